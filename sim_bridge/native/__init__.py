@@ -1,0 +1,1 @@
+"""The C module that runs inside TORCS, and its sources."""

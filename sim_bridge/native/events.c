@@ -1,0 +1,70 @@
+/* Tells the parent what the race engine decided: one JSON object a line, in the profile. */
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "module.h"
+
+void announce(const char *format, ...)
+{
+    static FILE *events;
+    if (!events) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%sevents.jsonl", profile_folder());
+        if (!(events = fopen(path, "a"))) _exit(1);
+    }
+    va_list values;
+    va_start(values, format);
+    fputc('{', events);
+    vfprintf(events, format, values);
+    fputs("}\n", events);
+    va_end(values);
+    fflush(events);
+}
+
+void fail(const char *reason)
+{
+    announce("\"event\":\"failed\",\"reason\":\"%s\"", reason);
+    fflush(NULL);
+    _exit(1);
+}
+
+void open_logbook(Logbook *logbook, const Car *car)
+{
+    *logbook = (Logbook){.lap = car->lap, .lap_valid = true, .from_start = -1, .sensed_at = -1e9};
+}
+
+/* Call after every physics step: the engine forgets a lap's validity in the step that ends it.
+ * Returns whether a lap has just ended. */
+bool update_logbook(Logbook *logbook, const Car *car)
+{
+    bool ended = car->lap != logbook->lap && car->lap > 1;
+    if (ended) {
+        logbook->last_lap_valid = logbook->lap_valid;
+        logbook->lap_valid = true;
+    }
+    logbook->fouls += logbook->lap_valid && !car->lap_valid;
+    logbook->lap_valid = car->lap_valid;
+    logbook->lap = car->lap;
+    return ended;
+}
+
+void announce_lap(const Logbook *logbook, const Car *car)
+{
+    announce("\"event\":\"lap\",\"car\":%d,\"time\":%.3f,\"valid\":%d", car->index,
+             car->last_lap_time, logbook->last_lap_valid);
+}
+
+void announce_result(const Logbook *logbook, const Car *car)
+{
+    const char *outcome = car->state & CAR_ELIMINATED ? "eliminated"
+        : car->state & CAR_BROKEN                     ? "wrecked"
+        : car->state & CAR_REMOVED                    ? "out of fuel"
+        : car->state & CAR_FINISHED                   ? "finished"
+                                                      : "stopped";
+    announce("\"event\":\"result\",\"car\":%d,\"outcome\":\"%s\",\"position\":%d,\"damage\":%d,"
+             "\"top_speed\":%.1f,\"penalty\":%.4f",
+             car->index, outcome, car->position, car->damage + logbook->forgiven_damage,
+             car->top_speed * 3.6, car->penalty);
+}

@@ -1,0 +1,147 @@
+/* Runs the race. The module is preloaded into stock torcs-bin, where this file stands in for the
+ * console race loop, so that races can be stepped, restarted and shown without menus. The steps
+ * themselves are TORCS's. Settings arrive as RACER_* environment variables from process.py. */
+#include <ftw.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "module.h"
+
+#define CONSOLE_STRIDE 2.0 /* seconds that one console update covers */
+
+volatile sig_atomic_t stopping;
+
+double setting(const char *name, double fallback)
+{
+    char variable[64];
+    snprintf(variable, sizeof variable, "RACER_%s", name);
+    const char *value = getenv(variable);
+    return value ? atof(value) : fallback;
+}
+
+double wall_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+bool is_ours(const Car *car) { return strcmp(car->module, "scr_server") == 0; }
+
+/* Whether the engine will call its robots at the start of the next step. */
+bool robots_due(void)
+{
+    double next = engine->situation->time + PHYSICS_STEP;
+    bool green_light = next >= 0 && engine->situation->state == RACE_COUNTDOWN;
+    return !green_light && next - engine->robots_called_at >= ROBOT_PERIOD;
+}
+
+/* One physics step: at this time scale it fills a whole console update. */
+void step_race(void)
+{
+    engine->wall_time = 0;
+    engine->time_scale = 2 * CONSOLE_STRIDE / PHYSICS_STEP;
+    engine_update();
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    remove(path);
+    return 0;
+}
+
+/* Standard input is a pipe that only the parent holds: it ends when the parent does, by any death. */
+static void *follow_parent(void *unused)
+{
+    for (char byte; read(STDIN_FILENO, &byte, 1) != 0;) {}
+    nftw(profile_folder(), remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    _exit(0);
+}
+
+static void on_signal(int number) { stopping = true; }
+
+static void start_race(bool windowed)
+{
+    engine->display = windowed ? DISPLAY_WINDOW : DISPLAY_CONSOLE;
+    if (engine_read_rules() & ENGINE_QUIT || engine_fill_grid() & ENGINE_QUIT) fail("cars");
+    check_layout();
+    if (engine->situation->cars != (int)setting("CARS", 1)) fail("cars");
+    engine->display = DISPLAY_CONSOLE;
+    adopt_view();
+}
+
+/* Returns whether the race is to be run again. */
+static bool run_race(void)
+{
+    int cars = engine->situation->cars;
+    Logbook logbooks[cars];
+    Body *body = bodies();
+    bool forgiving = setting("NO_DAMAGE", 0) != 0, restart = false;
+    for (int index = 0; index < cars; index++) {
+        open_logbook(&logbooks[index], &engine->cars[index]);
+        if (setting("NO_LAP_LIMIT", 0) != 0) engine->cars[index].driver_kind = HUMAN_DRIVER;
+    }
+    announce("\"event\":\"ready\"");
+    await_clients();
+    /* Like TORCS's console, finish the stride after the flag: clients then see their last lap time. */
+    for (double clock = 0, stride_start = 0; !stopping;) {
+        if (stride_start - clock + CONSOLE_STRIDE <= 0) {
+            if (engine->situation->state == RACE_ENDED) break;
+            stride_start = clock;
+        }
+        bool due = robots_due();
+        present(due);
+        if (due && (restart = exchange(logbooks))) break;
+        step_race();
+        clock += PHYSICS_STEP;
+        for (int index = 0; index < cars; index++) {
+            Car *car = &engine->cars[index];
+            if (update_logbook(&logbooks[index], car)) announce_lap(&logbooks[index], car);
+            if (forgiving) {
+                logbooks[index].forgiven_damage += body[index].damage;
+                body[index].damage = car->damage = 0;
+            }
+        }
+    }
+    for (int index = 0; index < cars; index++) announce_result(&logbooks[index], &engine->cars[index]);
+    dismiss_clients(restart ? "***restart***" : "***shutdown***");
+    return restart;
+}
+
+EXPORTED void run_console(const char *race_file) LINKED("_Z18ReRunRaceOnConsolePKc");
+
+void run_console(const char *race_file)
+{
+    pthread_t follower;
+    pthread_create(&follower, NULL, follow_parent, NULL);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+
+    bool windowed = open_view();
+    engine_create();
+    engine->display = windowed ? DISPLAY_WINDOW : DISPLAY_CONSOLE;
+    if (!(engine->race_file = parameters_read(race_file, 1))) fail("race");
+    engine->results_folder = strdup("race");
+    engine->title = "torcs-racer";
+    engine_open_results();
+    engine_load_track();
+    start_race(windowed);
+    start_sensors();
+    if (setting("SURVEY", 0) != 0) {
+        write_survey();
+    } else if (setting("BATCH_CARS", 0) > 0) {
+        serve_batch();
+    } else {
+        for (open_seats(); run_race(); start_race(windowed)) {
+            engine->display = windowed ? DISPLAY_WINDOW : DISPLAY_CONSOLE;
+            engine_clear_race();
+        }
+    }
+    fflush(NULL);
+    _exit(0);
+}

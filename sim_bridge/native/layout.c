@@ -1,0 +1,43 @@
+/* Refuses a TORCS whose structures are not where torcs.h says, such as one with the SCR patch. */
+#include <dlfcn.h>
+#include <malloc.h>
+
+#include "module.h"
+
+void *physics_symbol(const char *name)
+{
+    Dl_info library;
+    void *handle = NULL, *symbol = NULL;
+    if (dladdr((void *)engine->simulate, &library)) handle = dlopen(library.dli_fname, RTLD_NOW);
+    if (handle) {
+        symbol = dlsym(handle, name);
+        dlclose(handle);
+    }
+    if (!symbol) fail("layout");
+    return symbol;
+}
+
+Body *bodies(void) { return *(Body **)physics_symbol("SimCarTable"); }
+
+static bool holds(void *block, size_t bytes)
+{
+    size_t room = malloc_usable_size(block);
+    return room >= bytes && room < bytes + 40; /* the allocator rounds up by less than this */
+}
+
+void check_layout(void)
+{
+    size_t count = (size_t)engine->situation->cars;
+    Body *body = bodies();
+    if (sizeof(void *) != 8 || engine->situation->time != -2.0) fail("layout");
+    if (!holds(engine->cars, count * sizeof(Car)) || !holds(body, count * sizeof(Body))) fail("layout");
+    for (size_t index = 0; index < count; index++, body++) {
+        Car *car = &engine->cars[index];
+        bool agrees = body->car == car && car->index == (int)index && car->position == (int)index + 1
+            && body->fuel == car->fuel && body->global.position.x == car->local.position.x
+            && body->place.segment == car->place.segment && car->pedals.brake == 1.0f
+            && body->wheel[3].spin == car->wheel[3].spin && car->robot
+            && car->robot->index == car->slot;
+        if (!agrees) fail("layout");
+    }
+}

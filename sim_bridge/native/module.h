@@ -1,0 +1,76 @@
+/* What the module's files offer each other. */
+#pragma once
+#include <signal.h>
+#include <stdint.h>
+
+#include "scr_text.h"
+#include "torcs.h"
+
+#define SENSOR_RANGE 200.0
+#define FOCUS_RAYS 5
+#define SECTORS 36
+
+/* One row of telemetry; the order is that of FIELDS in telemetry.py. */
+typedef struct {
+    double angle, lap_time, damage, from_start, raced, fuel, gear, last_lap_time, position, rpm;
+    double speed[3], track_position, wheel_spin[WHEELS], z;
+    double x, y, roll, pitch, yaw, global_speed[2];
+    double tick, laps, fouls, last_lap_valid;
+    double ranges[RAYS], focus[FOCUS_RAYS], opponents[SECTORS];
+} Telemetry;
+
+/* What must be remembered about a car from one physics step to the next. */
+typedef struct {
+    int lap, fouls, forgiven_damage;
+    bool lap_valid, last_lap_valid;
+    float raced, from_start;
+    double sensed_at;
+} Logbook;
+
+/* host.c */
+extern volatile sig_atomic_t stopping;
+double setting(const char *name, double fallback);
+double wall_clock(void);
+bool is_ours(const Car *);
+bool robots_due(void);
+void step_race(void);
+
+/* events.c */
+void announce(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void fail(const char *reason) __attribute__((noreturn));
+void open_logbook(Logbook *, const Car *);
+bool update_logbook(Logbook *, const Car *);
+void announce_lap(const Logbook *, const Car *);
+void announce_result(const Logbook *, const Car *);
+
+/* layout.c */
+void check_layout(void);
+void *physics_symbol(const char *name);
+Body *bodies(void);
+
+/* survey.c */
+TrackPlace place_at(double from_start, double track_position);
+void write_survey(void);
+
+/* sensors.c */
+void start_sensors(void);
+void sense_motion(Telemetry *, const Car *, Logbook *, double time);
+void sense_ranges(Telemetry *, const Car *, const float angles[RAYS]);
+void sense_focus(Telemetry *, const Car *, int direction);
+void sense_opponents(Telemetry *, const Car *);
+
+/* server.c */
+void open_seats(void);
+void await_clients(void);
+bool exchange(Logbook logbooks[]);
+void dismiss_clients(const char *message);
+
+/* batch.c */
+void serve_batch(void);
+
+/* view.c */
+bool open_view(void);
+void adopt_view(void);
+void poll_view(void);
+void send_frame(void);
+void present(bool on_tick);

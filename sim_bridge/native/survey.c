@@ -1,0 +1,80 @@
+/* Measures the loaded track and the first car, for drivers to carry with them. */
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "module.h"
+
+#define SPACING 2.0     /* metres between samples */
+#define GOOD_GRIP 0.85f /* of the road's friction: such a verge counts as paved */
+
+TrackPlace place_at(double from_start, double track_position)
+{
+    Segment *segment = engine->track->last_segment;
+    while (segment->id > 0 && from_start < segment->from_start) segment = segment->previous;
+    float along = (float)(from_start - segment->from_start);
+    float to_middle = (float)track_position * segment->width / 2;
+    return (TrackPlace){
+        .segment = segment, .along = segment->shape == STRAIGHT ? along : along / segment->radius,
+        .to_right = segment->width / 2 + to_middle, .to_middle = to_middle,
+        .to_left = segment->width / 2 - to_middle,
+    };
+}
+
+/* Metres beside the road until a wall, or a surface with less than this friction. */
+static float room(TrackPlace *place, int side, float least_friction)
+{
+    float metres = 0;
+    for (Segment *strip = place->segment->side[side]; strip; strip = strip->side[side]) {
+        if (strip->style >= STYLE_WALL || strip->surface->friction < least_friction) break;
+        float along = strip->shape == STRAIGHT ? place->along : place->along * strip->radius;
+        metres += track_width(strip, along);
+    }
+    return metres;
+}
+
+static void write_track(FILE *file)
+{
+    int samples = (int)ceil(engine->track->length / SPACING);
+    for (int sample = 0; sample < samples; sample++) {
+        double from_start = (double)engine->track->length * sample / samples;
+        TrackPlace middle = place_at(from_start, 0);
+        TrackPlace left = place_at(from_start, 0.9), right = place_at(from_start, -0.9);
+        float x, y, width = middle.segment->width, friction = middle.segment->surface->friction;
+        track_to_world(&middle, &x, &y, 0);
+        float row[] = { /* the order of COLUMNS in track_map.py */
+            x, y, track_height(&middle), track_heading(&middle), width,
+            (track_height(&left) - track_height(&right)) / (0.9f * width), friction,
+            room(&middle, LEFT_SIDE, GOOD_GRIP * friction), room(&middle, RIGHT_SIDE, GOOD_GRIP * friction),
+            room(&middle, LEFT_SIDE, 0), room(&middle, RIGHT_SIDE, 0),
+        };
+        fwrite(row, sizeof row, 1, file);
+    }
+}
+
+void write_survey(void)
+{
+    char path[PATH_MAX], ratios[256] = "";
+    snprintf(path, sizeof path, "%strack.f32", profile_folder());
+    FILE *file = fopen(path, "wb");
+    if (!file) fail("disk");
+    write_track(file);
+    if (fclose(file)) fail("disk");
+
+    Car *car = engine->cars;
+    for (int gear = 1, used = 0; gear < car->gears_and_neutral && gear < 9; gear++)
+        used += snprintf(ratios + used, sizeof ratios - (size_t)used, "%s%.6g", gear > 1 ? "," : "",
+                         car->ratio[gear + 1]);
+    Segment *last = engine->track->last_segment;
+    TrackPlace start = place_at(0, 0), end = place_at(engine->track->length, 0);
+    float x[2], y[2];
+    track_to_world(&start, &x[0], &y[0], 0);
+    track_to_world(&end, &x[1], &y[1], 0);
+    announce("\"event\":\"survey\",\"length\":%.9g,\"gap\":%.3f,\"ratios\":[%s],\"rev_limit\":%.6g,"
+             "\"peak_torque_revs\":%.6g,\"peak_torque\":%.6g,\"engine_inertia\":%.6g,"
+             "\"wheel_radii\":[%.6g,%.6g],\"drive\":\"%c\",\"fuel\":%.1f",
+             last->from_start + last->length, hypotf(x[1] - x[0], y[1] - y[0]), ratios, car->rev_limit,
+             car->peak_torque_revs, car->peak_torque, bodies()->engine_inertia,
+             car->wheel_shape[0].radius, car->wheel_shape[2].radius,
+             parameters_text(car->parameters, "Drivetrain", "type", "RWD")[0], car->fuel);
+}

@@ -1,0 +1,1 @@
+"""The SCR protocol, from the side of the client."""

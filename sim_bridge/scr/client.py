@@ -1,0 +1,222 @@
+"""The SCR client: one car on one server, kept in step with it."""
+
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from sim_bridge.errors import RacerError, TorcsFault
+from sim_bridge.scr.codec import IDENTIFIED, RESTART, SHUTDOWN, decode_state, encode_controls, encode_init
+from sim_bridge.telemetry import FOCUS, META, Array, Telemetry, make_controls
+
+LARGEST_DATAGRAM = 65535
+PROBE_GAP = 1.1  # simulated seconds; the focus sensor answers once a second
+LAP_EDGE = 2.0  # a clock that falls by more than this has started a new lap
+
+
+def parse_address(text: str) -> tuple[str, int]:
+    host, colon, port = text.strip().rpartition(":")
+    if not colon:
+        host, port = ("", port) if port.isdecimal() else (port, "3001")
+    if not (port.isdecimal() and 0 < int(port) < 65536):
+        raise RacerError(f"{text!r} is no address. Write HOST:PORT, such as localhost:3001.")
+    return host or "localhost", int(port)
+
+
+def _elapsed(before: Telemetry, after: Telemetry) -> float:
+    """Simulated seconds between two states; 0 or less if the second is a repeat or came out of order."""
+    seconds = float(after.lap_time - before.lap_time)
+    if seconds < -LAP_EDGE and after.raced >= before.raced:
+        seconds += float(after.last_lap_time)
+    elif seconds > LAP_EDGE and abs(after.lap_time - before.last_lap_time) < LAP_EDGE and after.raced < before.raced:
+        return 0
+    return round(seconds, 3)
+
+
+class ScrClient:
+    """A patched server reads one datagram a tick, so one surplus reply would delay all later ones.
+
+    Two things undo that. A reply is withheld when a newer state has already come. And once a second,
+    unless the driver uses the focus sensor itself, a focus request measures how late replies take effect.
+    """
+
+    def __init__(
+        self,
+        address: tuple[str, int],
+        angles: Sequence[float],
+        *,
+        patience: float = 10.0,  # seconds of silence before giving up
+        lock_step: bool = False,  # the server is ours: it waits, loses nothing and sends its own clock
+        alive: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.address, self._init = address, encode_init(angles)
+        self._patience, self._lock_step, self._alive = patience, lock_step, alive
+        self._socket: socket.socket | None = None
+        self.states = 0
+        self.misses = 0  # ticks that the server drove without a fresh reply
+        self.dropped = 0  # datagrams that were garbled, repeated or out of order
+        self._begin_race()
+
+    def _begin_race(self) -> None:
+        self.racing = False
+        self.lag = 0  # ticks by which replies were late, as last measured
+        self.tick = 0.0  # the server's, as measured
+        self._latest: Telemetry | None = None
+        self._unread = self._ended = False
+        self._surplus, self._probe_age, self._since_focus = 0, -1, 0.0
+
+    def _read(self, patience: float) -> bytes | None:
+        assert self._socket
+        self._socket.settimeout(patience)
+        try:
+            return self._socket.recv(LARGEST_DATAGRAM)
+        except (TimeoutError, BlockingIOError):
+            return None
+
+    def write(self, datagram: bytes) -> None:
+        assert self._socket
+        with suppress(ConnectionError):  # the next read reports a server that has gone
+            self._socket.send(datagram)
+
+    def connect(self, patience: float = 5.0) -> None:
+        """Identifies from a new socket, so that nothing from an earlier race can arrive."""
+        self.close()
+        self._begin_race()
+        host, port = self.address
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        try:
+            self._socket.connect(self.address)
+        except (OSError, UnicodeError) as error:
+            raise RacerError(f"Cannot reach {host}:{port}: {error}. Check the host's name.") from None
+        deadline = time.monotonic() + patience
+        while time.monotonic() < deadline and self._alive():
+            self.write(self._init)
+            try:
+                datagram = self._read(1.0)
+            except ConnectionError:
+                time.sleep(0.05)
+                continue
+            if datagram is not None and not datagram.startswith(IDENTIFIED):
+                self._take(datagram)  # a state shows as well that we are known
+            if self._unread or (datagram or b"").startswith(IDENTIFIED):
+                self.racing = True
+                return
+        raise TorcsFault(
+            f"No SCR server answered at {host}:{port} in {patience:g} s: stock TORCS has no SCR server; try `racer serve`. "
+            "A patched TORCS must be waiting at the start of a race, with no other client on that port."
+        )
+
+    def _take(self, datagram: bytes) -> None:
+        if datagram.startswith(b"***"):
+            self._ended |= datagram.startswith((SHUTDOWN, RESTART))
+            return
+        state, before = decode_state(datagram), self._latest
+        if state is None or not (self._lock_step or self._keep_time(before, state)):
+            self.dropped += 1
+            return
+        self.misses += self._unread
+        self.states += 1
+        self._latest, self._unread = state, True
+
+    def _keep_time(self, before: Telemetry | None, state: Telemetry) -> bool:
+        """Fills in the tick and the laps, and follows the probe. False if the state is not a new one."""
+        if before is None:
+            state.tick[...], state.laps[...] = 0.02, 0
+            return True
+        seconds = _elapsed(before, state)
+        if seconds <= 0:
+            return False
+        state.tick[...] = seconds + (before.tick if self._unread else 0)
+        state.laps[...] = before.laps + (state.lap_time < before.lap_time)
+        self.tick = min(self.tick or seconds, seconds)
+        if not before.lap_time < 0 <= state.lap_time:  # the clock is reset at the green light
+            self.misses += max(0, round(seconds / (1.1 * self.tick)) - 1)
+        self._since_focus += seconds
+        if state.focus[0] >= 0:
+            if self._probe_age >= 0:
+                self.lag = self._surplus = self._probe_age
+            self._probe_age, self._since_focus = -1, 0.0
+        elif self._probe_age >= 0:
+            self._probe_age += 1
+            if self._probe_age > 25 or not abs(state.track_pos) <= 1:  # lost, or the sensor is blind
+                self._probe_age, self._since_focus = -1, 0.0
+        return True
+
+    def _drain(self) -> None:
+        with suppress(ConnectionError):
+            for _ in range(1000):
+                if (datagram := self._read(0)) is None:
+                    break
+                self._take(datagram)
+
+    def receive(self) -> Telemetry | None:
+        """The newest state, or None once the server has ended the race."""
+        deadline = time.monotonic() + self._patience
+        gone = False
+        while not (self._unread or self._ended):
+            try:
+                datagram = self._read(0.25)
+            except ConnectionError:  # the system reports this ahead of datagrams that came earlier
+                datagram, gone = None, True
+                self._drain()
+            if datagram is not None:
+                self._take(datagram)
+            if not (self._unread or self._ended) and (time.monotonic() > deadline or (datagram is None and (gone or not self._alive()))):
+                self._drain()
+                if not (self._unread or self._ended):
+                    raise self._silence(gone)
+        if not self._lock_step:
+            self._drain()
+        if not self._unread:
+            self.racing = False
+            return None
+        self._unread = False
+        return self._latest
+
+    def _silence(self, gone: bool) -> TorcsFault:
+        self.racing = False
+        server = "The server at {}:{}".format(*self.address)
+        if gone:
+            return TorcsFault(f"{server} closed its port in mid-race: TORCS has ended or crashed.")
+        return TorcsFault(
+            f"{server} fell silent for {self._patience:g} s. TORCS is paused or hung, or it has eliminated the car "
+            "for damage, fuel or a slow lap (see its -nodamage, -nofuel and -nolaptime)."
+        )
+
+    def send(self, controls: Array) -> None:
+        if not self._lock_step:
+            self._drain()
+            if self._unread or self._surplus:
+                self._surplus = max(0, self._surplus - 1)
+                self.misses += 1
+                return
+            if abs(controls[FOCUS]) > 90 and self._probe_age < 0 and self._since_focus > PROBE_GAP:
+                controls = controls.copy()
+                controls[FOCUS], self._probe_age = 0, 0
+        self.write(encode_controls(controls))
+
+    def request_restart(self) -> None:
+        """Sends one restart, and another only if states that keep coming show the first was lost."""
+        controls = make_controls()
+        controls[META] = 1
+        for _ in range(3):
+            self._drain()
+            if self._ended:
+                break
+            self.write(encode_controls(controls))
+            seen, sent_at, quiet = self.states, time.monotonic(), False
+            misses = self.misses
+            with suppress(ConnectionError):
+                while not (self._ended or quiet or time.monotonic() - sent_at > 2):
+                    datagram = self._read(1.0)
+                    quiet = datagram is None
+                    self._take(datagram or IDENTIFIED)
+            self.misses = misses
+            if self._ended or quiet or self.states == seen:
+                break
+        self.racing = False
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket, self.racing = None, False

@@ -1,0 +1,64 @@
+"""Which TORCS to drive in: the track, the car and the way to reach it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from sim_bridge.errors import RacerError, require
+from sim_bridge.scr.client import parse_address
+from sim_bridge.torcs.catalog import find_car, track_reference
+from sim_bridge.torcs.params import read_params, to_text
+from sim_bridge.torcs.race import ScrCar
+
+
+@dataclass(frozen=True)
+class Simulation:
+    track: tuple[str, ...] = ("g-track-1",)
+    """Tracks by name, title or folder. The cars are shared out among several."""
+    car: str = "car1-trb1"
+    """The car, by name or title."""
+    opponents: tuple[str, ...] = ()
+    """Built-in robots on the same track (UDP transport only)."""
+    transport: Literal["auto", "batch", "udp"] = "auto"
+    """auto is batch, unless opponents, a picture or another server call for UDP."""
+    connect: str = ""
+    """HOST:PORT of an SCR server to use in place of the local engine."""
+    launch: str = ""
+    """With connect: the command that starts your TORCS, which can then be relaunched."""
+    fuel: float = 0.0
+    """Litres at the start; 0 is the car's default, a full tank."""
+    setup: str = ""
+    """A TORCS car set-up file."""
+    noisy: bool = False
+    """Noisy range finders, as with the patched TORCS's -noisy."""
+    relaunch_every: int = 100
+    """Episodes per car between relaunches of TORCS; 0 is never."""
+    patience: float = 10.0
+    """Seconds of silence after which TORCS counts as hung."""
+
+    def __post_init__(self) -> None:
+        require(len(self.track) > 0, "track", self.track, "one or more tracks")
+        require(0 <= self.fuel < 1000, "fuel", self.fuel, "0 (a full tank) or a number of litres")
+        require(self.relaunch_every >= 0, "relaunch_every", self.relaunch_every, "0 (never) or more")
+        require(self.patience > 0, "patience", self.patience, "above 0")
+        if self.transport == "batch" and (self.opponents or self.connect):
+            raise RacerError("Cars in a batch drive alone in the local engine. For opponents or connect, use the transport udp.")
+        if self.launch and not self.connect:
+            raise RacerError("launch starts your own TORCS, so it needs connect, such as localhost:3001, to reach it.")
+        if self.connect:
+            parse_address(self.connect)
+            if self.opponents or self.fuel or self.setup or self.noisy or len(self.track) > 1:
+                raise RacerError("With connect, the server sets opponents, fuel, set-up and noise, and runs one track. Leave them out.")
+
+    @property
+    def over_udp(self) -> bool:
+        return self.transport == "udp" or bool(self.opponents or self.connect)
+
+    def resolved(self) -> "Simulation":
+        """With every name in its stored spelling. Unknown ones raise."""
+        setup = self.setup and str(Path(self.setup).expanduser().resolve())
+        return replace(self, track=tuple(map(track_reference, self.track)), car=find_car(self.car), setup=setup)
+
+    def scr_car(self) -> ScrCar:
+        setup = self.setup and to_text(read_params(Path(self.setup).expanduser()))
+        return ScrCar(find_car(self.car), fuel=self.fuel or None, setup=setup)

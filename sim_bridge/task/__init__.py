@@ -1,0 +1,1 @@
+"""What a driver sees and does, and how an episode is scored. Both transports share all of it."""

@@ -1,0 +1,115 @@
+"""Observations of the road ahead, looked up in a map by distFromStart."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from sim_bridge.task.track_map import TrackMap
+from sim_bridge.telemetry import Array, Telemetry
+
+STRETCHES = (0, 5, 12, 21, 32, 46, 63, 84, 110, 140, 175, 220, 280)  # metres ahead
+AIM_TIMES = np.array([0.3, 0.6, 1.0, 1.5, 2.2, 3.0])  # seconds ahead
+PICTURE_SIZE = 32
+
+
+def _bends(track: TrackMap) -> Array:
+    """Mean curvature of each stretch, compressed so that hairpins do not drown out fast bends."""
+    heading = {ahead: track.at("heading", track.distances + ahead) for ahead in STRETCHES}
+    return np.stack([np.arcsinh(150 * (heading[far] - heading[near]) / (far - near)) / 2 for near, far in pairwise(STRETCHES)], 1)
+
+
+def _terrain(track: TrackMap) -> Array:
+    def ahead(name: str, metres: float) -> Array:
+        return track.at(name, track.distances + metres)
+
+    slopes = [8 * (ahead("z", far) - ahead("z", near)) / (far - near) for near, far in pairwise((-4, 4, 20, 50, 110))]
+    banking = [6 * ahead("banking", metres) for metres in (0, 40)]
+    sides = [(kind + side, metres) for side in ("_left", "_right") for kind, metres in (("paved", 5), ("paved", 30), ("wall", 15))]
+    return np.stack([*slopes, *banking, *(np.tanh(ahead(name, metres) / 3) for name, metres in sides)], 1)
+
+
+def _landmarks(track: TrackMap) -> Array:
+    phase = 2 * np.pi * track.distances[:, None] / track.length * np.array([1, 3, 7, 16])
+    return 0.7 * np.concatenate([np.sin(phase), np.cos(phase)], 1)
+
+
+def _centre_line(track: TrackMap) -> Array:
+    return np.stack([track.at(name, track.distances) for name in ("x", "y", "heading", "width")], 1)
+
+
+class Atlas:
+    """Tables for the tracks of many cars, so that one look-up serves them all."""
+
+    def __init__(self, maps: Sequence[TrackMap]) -> None:
+        self._tracks = list(dict.fromkeys(maps))
+        sizes = np.array([len(track.samples) for track in self._tracks])
+        self._which = np.array([self._tracks.index(track) for track in maps])
+        self._rows = sizes[self._which, None]
+        self._first_row = (np.cumsum(sizes + 1) - sizes - 1)[self._which, None]
+        self._rows_per_metre = self._rows / np.array([[track.length] for track in maps])
+        self._tables: dict[Callable[[TrackMap], Array], Array] = {}
+        self._rasters: list[tuple[Array, Array, float]] = []
+
+    def _look_up(self, feature: Callable[[TrackMap], Array], from_start: Array) -> Array:
+        """Cars x places in; cars x places x features out."""
+        if feature not in self._tables:
+            tables = [np.concatenate([table, table[:1]]) for table in map(feature, self._tracks)]
+            if feature is _centre_line:
+                for table in tables:
+                    table[:, 2] = np.unwrap(table[:, 2])
+            self._tables[feature] = np.concatenate(tables)
+        table, exact = self._tables[feature], from_start * self._rows_per_metre
+        whole = np.floor(exact)
+        row = whole.astype(int) % self._rows + self._first_row
+        near = table[row]
+        return near + (table[row + 1] - near) * (exact - whole)[..., None]
+
+    def _pose(self, centre: Array, telemetry: Telemetry) -> tuple[Array, Array, Array]:
+        x, y, heading, width = centre.T
+        leftward = telemetry.track_pos * width / 2
+        return x - leftward * np.sin(heading), y + leftward * np.cos(heading), heading - telemetry.angle
+
+    def lookahead(self, telemetry: Telemetry) -> Array:
+        """The bends ahead, and the bearings of the centre line where the car will soon be."""
+        here = telemetry.from_start[:, None]
+        reach = np.maximum(telemetry.speed_x[:, None] / 3.6, 15) * AIM_TIMES
+        line = self._look_up(_centre_line, np.concatenate([here, here + reach], 1))
+        x, y, yaw = (value[:, None] for value in self._pose(line[:, 0], telemetry))
+        bearings = (np.arctan2(line[:, 1:, 1] - y, line[:, 1:, 0] - x) - yaw + np.pi) % (2 * np.pi) - np.pi
+        return np.concatenate([self._look_up(_bends, here)[:, 0], 2.5 * bearings], 1)
+
+    def terrain(self, telemetry: Telemetry) -> Array:
+        return self._look_up(_terrain, telemetry.from_start[:, None])[:, 0]
+
+    def landmarks(self, telemetry: Telemetry) -> Array:
+        return self._look_up(_landmarks, telemetry.from_start[:, None])[:, 0]
+
+    def topdown(self, telemetry: Telemetry) -> Array:
+        """The road from above, nose up: 4 m a row from 8 m behind the car, and 2 m a column."""
+        self._rasters = self._rasters or [_raster(track) for track in self._tracks]
+        centre = self._look_up(_centre_line, telemetry.from_start[:, None])[:, 0]
+        x, y, yaw = (value[:, None, None].astype(np.float32) for value in self._pose(centre, telemetry))
+        steps = np.arange(PICTURE_SIZE, dtype=np.float32)
+        ahead, left = 4 * (PICTURE_SIZE - 3 - steps)[:, None], 2 * ((PICTURE_SIZE - 1) / 2 - steps)
+        east, north = x + ahead * np.cos(yaw) - left * np.sin(yaw), y + ahead * np.sin(yaw) + left * np.cos(yaw)
+        pictures = np.empty(east.shape, np.uint8)
+        for index, (raster, corner, cell) in enumerate(self._rasters):
+            cars = self._which == index
+            column, row = (((metres[cars] - origin) / cell).astype(np.int32) for metres, origin in zip((east, north), corner.tolist(), strict=True))
+            pictures[cars] = raster[np.clip(column, 0, raster.shape[0] - 1), np.clip(row, 0, raster.shape[1] - 1)]
+        return pictures[..., None]
+
+
+def _raster(track: TrackMap) -> tuple[Array, Array, float]:
+    """The whole track, brightest at its centre line, so that coarse pixels still tell fine positions."""
+    points = np.stack([track.column("x"), track.column("y")], 1)
+    corner, extent = points.min(0) - 40, np.ptp(points, axis=0) + 80
+    cell = max(0.4, float(extent.max()) / 4000)
+    raster = np.zeros((extent / cell).astype(int) + 1, np.uint8)
+    along = np.arange(0, track.length, cell / 3)
+    for track_pos in np.linspace(1.3, 0, int(2 * track.column("width").max() / cell)):
+        for side in (track_pos, -track_pos):
+            x, y = track.locate(along, np.array(side))
+            raster[((x - corner[0]) / cell).astype(int), ((y - corner[1]) / cell).astype(int)] = int(255 * (1 - (track_pos / 1.3) ** 2))
+    return raster, corner, cell

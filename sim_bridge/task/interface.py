@@ -1,0 +1,48 @@
+"""How a driver meets the car: what it sees, how often it acts, and what its actions mean."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sim_bridge.errors import require
+
+Part = Literal["classic", "motion", "ranges", "lookahead", "terrain", "landmarks", "opponents", "topdown", "camera"]
+MAP_PARTS = frozenset({"lookahead", "terrain", "landmarks", "topdown"})
+NARROW_ANGLES = (-45.0, -19.0, -12.0, -7.0, -4.0, -2.5, -1.7, -1.0, -0.5, 0.0, 0.5, 1.0, 1.7, 2.5, 4.0, 7.0, 12.0, 19.0, 45.0)
+
+
+@dataclass(frozen=True)
+class Interface:
+    observation: tuple[Part, ...] = ("classic",)
+    """The parts of the observation, in order."""
+    angles: tuple[float, ...] = NARROW_ANGLES
+    """Directions of the 19 range finders, in degrees clockwise from straight ahead."""
+    control_period: float = 0.1
+    """Simulated seconds for which an action is held."""
+    actions: Literal["pedal", "throttle", "throttle-brake", "discrete"] = "pedal"
+    """Steering and: one pedal for both throttle and brake; throttle; throttle and brake; or a grid of 21 pairs."""
+    gearbox: Literal["revs", "speed"] = "revs"
+    """Shift at the rev limit, or at gym_torcs's fixed speeds."""
+    clutch: bool = True
+    """Slip the clutch to hold the engine at peak torque, from the start and through shifts."""
+    brake_slip: float = 0.3
+    """Wheel slip at which the brake is eased (ABS); 0 is off."""
+    traction_slip: float = 0.3
+    """Wheel slip at which the throttle is eased; 0 is off."""
+    steering_fade: float = 70.0
+    """Speed in km/h above which steering is scaled down; 0 is off."""
+    crawl_speed: float = 20.0
+    """Speed in km/h below which the throttle is forced, so that no driver parks; 0 is off."""
+
+    def __post_init__(self) -> None:
+        parts = self.observation
+        require(0 < len(parts) == len(set(parts)), "observation", parts, "one or more parts, each named once")
+        require(not {"topdown", "camera"} <= set(parts), "observation", parts, "limited to one picture")
+        fitting = len(self.angles) == 19 and all(abs(angle) <= 90 for angle in self.angles)
+        require(fitting, "angles", self.angles, "19 numbers from -90 to 90")
+        require(0.02 <= self.control_period <= 1, "control_period", self.control_period, "from 0.02 to 1 second")
+        for name in ("brake_slip", "traction_slip", "steering_fade", "crawl_speed"):
+            require(0 <= getattr(self, name) < 1000, name, getattr(self, name), "from 0 to 1000")
+
+    @property
+    def needs_map(self) -> bool:
+        return bool(MAP_PARTS & set(self.observation))

@@ -1,0 +1,41 @@
+"""A track's geometry, sampled evenly along its centre line."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim_bridge.telemetry import Array
+
+# Metres and radians. Banking is the rise per metre to the left. The last four are distances from the
+# road's edge to the end of the paving and to the first wall.
+MAP_COLUMNS = ("x", "y", "z", "heading", "width", "banking", "friction", "paved_left", "paved_right", "wall_left", "wall_right")
+
+
+@dataclass(frozen=True, eq=False)
+class TrackMap:
+    name: str
+    length: float
+    samples: Array
+
+    def column(self, name: str) -> Array:
+        return self.samples[:, MAP_COLUMNS.index(name)].astype(float)
+
+    @property
+    def distances(self) -> Array:
+        return np.arange(len(self.samples)) * (self.length / len(self.samples))
+
+    def at(self, name: str, from_start: Array) -> Array:
+        """A column at any distances. The heading keeps counting from lap to lap, without jumps."""
+        values = self.column(name)
+        values = np.append(values, values[0])
+        laps, within = np.divmod(from_start, self.length)
+        per_lap = 0.0
+        if name == "heading":
+            values = np.unwrap(values)
+            per_lap = values[-1] - values[0]
+        return np.interp(within, np.append(self.distances, self.length), values) + laps * per_lap
+
+    def locate(self, from_start: Array, track_pos: Array) -> tuple[Array, Array]:
+        """World x and y, from SCR's distFromStart and trackPos."""
+        heading, leftward = self.at("heading", from_start), track_pos * self.at("width", from_start) / 2
+        return self.at("x", from_start) - leftward * np.sin(heading), self.at("y", from_start) + leftward * np.cos(heading)

@@ -1,0 +1,106 @@
+"""A local TORCS race with SCR servers, and the race engine's results."""
+
+import errno
+import os
+import socket
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from sim_bridge.errors import RacerError, require
+from sim_bridge.torcs.process import TorcsProcess
+from sim_bridge.torcs.race import Race, ScrCar
+from sim_bridge.torcs.view import View
+
+LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Lap:
+    time: float
+    valid: bool | None  # None where a remote server cannot tell
+
+
+@dataclass(frozen=True)
+class Result:
+    """One car's race. None is what a remote server cannot tell."""
+
+    laps: tuple[Lap, ...]
+    outcome: str  # finished, stopped, eliminated, wrecked or out of fuel
+    damage: int
+    top_speed: float  # km/h
+    position: int
+    penalty: float | None = None  # seconds, for cutting corners
+
+    @property
+    def best_lap(self) -> float | None:
+        return min((lap.time for lap in self.laps if lap.valid is not False), default=None)
+
+
+def bind(host: str, port: int) -> socket.socket:
+    require(0 <= port < 65536, "The port", port, "from 0 to 65535")
+    listener = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        if error.errno == errno.EADDRINUSE:
+            raise RacerError(f"UDP port {port} is busy: another program holds it. End that program, or choose another port.") from None
+        raise RacerError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose an address of this machine.") from None
+    return listener
+
+
+class Server:
+    """By default it is private: free loopback ports, lock step, and our extra fields in each state."""
+
+    def __init__(
+        self,
+        race: Race,
+        *,
+        public: tuple[str, int] | None = None,  # the host and the port of slot 0
+        timeout: float = 0,  # seconds to wait for a reply; 0 is lock step
+        speed: float = 0,  # times real time; 0 is as fast as possible
+        view: View | None = None,
+        watched: Sequence[int] = (),  # places of robots whose telemetry is sent too
+    ) -> None:
+        self.race, self.view = race, view
+        self.ports: dict[int, int] = {}  # by place on the grid
+        self.frame_pipe = -1
+        settings: dict[str, object] = {"TIMEOUT": timeout, "SPEED": speed, "OWN_CLIENT": int(public is None)}
+        with ExitStack() as handed_over, ExitStack() as kept:
+            seats = {}
+            for place, car in enumerate(race.grid):
+                if isinstance(car, ScrCar) or place in watched:
+                    address = (public[0], public[1] and public[1] + car.slot) if public else (LOOPBACK, 0)
+                    listener = handed_over.enter_context(bind(*address))
+                    seats[place], self.ports[place] = listener.fileno(), listener.getsockname()[1]
+            settings["SEATS"] = " ".join(f"{place}:{descriptor}" for place, descriptor in seats.items())
+            descriptors = list(seats.values())
+            if view:
+                self.frame_pipe, writing = os.pipe()
+                kept.callback(os.close, self.frame_pipe)
+                handed_over.callback(os.close, writing)
+                descriptors.append(writing)
+                period = view.frames_per_second and 1 / view.frames_per_second
+                settings |= {"WIDTH": view.width, "HEIGHT": view.height, "FOLLOWED_CAR": view.followed}
+                settings |= {"FRAME_PIPE": writing, "FRAME_PERIOD": period}
+            self.process = TorcsProcess(race, settings, descriptors, view)
+            kept.callback(self.process.close)
+            self.process.wait_for("ready")
+            self.close = weakref.finalize(self, kept.pop_all().close)
+
+    def results(self) -> list[Result]:
+        """In grid order. Call it once the race has ended or been stopped."""
+        self.process.new_events()
+        events = self.process.events
+        finals = [event for event in events if event["event"] == "result"]
+        if len(finals) < len(self.race.grid):
+            raise self.process.fault("gave no result")
+        return [
+            Result(
+                tuple(Lap(lap["time"], bool(lap["valid"])) for lap in events if lap["event"] == "lap" and lap["car"] == final["car"]),
+                **{key: final[key] for key in ("outcome", "damage", "top_speed", "position", "penalty")},
+            )
+            for final in finals
+        ]

@@ -1,0 +1,203 @@
+"""The vector environment: one task over either transport."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import Space, spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from sim_bridge.batch import COMMAND_WIDTH, Order
+from sim_bridge.errors import RacerError, require
+from sim_bridge.garage import Garage
+from sim_bridge.link import Link
+from sim_bridge.settings import overlay, share_out
+from sim_bridge.simulation import Simulation
+from sim_bridge.task.actions import ACTION_BOUNDS, DISCRETE_ACTIONS
+from sim_bridge.task.cockpit import CAMERA_SIZE, OBSERVATION_LIMIT, Cockpit, Observation
+from sim_bridge.task.episode import Ending, Episode, Referee
+from sim_bridge.task.interface import Interface
+from sim_bridge.task.server_check import ServerCheck
+from sim_bridge.telemetry import Array, Telemetry
+
+ENDING_NAMES = np.array(["", *(ending.name.lower() for ending in list(Ending)[1:])], dtype=object)
+Step = tuple[Any, Array, Array, Array, dict[str, Any]]
+
+
+def _space_of(sample: Observation) -> Space[Any]:
+    if isinstance(sample, dict):
+        return spaces.Dict({name: _space_of(part) for name, part in sample.items()})
+    if sample.dtype == np.uint8:
+        return spaces.Box(0, 255, sample.shape[1:], np.uint8)
+    return spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, sample.shape[1:], np.float32)
+
+
+def _action_space(kind: str) -> Space[Any]:
+    if kind == "discrete":
+        return spaces.Discrete(len(DISCRETE_ACTIONS))
+    low, high = np.array(ACTION_BOUNDS[kind], np.float32)
+    return spaces.Box(low, high)
+
+
+class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
+    """Keyword arguments are the fields of Simulation, Interface and Episode. TORCS starts at the first reset."""
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array", "human"], "autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **settings: Any,
+    ) -> None:
+        require(render_mode in (None, "rgb_array", "human"), "render_mode", render_mode, "rgb_array or human")
+        mode = AutoresetMode(autoreset_mode)
+        require(mode != AutoresetMode.SAME_STEP, "autoreset_mode", mode.value, "NextStep or Disabled")
+        self._reward_function = settings.pop("reward") if callable(settings.get("reward")) else None
+        simulation, self.interface, self.episode = share_out(settings, Simulation(), Interface(), Episode())
+        self.num_envs, self.render_mode, self._autoreset = num_envs, render_mode, mode == AutoresetMode.NEXT_STEP
+        self.metadata = {**self.metadata, "autoreset_mode": mode, "render_fps": 1 / self.interface.control_period}  # type: ignore[misc]
+        self._commands = np.zeros((num_envs, COMMAND_WIDTH))
+        self._endings = np.zeros(num_envs, int)
+        self._equip(simulation)
+        blank = Telemetry.blank(num_envs)
+        blank.extra["img"] = np.zeros((num_envs, CAMERA_SIZE * CAMERA_SIZE * 3))
+        self.single_observation_space = _space_of(self.cockpit.observe(blank))
+        self.single_action_space = _action_space(self.interface.actions)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def _equip(self, simulation: Simulation) -> None:
+        garage = Garage(simulation, self.interface, self.num_envs, self.render_mode)
+        if garage.over_udp and (self.episode.random_starts or self.episode.retries):
+            raise RacerError("random_starts and retries need the batch transport. Over UDP, set both to 0.")
+        self.garage, self.fleet, self._started = garage, garage.fleet(noise_seed=0), False
+        self.cockpit = Cockpit(self.interface, garage.car, garage.maps, self.num_envs)
+        self._referee = Referee(self.episode, self.interface.control_period, self.num_envs, self._reward_function)
+        self._check = ServerCheck(self.interface, garage.maps[0] if garage.maps else None) if simulation.connect else None
+
+    @property
+    def telemetry(self) -> Telemetry:
+        """The latest sensors of every car. The next step overwrites them."""
+        return self.fleet.telemetry
+
+    def reset(self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed if seed is None or isinstance(seed, int) else int(seed[0]))
+        options = dict(options or {})
+        cars = np.array(options.pop("reset_mask", np.ones(self.num_envs)), bool)
+        race_laps = np.broadcast_to(options.pop("race_laps", 0), self.num_envs)
+        relaunch, start = bool(options.pop("relaunch", False)), options.pop("start", None)
+        require(set(options) <= {"track", "car"}, "A reset option", sorted(options), "track, car, start, relaunch, race_laps or reset_mask")
+        wanted = overlay(self.garage.simulation, options) if options else self.garage.simulation
+        if wanted != self.garage.simulation:
+            if wanted.connect:
+                raise RacerError("A remote server keeps its own track and car. Change them there, and make a new environment.")
+            require(bool(cars.all()), "reset_mask", cars.tolist(), "all true to change the track or car")
+            old_fleet = self.fleet
+            self._equip(wanted)
+            old_fleet.close()
+        if wanted.noisy and cars.all() and (seed is not None or not self._started):
+            self.fleet.close()
+            self.fleet = self.garage.fleet(noise_seed=int(self.np_random.integers(1 << 30)))
+        if seed is not None:
+            self._endings[cars] = Ending.NONE
+        self._started = True
+        self._start(cars, race_laps, relaunch, start)
+        return self._observe(cars), self._info()
+
+    def _start(self, cars: Array, race_laps: Array, relaunch: bool = False, start: dict[str, Any] | None = None) -> None:
+        commands, free = self._commands, cars & (race_laps == 0)
+        commands[:, 0] = Order.GRID * cars
+        if start is not None:
+            self.garage.place(commands, cars, start)
+        else:
+            scatter, retry = self.np_random.random((2, self.num_envs))
+            scattered = free & (scatter < self.episode.random_starts)
+            if scattered.any():
+                self.garage.scatter(commands, scattered, self.np_random)
+            # A crash soon after the start may have been unavoidable, and is not worth repeating.
+            crashed = (self._endings > Ending.NONE) & (self._endings < Ending.STALLED) & (self._referee.seconds > 1.6)
+            commands[free & crashed & (retry < self.episode.retries), 0] = Order.REWIND
+        self.fleet.start(commands, relaunch)
+        self._endings[cars] = Ending.NONE
+        self.cockpit.reset(cars, self.telemetry)
+        self._referee.reset(cars, race_laps, 84.5 + self.garage.lengths / 10)
+
+    def _observe(self, cars: Array) -> Observation:
+        parts = self.interface.observation
+        if self._reward_function or ":" in self.episode.reward or {"classic", "ranges", "camera"} & set(parts):
+            self._commands[:, 0] = Order.SENSE * cars
+            self.fleet.obey(self._commands)
+        if self.garage.over_udp:
+            extras = [unit.engine.telemetry.extra for unit in self.fleet.units if isinstance(unit.engine, Link)]
+            shared = [name for name in extras[0] if all(name in extra for extra in extras)]
+            self.telemetry.extra.update({name: [extra[name] for extra in extras] for name in shared})
+        return self.cockpit.observe(self.telemetry)
+
+    def _drive(self, cars: Array) -> Array:
+        """Holds the actions for one control period, and returns the simulated seconds that passed."""
+        fleet, telemetry, commands = self.fleet, self.telemetry, self._commands
+        seconds = np.zeros(self.num_envs)
+        while cars.any():
+            commands[:, 0] = cars  # Order.DRIVE is 1
+            commands[:, 1:] = self.cockpit.controls(telemetry)
+            fleet.obey(commands)
+            cars = cars & ~(fleet.lost | fleet.dismissed)
+            seconds += telemetry.tick * cars
+            cars = self.cockpit.advance(cars, telemetry)
+            if self._check:
+                self._check.notice(Telemetry(telemetry.data[0]))
+        return seconds
+
+    def step(self, actions: Array) -> Step:
+        if not self._started:
+            raise RacerError("Call reset() before step().")
+        actions = np.asarray(actions)
+        require(actions.shape == self.action_space.shape, "The shape of the actions", actions.shape, str(self.action_space.shape))
+        fleet, after = self.fleet, self.telemetry
+        restarting = (self._endings != Ending.NONE) & self._autoreset
+        driving = ~restarting
+        before, steering = after.copy(), self.cockpit.wished[:, 0]
+        self.cockpit.command(actions)
+        swerve = self.cockpit.wished[:, 0] - steering
+        seconds = self._drive(driving & ~(fleet.lost | fleet.dismissed))
+        if restarting.any():
+            self._start(restarting, np.zeros(self.num_envs))
+            before.data[restarting] = after.data[restarting]
+        observation = self._observe(np.ones(self.num_envs, bool))
+
+        endings = self._referee.judge(before, after, seconds)
+        if fleet.dismissed.any():  # a race of ours has no last lap, so there the car has been taken out
+            endings[fleet.dismissed] = Ending.FINISHED if self.garage.simulation.connect else Ending.ELIMINATED
+        for unit in fleet.units:
+            if fleet.worn(unit) and endings[unit.cars].any():
+                endings[unit.cars][endings[unit.cars] == Ending.NONE] = Ending.RELAUNCH
+        endings[fleet.lost] = Ending.FAULT
+        self._endings = endings = endings * driving
+        truncated = endings > Ending.ELIMINATED
+        terminated = (endings != Ending.NONE) & ~truncated
+        rewards = self._referee.reward(before, actions, after, seconds, swerve, terminated) * driving
+        return observation, rewards, terminated, truncated, self._info(after.last_lap_time * (after.laps > before.laps))
+
+    def _info(self, lap_times: Array | None = None) -> dict[str, Any]:
+        return {
+            "distance": self._referee.metres.copy(),
+            "seconds": self._referee.seconds.copy(),
+            "from_start": self.telemetry.from_start.copy(),
+            "lap_time": np.zeros(self.num_envs) if lap_times is None else lap_times,
+            "ending": ENDING_NAMES[self._endings],
+        }
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode != "rgb_array":
+            return None
+        if not self._started:
+            raise RacerError("Call reset() before render().")
+        return tuple(unit.engine.picture() for unit in self.fleet.units if isinstance(unit.engine, Link))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        if hasattr(self, "fleet"):
+            self.fleet.close()
+        self._started = False
