@@ -61,6 +61,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self.metadata = {**self.metadata, "autoreset_mode": mode, "render_fps": 1 / self.interface.control_period}  # type: ignore[misc]
         self._commands = np.zeros((num_envs, COMMAND_WIDTH))
         self._endings = np.zeros(num_envs, int)
+        self.parked = np.zeros(num_envs, bool)  # cars that steps leave alone
         self._equip(simulation)
         blank = Telemetry.blank(num_envs)
         blank.extra["img"] = np.zeros((num_envs, CAMERA_SIZE * CAMERA_SIZE * 3))
@@ -158,7 +159,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         require(actions.shape == self.action_space.shape, "The shape of the actions", actions.shape, str(self.action_space.shape))
         fleet, after = self.fleet, self.telemetry
         restarting = (self._endings != Ending.NONE) & self._autoreset
-        driving = ~restarting
+        driving = ~(restarting | self.parked)
         before, steering = after.copy(), self.cockpit.wished[:, 0]
         self.cockpit.command(actions)
         swerve = self.cockpit.wished[:, 0] - steering
@@ -166,7 +167,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if restarting.any():
             self._start(restarting, np.zeros(self.num_envs))
             before.data[restarting] = after.data[restarting]
-        observation = self._observe(np.ones(self.num_envs, bool))
+        observation = self._observe(~self.parked)
 
         endings = self._referee.judge(before, after, seconds)
         if fleet.dismissed.any():  # a race of ours has no last lap, so there the car has been taken out

@@ -94,12 +94,14 @@ static void set_down(Copy *copy, const Command *command)
     float east = cosf(pose.yaw), north = sinf(pose.yaw), reach = 1.3f;
 #define GROUND(ahead, left) track_height_at(place.segment, pose.x + (ahead) * east - (left) * north, pose.y + (ahead) * north + (left) * east)
     float climb = (GROUND(reach, 0) - GROUND(-reach, 0)) / (2 * reach);
-    pose.pitch = -atanf(climb);
-    pose.roll = atanf((GROUND(0, reach) - GROUND(0, -reach)) / (2 * reach));
-    pose.z = track_height(&place) + grid.body.global.position.z - track_height(&grid.body.place);
+    pose.pitch = -asinf(fminf(fmaxf(climb, -0.8f), 0.8f));
+    pose.roll = asinf(fminf(fmaxf((GROUND(0, reach) - GROUND(0, -reach)) / (2 * reach), -0.8f), 0.8f));
+    pose.z = GROUND(0, 0) + grid.body.global.position.z - track_height(&grid.body.place);
     body->place = engine->timing->previous_place = place;
     body->local = (Motion){.position = pose, .velocity = {speed, 0, speed * climb}};
     body->global = (Motion){.position = pose, .velocity = {speed * east, speed * north, speed * climb}};
+    body->yaw_cosine = east;
+    body->yaw_sine = north;
     body->fuel = (float)command->start.fuel;
     for (int index = 0; index < WHEELS; index++) {
         Wheel *wheel = &body->wheel[index];

@@ -131,6 +131,8 @@ typedef union {
     AT(2700, Motion, local);
     AT(2772, Motion, global);
     AT(2944, TrackPlace, place);
+    AT(2980, float, yaw_cosine);
+    AT(2984, float, yaw_sine);
     AT(3384, int, in_contact);
     AT(3388, int, damage);
 } Body;

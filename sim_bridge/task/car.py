@@ -10,6 +10,6 @@ class CarSpec:
     ratios: tuple[float, ...] = (13.5, 8.55, 6.3, 4.95, 4.05, 3.465)  # engine turns per wheel turn, from first gear
     rev_limit: float = 958.395  # rad/s
     peak_torque_revs: float = 837.758  # rad/s
-    free_acceleration: float = 3394.2  # rad/s², of the engine alone at peak torque
+    free_acceleration: float = 2415.0  # rad/s², of the engine alone at peak torque
     wheel_radii: tuple[float, ...] = (0.3306, 0.3276)  # m, front and rear
     driven: str = "R"  # the driven wheels: R(ear), F(ront) or 4

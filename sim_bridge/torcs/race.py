@@ -39,6 +39,7 @@ class Race:
     count_damage: bool = True  # without it damage is still reported, but has no effect
     lap_limit: bool = True  # whether a very slow lap eliminates a car
     noise_seed: int | None = None  # noisy range finders
+    practice: bool = False  # a practice session, from the middle of the road; some robots learn in one
     template: str = ""  # the text of a user's race file, whose rules and grid spacing are kept
 
     def __post_init__(self) -> None:
@@ -59,6 +60,8 @@ class Race:
         }
         rules = {"laps": self.laps, "distance": 0, "starting order": "drivers list", "maximum drivers": MOST_CARS}
         rules |= {"display mode": "normal", "splash menu": "no"} | ({} if self.use_fuel else {"fuel consumption factor": 0})
+        if self.practice:
+            rules |= {"type": "practice", "Starting Grid": {"rows": 1}}
         track = {"name": self.track.name, "category": self.track.category}
         return to_text(update(root, {"Tracks": {"1": track}, "Races": {"1": {"name": name}}, "Drivers": drivers, name: rules}))
 

@@ -1,0 +1,1 @@
+"""Driving cars, or stepping any environment, for a learner."""

@@ -1,0 +1,161 @@
+"""Drives a vector environment with a policy and noise, and turns its steps into transitions."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from racer.collect.messages import EpisodeEnd, Findings, Harvest, Order
+from racer.collect.trials import TRIAL_EPISODES, RaceTrials, episode_trial
+from racer.config import Config
+from racer.driving.world import World, make_vector
+from racer.exploration import Explorer
+from racer.replay.hindsight import HindsightAdder
+from racer.replay.n_step import NStepAdder
+from racer.replay.transitions import joined
+from sim_bridge.errors import RacerError
+from sim_bridge.scr.quiet import undisturbed
+from sim_bridge.telemetry import Array
+from sim_bridge.vector import TorcsVectorEnv
+
+
+def env_arguments(config: Config) -> dict[str, Any]:
+    if not config.in_torcs:
+        return {"frame_skip": config.net.frame_skip}
+    return asdict(config.sim) | asdict(config.interface) | asdict(config.episode) | {"control_period": config.step_seconds}
+
+
+def _make_world(config: Config, copies: int) -> World:
+    return World(make_vector(config.env or "sim_bridge/Torcs-v0", copies, **env_arguments(config)), config.net.frame_stack)
+
+
+class Collector:
+    def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None = None) -> None:
+        self._config, cars = config, config.loop.cars
+        self._random = np.random.default_rng(seed)
+        self._world = world = _make_world(config, cars)
+        self._explorer = Explorer(config.noise, cars, world.shapes.actions, config.step_seconds, self._random)
+        self._adder = self._make_adder()
+        self.findings = Findings(world.shapes)
+        self._race_trials, self._trial_world, self._since_trial = None, None, 0
+        if isinstance(world.env, TorcsVectorEnv):
+            self.findings = Findings(world.shapes, world.env.garage.car, tuple(dict.fromkeys(world.env.garage.maps)))
+            if config.racing:
+                self._race_trials = RaceTrials(world.env, config.loop.trial_laps, config.loop.trial_every)
+        self._returns, self._lengths = np.zeros(cars), np.zeros(cars, int)
+        self._observation = self._first_observation = np.zeros((cars, world.shapes.inputs), np.float32)
+        self._first_action = np.zeros((cars, world.shapes.actions), np.float32)
+        self._starting, self._seeded = np.ones(cars, bool), False
+        if state:
+            self._random.bit_generator.state = state["random"]
+            self._explorer.restore(state["noise"])
+
+    def _make_adder(self) -> NStepAdder | HindsightAdder:
+        config, world = self._config, self._world
+        if config.replay.hindsight == "none":
+            return NStepAdder(world.shapes, world.size, config.learner.n_step, config.learner.gamma)
+        reward = world.function("compute_reward")
+        if not (world.shapes.goal and reward):
+            raise RacerError(f"Hindsight needs achieved_goal, desired_goal and compute_reward, and {config.env} lacks them.")
+        return HindsightAdder(world.shapes, world.size, config.learner.gamma, config.replay, reward, world.function("compute_terminated"), self._random)
+
+    def _start_episodes(self, crowded: bool = False) -> None:
+        cars = self._starting
+        if not cars.any():
+            return
+        options = {"race_laps": self._race_trials.assign(cars, crowded)} if self._race_trials else {}
+        self._observation = self._world.reset(cars, None if self._seeded else int(self._random.integers(1 << 31)), **options)
+        self._returns[cars] = self._lengths[cars] = 0
+        self._starting, self._seeded = np.zeros_like(cars), True
+
+    def _choose(self, order: Order) -> tuple[Array, Array]:
+        """The actions to take, and the noise in them."""
+        observation = self._observation
+        if order.population:  # neighbouring cars are on one track, so each member gets every n-th
+            intended = np.zeros_like(self._first_action)
+            for index, member in enumerate(order.population):
+                intended[index :: len(order.population)] = member.act(observation[index :: len(order.population)])
+        else:
+            intended = order.policy.act(observation, self._random)
+        actions = self._explorer.explore(intended, order.progress)
+        if order.random:
+            actions = self._random.uniform(-1, 1, actions.shape).astype(np.float32)
+        return actions, actions - intended
+
+    def _close_episodes(self, actions: Array, info: dict[str, Any], harvest: Harvest) -> None:
+        for car in np.flatnonzero(self._starting):
+            figures = {"return": float(self._returns[car]), "length": int(self._lengths[car])}
+            if self._config.racing:
+                figures |= {name: info[name][car] for name in ("distance", "from_start", "ending")}
+                figures["track"] = int(self._world.env.garage.track_of_car[car])  # type: ignore[attr-defined]
+            observations = np.stack([self._first_observation[car], self._observation[car]])
+            harvest.episodes.append(EpisodeEnd(figures, observations, np.stack([self._first_action[car], actions[car]])))
+        self._explorer.reset(self._starting)
+
+    def _drive(self, order: Order, harvest: Harvest) -> None:
+        trials, records = self._race_trials, []
+        # Another's server does not wait for us, so there a harvest is one whole episode.
+        whole_episode = bool(self._config.sim.connect)
+        while not (records and self._starting.any()) if whole_episode else len(records) < order.steps:
+            self._start_episodes()
+            actions, noise = self._choose(order)
+            usable = np.ones(self._world.size, bool)
+            if trials:
+                trials.drive(self._observation, actions)
+                usable[list(trials.running)] = False
+            if (fresh := self._lengths == 0).any():
+                self._first_observation = np.where(fresh[:, None], self._observation, self._first_observation)
+                self._first_action[fresh] = actions[fresh]
+            observation, reward, terminated, truncated, info = self._world.step(actions)
+            self._starting = ended = terminated | truncated
+            self._returns += reward
+            self._lengths += 1
+            records.append((self._adder.add(self._observation, actions, reward, observation, terminated, ended), reward, ended, usable, noise))
+            if ended.any():
+                self._close_episodes(actions, info, harvest)
+            if trials:
+                harvest.trials += trials.follow(ended, info)
+            self._observation = observation
+        transitions, *columns, noises = zip(*records, strict=True)
+        harvest.rewards, harvest.ended, harvest.usable = map(np.array, columns)
+        harvest.steps, harvest.transitions = harvest.rewards.size, joined(transitions)
+        harvest.noise = np.sqrt(np.square(noises).mean((0, 1)))
+
+    def _finish_race_trials(self, trials: RaceTrials, order: Order, harvest: Harvest) -> None:
+        """Gives the final weights a trial, and lets all trials run to their end with the other cars parked."""
+        env, actions = self._world.env, np.zeros_like(self._first_action)
+        assert isinstance(env, TorcsVectorEnv)
+        trials.offer(order, now=True)
+        while trials.waiting or trials.running:
+            if trials.waiting:
+                self._starting = ~np.isin(np.arange(self._world.size), list(trials.running))
+                self._start_episodes(crowded=True)
+            env.parked[:] = True
+            env.parked[list(trials.running)] = False
+            trials.drive(self._observation, actions)
+            self._observation, _, terminated, truncated, info = self._world.step(actions)
+            harvest.trials += trials.follow(terminated | truncated, info)
+        env.parked[:] = False
+        self._starting = np.ones(self._world.size, bool)
+
+    def collect(self, order: Order) -> Harvest:
+        harvest = Harvest(order.version)
+        with undisturbed(bool(self._config.sim.connect)):
+            if order.steps:
+                if self._race_trials and not order.random:
+                    self._race_trials.offer(order)
+                self._drive(order, harvest)
+            elif self._race_trials:
+                self._finish_race_trials(self._race_trials, order, harvest)
+        self._since_trial += harvest.steps
+        if not self._race_trials and (not order.steps or self._since_trial >= (self._config.loop.trial_every or 10_000)):
+            self._trial_world = self._trial_world or _make_world(self._config, TRIAL_EPISODES)
+            harvest.trials.append(episode_trial(self._trial_world, order))
+            self._since_trial = 0
+        harvest.state = {"random": self._random.bit_generator.state, "noise": self._explorer.state()}
+        return harvest
+
+    def close(self) -> None:
+        for world in (self._world, self._trial_world):
+            if world:
+                world.env.close()

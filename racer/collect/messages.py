@@ -1,0 +1,77 @@
+"""What passes between the learner and its collectors."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from racer.driving.policy import Policy, Shapes
+from racer.replay.transitions import Transitions
+from sim_bridge.task.car import CarSpec
+from sim_bridge.task.track_map import TrackMap
+from sim_bridge.telemetry import Array
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a collector finds out about its environment."""
+
+    shapes: Shapes
+    car: CarSpec = field(default_factory=CarSpec)
+    maps: tuple[TrackMap, ...] = ()
+
+
+@dataclass(frozen=True)
+class Order:
+    policy: Policy
+    version: int  # the learner's update count
+    steps: int  # of every car; 0 asks for the last trials instead
+    progress: float = 0.0
+    random: bool = False  # the warm-up
+    population: tuple[Policy, ...] = ()  # these share the cars, in place of `policy`
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A policy's noise-free test."""
+
+    policy: Policy
+    version: int
+    score: tuple[float, ...]  # higher is better
+    figures: dict[str, float]  # by TensorBoard tag
+
+
+@dataclass(frozen=True)
+class EpisodeEnd:
+    figures: dict[str, Any]
+    observations: Array  # the first and the last
+    actions: Array
+
+
+@dataclass
+class Harvest:
+    version: int
+    steps: int = 0
+    transitions: Transitions | None = None
+    episodes: list[EpisodeEnd] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    # These three are steps x cars.
+    rewards: Any = None
+    ended: Any = None
+    usable: Any = None  # False where a trial drove
+    noise: Any = None  # root mean square per action
+    state: dict[str, Any] = field(default_factory=dict)  # the collector's, for checkpoints
+
+
+class Pool(Protocol):
+    """One or more collectors. Each order gives exactly one harvest."""
+
+    findings: Findings
+    depth: int  # orders worth keeping under way
+
+    @property
+    def pending(self) -> int: ...
+    def submit(self, order: Order) -> None: ...
+    def finish(self, order: Order) -> None:
+        """Gives this order to every collector."""
+
+    def harvest(self) -> Harvest: ...
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Drivers and races. Nothing here imports torch."""

@@ -1,0 +1,127 @@
+"""What all learners share. A learner takes batches and returns metrics; it knows no environment, file or logger."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from racer.config import Learning, Network
+from racer.driving.policy import Policy, Shapes
+from racer.nets.adam import Adam
+from racer.nets.inputs import Inputs
+from racer.nets.mlp import Mlp
+from racer.replay.transitions import Transitions
+from sim_bridge.errors import RacerError
+from sim_bridge.telemetry import Array
+
+
+def copy_out(tensors: dict[str, Tensor]) -> dict[str, Array]:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+
+
+def copy_in(tensors: dict[str, Tensor], saved: dict[str, Array]) -> None:
+    for name, tensor in tensors.items():
+        tensor.copy_(torch.tensor(saved[name]).view(tensor.shape))
+
+
+class Learner:
+    def __init__(self, shapes: Shapes, settings: Learning, network: Network, seed: int, device: str = "cpu") -> None:
+        self.shapes, self.settings, self.network, self.device = shapes, settings, network, device
+        self.generator = torch.Generator().manual_seed(seed)  # on the CPU, so that a run can change device
+        self.inputs = Inputs(shapes, network.input_clip, self.generator, device)
+        self.networks: dict[str, Mlp] = {}
+        self.targets: dict[str, Mlp] = {}
+        self.optimisers: dict[str, Adam] = {}
+        self.extras: dict[str, Tensor] = {}  # other tensors that a Policy needs
+        self.metrics: dict[str, Tensor] = {}  # of the latest update, under Stable-Baselines3's names
+        self.updates = 0
+        self.rate_share = 1.0
+        if encoder := self.inputs.encoder:
+            self.optimisers["encoder"] = Adam(encoder.flat, encoder.gradient, settings.encoder_rate, settings.gradient_clip)
+
+    def add_network(self, name: str, inputs: int, outputs: int, rate: float, members: int = 1, target: bool = True) -> Mlp:
+        network = self.networks[name] = Mlp(inputs, outputs, self.network, self.generator, members, self.device)
+        self.optimisers[name] = Adam(network.flat, network.gradient, rate, self.settings.gradient_clip)
+        if target:
+            self.targets[name] = network.clone()
+        return network
+
+    def tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.device, torch.float32)
+
+    def tensors(self, batch: Transitions) -> Transitions:
+        return Transitions(*map(self.tensor, batch))
+
+    def watch(self, fresh: Transitions) -> None:
+        """Sees each transition once, as it arrives."""
+        if self.inputs.normaliser:
+            self.inputs.watch(self.tensor(fresh.observation))
+
+    def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
+        """One gradient step. Returns each transition's TD error."""
+        raise NotImplementedError
+
+    def values(self, observations: Tensor, actions: Tensor, target: bool = False) -> Tensor:
+        """Q by the online or the target network, in scaled reward."""
+        raise NotImplementedError
+
+    def step(self, name: str, input_slope: Tensor | None = None) -> None:
+        """Applies a network's gradient and, given the slope at its inputs, the encoder's."""
+        self.optimisers[name].step(self.rate_share)
+        if self.inputs.encoder and input_slope is not None:
+            self.inputs.backward(input_slope)
+            self.optimisers["encoder"].step(self.rate_share)
+
+    def finish_update(self) -> None:
+        self.updates += 1
+        if self.updates % self.settings.target_every == 0:
+            for name, target in self.targets.items():
+                target.follow(self.networks[name], self.settings.tau)
+            if encoder := self.inputs.encoder:
+                encoder.target.lerp_(encoder.flat, self.settings.tau)
+
+    def policy(self) -> Policy:
+        """A copy of the current weights. One critic goes along, or all where they choose the action."""
+        weights = copy_out(self.inputs.exported() | self.extras)
+        for name, network in self.networks.items():
+            weights |= network.export(name, None if self.settings.actors > 1 else 1)
+        return Policy(self.settings.algorithm, self.shapes, weights, self.network.norm == "layer")
+
+    def start_from(self, policy: Policy) -> None:
+        own = self.policy()
+        alike = (policy.head, policy.shapes, policy.layer_norm, set(policy.weights)) == (own.head, own.shapes, own.layer_norm, set(own.weights))
+        if not (alike and all(network.fits(name, policy.weights) for name, network in self.networks.items())):
+            raise RacerError("The driver in start_from has another learner, observation or network. Use the preset and settings that it was trained with.")
+        self.inputs.load(policy.weights)
+        copy_in(self.extras, policy.weights)
+        for name, network in self.networks.items():
+            network.load(name, policy.weights)
+        for name, target in self.targets.items():
+            target.follow(self.networks[name], 1.0)
+
+    def is_finite(self) -> bool:
+        return all(bool(optimiser.weights.sum().isfinite()) for optimiser in self.optimisers.values()) and all(
+            np.isfinite(float(metric)) for metric in self.metrics.values()
+        )
+
+    def _live_state(self) -> dict[str, Tensor]:
+        tensors = dict(self.extras)
+        for prefix, networks in (("", self.networks), ("target.", self.targets)):
+            for name, network in networks.items():
+                tensors |= {f"{prefix}{name}": network.flat, f"{prefix}{name}.statistics": network.statistics}
+        for name, optimiser in self.optimisers.items():
+            tensors |= {f"adam.{name}.moments": optimiser.moments, f"adam.{name}.steps": optimiser.steps}
+        if encoder := self.inputs.encoder:
+            tensors |= {"encoder": encoder.flat, "target.encoder": encoder.target}
+        if normaliser := self.inputs.normaliser:
+            tensors |= {"inputs.sums": normaliser.sums, "inputs.mean": normaliser.mean, "inputs.scale": normaliser.scale}
+        return tensors
+
+    def state(self) -> dict[str, Any]:
+        return {"updates": self.updates, "generator": self.generator.get_state().numpy(), "tensors": copy_out(self._live_state())}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.updates = state["updates"]
+        self.generator.set_state(torch.tensor(state["generator"]))
+        copy_in(self._live_state(), state["tensors"])

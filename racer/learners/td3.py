@@ -1,0 +1,66 @@
+"""TD3 (Fujimoto et al. 2018). One critic, no smoothing and no delay make it DDPG (Lillicrap et al. 2016);
+several actors make it an actor-critic ensemble (Huang et al. 2017)."""
+
+import torch
+from torch import Tensor
+
+from racer.config import Learning, Network
+from racer.driving.policy import Shapes
+from racer.learners.base import Learner
+from racer.replay.transitions import Transitions
+
+NOISE_CLIP = 2.5  # standard deviations
+
+
+def _pairs(features: Tensor, actions: Tensor) -> Tensor:
+    """The critic's input for every actor's actions, one actor after another."""
+    return torch.cat([features.expand(len(actions), -1, -1), actions], 2).flatten(0, 1)
+
+
+class Td3(Learner):
+    def __init__(self, shapes: Shapes, settings: Learning, network: Network, seed: int, device: str = "cpu") -> None:
+        super().__init__(shapes, settings, network, seed, device)
+        self.actor = self.add_network("actor", self.inputs.size, shapes.actions, settings.actor_rate, settings.actors)
+        self.critic = self.add_network("critic", self.inputs.size + shapes.actions, 1, settings.rate, settings.critics)
+
+    def target_values(self, batch: Transitions) -> Tensor:
+        settings, features = self.settings, self.inputs(batch.next_observation, target=True)
+        actions = self.targets["actor"](features).tanh()
+        if settings.target_noise:
+            noise = torch.randn(actions.shape, generator=self.generator).clamp_(-NOISE_CLIP, NOISE_CLIP).to(self.device)
+            actions = actions.add_(noise, alpha=settings.target_noise).clamp_(-1, 1)
+        cautious = self.targets["critic"](_pairs(features, actions)).amin(0)
+        best_proposal = cautious.view(settings.actors, -1).amax(0)
+        return settings.reward_scale * batch.reward + batch.discount * best_proposal
+
+    def update_critic(self, features: Tensor, batch: Transitions, weights: Tensor | None) -> Tensor:
+        targets = self.target_values(batch)
+        values, tape = self.critic.forward(_pairs(features, batch.action[None]), training=True)
+        errors = values[..., 0] - targets
+        slope = errors * (2 / batch.count) if weights is None else errors * weights * (2 / batch.count)
+        self.step("critic", self.critic.backward(tape, slope[..., None], inputs=self.inputs.learned))
+        self.metrics["train/critic_loss"] = (slope * errors).sum() / 2
+        return errors[0]
+
+    def update_actor(self, features: Tensor) -> None:
+        outputs, actor_tape = self.actor.forward(features, training=True)
+        actions = outputs.tanh()
+        values, critic_tape = self.critic.forward(_pairs(features, actions), first_only=True)
+        uphill = torch.full_like(values, -1 / len(features))
+        slope = self.critic.backward(critic_tape, uphill, learn=False, inputs=slice(self.inputs.size, None))
+        slope = slope.reshape(actions.shape) * (1 - actions.square()) + outputs * (2 * self.settings.saturation_cost / len(features))
+        self.actor.backward(actor_tape, slope.mT.contiguous().mT)
+        self.step("actor")
+        self.metrics["train/actor_loss"] = -values.mean()
+
+    def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
+        features = self.inputs(batch.observation, training=True)
+        errors = self.update_critic(features, batch, weights)
+        if (self.updates + 1) % self.settings.actor_every == 0:
+            self.update_actor(features)
+        self.finish_update()
+        return errors
+
+    def values(self, observations: Tensor, actions: Tensor, target: bool = False) -> Tensor:
+        critic = self.targets["critic"] if target else self.critic
+        return critic(_pairs(self.inputs(observations, target), actions[None]))[0, :, 0]

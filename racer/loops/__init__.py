@@ -1,0 +1,1 @@
+"""The outer loops of training, and what they share."""

@@ -1,0 +1,39 @@
+"""What an outer loop is: it orders driving from a pool, and teaches a learner with the harvests."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from racer.collect.messages import Harvest, Order
+from racer.config import Config
+from racer.learners.base import Learner
+
+
+@dataclass
+class Clock:
+    steps: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    progress: float = 0.0  # share of the budget used; every schedule follows it
+
+
+class Loop:
+    overlaps = True  # whether the next orders may be driven while the learner works
+
+    def __init__(self, config: Config, learner: Learner, clock: Clock, random: np.random.Generator) -> None:
+        self.config, self.learner, self.clock, self.random = config, learner, clock, random
+        self.figures: dict[str, float] = {}
+
+    def order(self, steps: int) -> Order:
+        warming_up = self.clock.steps < self.config.noise.warm_up and not self.config.start_from
+        return Order(self.learner.policy(), self.learner.updates, steps, self.clock.progress, warming_up and steps > 0)
+
+    def learn(self, harvest: Harvest) -> None:
+        raise NotImplementedError
+
+    def state(self) -> dict[str, Any]:
+        return {}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Takes what `state` gave."""

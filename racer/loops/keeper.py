@@ -1,0 +1,45 @@
+"""Keeps a run's best driver, which a worse one never replaces."""
+
+from dataclasses import replace
+
+from racer.collect.collector import env_arguments
+from racer.collect.messages import Findings, Trial
+from racer.config import Config
+from racer.driving.driver import DRIVER_FILE, Driver, load
+from racer.driving.policy import Policy
+from racer.loops.base import Clock
+from racer.run_folder import RunFolder
+from sim_bridge.torcs.install import has_engine
+
+UNTESTED = (-1e300,)
+
+
+class Keeper:
+    def __init__(self, config: Config, findings: Findings, folder: RunFolder, policy: Policy) -> None:
+        self._config, self._folder = config, folder
+        self._template = Driver(
+            policy,
+            replace(config.interface, control_period=config.step_seconds) if config.in_torcs else config.interface,
+            tracks=config.sim.track,
+            maps=findings.maps if config.interface.needs_map else (),
+            car=config.sim.car,
+            car_spec=findings.car,
+            fuel=config.sim.fuel,
+            setup=config.sim.scr_car().setup if config.sim.setup and has_engine() else "",
+            track_limit=config.episode.track_limit,
+            env=config.env,
+            env_arguments=env_arguments(config) if config.env else {},
+        )
+        self.best = load(folder.best).training if (folder.best / DRIVER_FILE).exists() else {}
+
+    def consider(self, trial: Trial, clock: Clock) -> None:
+        if self.best and trial.score <= tuple(self.best["score"]):
+            return
+        config = self._config
+        best = {"preset": config.preset, "seed": config.seed, "steps": clock.steps, "seconds": round(clock.seconds, 1)}
+        self.best = best | {"updates": trial.version, "reward_scale": config.learner.reward_scale, "score": trial.score, **trial.figures}
+        replace(self._template, policy=trial.policy, training=self.best).save(self._folder.best)
+
+    def keep_something(self, policy: Policy, updates: int, clock: Clock) -> None:
+        """For a run that stops before its first trial."""
+        self.consider(Trial(policy, updates, UNTESTED, {}), clock)

@@ -1,0 +1,139 @@
+"""One sitting of a run: the rounds of driving and learning, its budget, its checkpoints and its end."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from racer.collect.messages import Harvest, Pool
+from racer.config import Config
+from racer.driving.driver import load
+from racer.learners import LEARNERS
+from racer.loops.base import Clock, Loop
+from racer.loops.cem_rl import CemRl
+from racer.loops.dyna import Dyna
+from racer.loops.journal import Journal
+from racer.loops.keeper import Keeper
+from racer.loops.off_policy import OffPolicy
+from racer.loops.on_policy import OnPolicy
+from racer.loops.ranks import from_first_rank, rank
+from racer.run_folder import RunFolder
+from racer.storage import Tree, save_tree, unpacking
+from sim_bridge.errors import RacerError
+
+LOG_PERIOD = 1.0  # seconds
+
+
+@dataclass(frozen=True)
+class Status:
+    clock: Clock
+    best: dict[str, Any]  # the training notes of the best driver so far
+    mean_return: float | None
+
+
+def _loop_class(config: Config) -> type[Loop]:
+    if config.learner.algorithm == "ppo":
+        return OnPolicy
+    return {"plain": OffPolicy, "cem-rl": CemRl, "dyna": Dyna}[config.loop.kind]
+
+
+class Session:
+    def __init__(self, config: Config, folder: RunFolder, pool: Pool, device: str, checkpoint: Tree | None) -> None:
+        self.config, self.folder, self.pool, self.clock = config, folder, pool, Clock()
+        self.learner = LEARNERS[config.learner.algorithm](pool.findings.shapes, config.learner, config.net, config.seed, device)
+        if config.start_from and not checkpoint:
+            self.learner.start_from(load(config.start_from).policy)
+        self.random = np.random.default_rng((config.seed, rank()))
+        self.loop = _loop_class(config)(config, self.learner, self.clock, self.random)
+        self._collector_state: dict[str, Any] = {}
+        self._leading = rank() == 0  # only the first rank writes
+        if checkpoint:
+            with unpacking(folder.checkpoint, "checkpoint"):
+                self._restore(checkpoint)
+
+    def _restore(self, checkpoint: Tree) -> None:
+        vars(self.clock).update(checkpoint["clock"])
+        self.learner.restore(checkpoint["learner"])
+        self.loop.restore(checkpoint["loop"])
+        self._collector_state = checkpoint["collector"]
+        self.random.bit_generator.state = checkpoint["random"]
+        if not self._leading:  # all ranks read the first one's checkpoint, and must not sample alike
+            self.random.bytes(1000 * rank())
+
+    def save(self) -> None:
+        parts = {"clock": asdict(self.clock), "learner": self.learner.state(), "loop": self.loop.state()}
+        save_tree(self.folder.checkpoint, "checkpoint", parts | {"collector": self._collector_state, "random": self.random.bit_generator.state})
+
+    def _budget_used(self) -> float:
+        config, clock = self.config, self.clock
+        return min(1.0, clock.steps / config.steps if config.steps else clock.seconds / (60 * config.minutes))
+
+    def _absorb(self, harvest: Harvest) -> None:
+        self.clock.steps += harvest.steps
+        self.clock.episodes += len(harvest.episodes)
+        self._collector_state = harvest.state
+        if self._leading:
+            self._journal.note(harvest)
+            for trial in harvest.trials:
+                self._journal.note_trial(trial, self.clock.steps, self.clock.seconds)
+                self._keeper.consider(trial, self.clock)
+
+    def _log(self, report: Callable[[Status], None]) -> None:
+        if self._leading:
+            self._journal.figures |= self.loop.figures
+            self._journal.write(self.clock.steps, self.clock.seconds, self.clock.episodes)
+            report(Status(self.clock, self._keeper.best, self._journal.mean_return))
+
+    def run(self, interrupted: Callable[[], bool], report: Callable[[Status], None]) -> bool:
+        """Returns whether the budget was used up."""
+        if not self._leading:
+            return self._rounds(interrupted, report)
+        self._keeper = Keeper(self.config, self.pool.findings, self.folder, self.learner.policy())
+        self._journal = Journal(self.folder, self.learner, self.clock.steps, self.config.racing)
+        try:
+            finished = self._rounds(interrupted, report)
+            self.save()
+            if finished:
+                self.pool.finish(self.loop.order(0))
+                while self.pool.pending and not interrupted():
+                    self._absorb(self.pool.harvest())
+                self.clock.seconds = time.monotonic() - self._began
+            self._keeper.keep_something(self.learner.policy(), self.learner.updates, self.clock)
+            self._log(report)
+            return finished and not interrupted()
+        finally:
+            self._journal.close()
+
+    def _rounds(self, interrupted: Callable[[], bool], report: Callable[[Status], None]) -> bool:
+        config, clock, pool, loop = self.config, self.clock, self.pool, self.loop
+        self._began = time.monotonic() - clock.seconds
+        logged = saved = clock.seconds
+        ordered = clock.steps
+        while True:
+            clock.seconds = time.monotonic() - self._began
+            clock.progress, stop = from_first_rank((self._budget_used(), interrupted()))
+            if stop or (clock.progress >= 1 and not pool.pending):
+                return not stop
+            # No more than this many orders are ever under way, which holds the update-to-data ratio.
+            while clock.progress < 1 and pool.pending < (pool.depth if loop.overlaps else 1):
+                left = -((max(ordered, clock.steps) - config.steps) // config.loop.cars) if config.steps else config.loop.round_steps
+                if left <= 0:
+                    break
+                pool.submit(order := loop.order(min(left, config.loop.round_steps)))
+                ordered = clock.steps if config.sim.connect else ordered + order.steps * config.loop.cars
+            self._absorb(harvest := pool.harvest())
+            self.learner.rate_share = 1 + (config.learner.final_rate - 1) * clock.progress
+            loop.learn(harvest)
+            if not self.learner.is_finite():
+                raise RacerError(
+                    f"A loss became NaN or infinite after {clock.steps:,} steps. The best driver and the last checkpoint are "
+                    "intact. Check the rewards and observations, or lower learner.rate or learner.reward_scale."
+                )
+            if clock.seconds - logged >= LOG_PERIOD:
+                logged = clock.seconds
+                self._log(report)
+            if self._leading and clock.seconds - saved >= config.loop.checkpoint_every:
+                self.save()
+                saved = time.monotonic() - self._began

@@ -1,0 +1,1 @@
+"""From steps to stored transitions, and from those to batches."""

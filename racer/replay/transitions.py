@@ -1,0 +1,25 @@
+"""Transitions, as arrays on their way to a buffer and as tensors on their way to a learner."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Transitions(NamedTuple):
+    observation: Any
+    action: Any  # on the scale -1 to 1, as Policy gives it
+    reward: Any  # discounted sum over k steps
+    discount: Any  # 0 after a crash, otherwise gamma^k: a time limit is no crash
+    next_observation: Any
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.reward)
+
+    def rows(self, index: Any) -> "Transitions":
+        return Transitions(*(column[index] for column in self))
+
+
+def joined(parts: Sequence[Transitions]) -> Transitions:
+    return Transitions(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))

@@ -1,0 +1,145 @@
+"""Starts and resumes runs."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from racer.collect.local import InProcess, Subprocess
+from racer.collect.messages import Pool
+from racer.config import Config
+from racer.config_file import config_text
+from racer.loops.ranks import from_first_rank, joined_ranks, rank
+from racer.loops.session import Session, Status
+from racer.run_folder import RunFolder
+from racer.storage import Tree, load_tree, unpacking, write_text
+from sim_bridge.errors import RacerError
+from sim_bridge.settings import overlay
+from sim_bridge.torcs.install import has_engine
+
+Reporter = Callable[[Status], None]
+RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    steps: int
+    seconds: float
+    finished: bool  # False if a signal stopped it early
+
+
+@contextmanager
+def _stop_signals() -> Iterator[Callable[[], bool]]:
+    """The first Ctrl-C or SIGTERM asks for a save and an exit; a second Ctrl-C exits at once."""
+    asked = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        if asked.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        asked.set()
+
+    with ExitStack() as handlers:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                handlers.callback(signal.signal, number, signal.signal(number, handle))
+        yield asked.is_set
+
+
+@contextmanager
+def _torch_set_up(config: Config) -> Iterator[str]:
+    """Yields the device."""
+    try:
+        torch.zeros(1, device=config.device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise RacerError(f"The device {config.device} cannot be used ({reason}). Use cpu, or install a CUDA build of torch.") from None
+    threads = torch.get_num_threads()
+    with threadpool_limits(config.threads), joined_ranks(config.device) as device:
+        torch.set_num_threads(config.threads)
+        torch.set_flush_denormal(True)  # Adam's moments of idle weights would decay into slow arithmetic
+        try:
+            yield device
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
+
+
+def _open_pool(config: Config, steps: int, state: dict[str, Any] | None) -> Pool:
+    seed, state = (config.seed, rank(), steps, 1), state if rank() == 0 else None
+    if config.ray:
+        from racer.collect.cluster import Cluster
+
+        return Cluster(config, seed, state)
+    # Another's server gets no learning beside its replies, and the user's own environment may exist only here.
+    return (Subprocess if config.in_torcs and not config.sim.connect else InProcess)(config, seed, state)
+
+
+def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None, report: Reporter | None) -> Run:
+    with unpacking(folder.checkpoint, "checkpoint"):
+        steps, state = (checkpoint["clock"]["steps"], checkpoint["collector"]) if checkpoint else (0, None)
+    with _stop_signals() as interrupted, closing(_open_pool(config, steps, state)) as pool:
+        session = Session(config, folder, pool, device, checkpoint)
+        if checkpoint:
+            checkpoint.clear()  # its copy of the replay buffer is large
+        elif rank() == 0:
+            session.save()  # so that every folder with a config can be resumed
+        if rank() == 0:
+            write_text(folder.config_file, config_text(config))
+        finished = session.run(interrupted, report or (lambda status: None))
+    return Run(folder.path, session.clock.steps, session.clock.seconds, finished)
+
+
+def resolved(config: Config) -> Config:
+    """With tracks, car and files in their stored spelling. Unknown ones raise."""
+    if not config.in_torcs or (not has_engine() and (config.sim.connect or config.ray)):
+        return config
+    return replace(config, sim=config.sim.resolved())
+
+
+def start(config: Config, out: Path | None = None, report: Reporter | None = None) -> Run:
+    config = resolved(config)
+    label = config.env.rpartition("/")[2].rpartition(":")[2] or (Path(config.sim.track[0]).name if len(config.sim.track) == 1 else "tracks")
+    with _torch_set_up(config) as device, ExitStack() as stack:
+        folder = from_first_rank(RunFolder.create(out, label) if rank() == 0 else None)
+        assert folder
+        if rank() == 0:
+            stack.callback(_remove_if_unused, folder)
+            stack.enter_context(folder.held())
+        return _sit(config, folder, device, None, report)
+
+
+def _remove_if_unused(folder: RunFolder) -> None:
+    if not folder.config_file.exists():
+        with suppress(OSError):
+            (folder.path / ".lock").unlink(missing_ok=True)
+            folder.path.rmdir()
+
+
+def resume(path: Path, changes: dict[str, Any], report: Reporter | None = None) -> Run:
+    """Uses up the run's budget or, given minutes or steps, trains that much more."""
+    folder = RunFolder(path)
+    config = folder.config()
+    if fixed := sorted(set(changes) - set(RESUME_SETTINGS)):
+        raise RacerError(
+            f"A resumed run keeps its settings, so {', '.join(fixed)} cannot be given; only {', '.join(RESUME_SETTINGS)} can. "
+            f"To go on with other settings, start a new run with --start-from {path}."
+        )
+    config = overlay(config, {"ray": "", "collectors": config.collectors if changes.get("ray") else 1} | changes)
+    with _torch_set_up(config) as device, ExitStack() as stack:
+        if rank() == 0:
+            stack.enter_context(folder.held())
+        checkpoint = load_tree(folder.checkpoint, "checkpoint")
+        with unpacking(folder.checkpoint, "checkpoint"):
+            steps, seconds = checkpoint["clock"]["steps"], checkpoint["clock"]["seconds"]
+        if changes.get("steps"):
+            config = replace(config, steps=steps + config.steps)
+        elif "minutes" in changes:
+            config = replace(config, steps=0, minutes=seconds / 60 + config.minutes)
+        return _sit(config, folder, device, checkpoint, report)
