@@ -1,1 +1,20 @@
+"""Train, load and evaluate drivers for TORCS. The names in __all__ are the whole public API."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from racer.api import evaluate, resume, train
+    from racer.driving.driver import load
+    from racer.model_env import ModelEnv
+    from sim_bridge.errors import RacerError
+
+__all__ = ["ModelEnv", "RacerError", "evaluate", "load", "resume", "train"]
+_HOMES = {"load": "racer.driving.driver", "ModelEnv": "racer.model_env", "RacerError": "sim_bridge.errors"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that the command line starts quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'racer' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "racer.api")), name)

@@ -1,7 +1,7 @@
 """Every training setting, documented where it is declared. Combinations that make no sense are refused here."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from tyro.conf import OmitArgPrefixes, Suppress
@@ -10,6 +10,7 @@ from sim_bridge.errors import RacerError, require
 from sim_bridge.simulation import Simulation
 from sim_bridge.task.episode import Episode
 from sim_bridge.task.interface import Interface
+from sim_bridge.torcs.install import has_engine
 
 
 def _within(settings: Any, prefix: str, low: float, high: float, *names: str) -> None:
@@ -249,6 +250,12 @@ class Config:
     @property
     def step_seconds(self) -> float:
         return (self.interface.control_period if self.in_torcs else 0.1) * self.net.frame_skip
+
+    def resolved(self) -> "Config":
+        """With tracks, car and files in their stored spelling. Unknown ones raise."""
+        if not self.in_torcs or ((self.sim.connect or self.ray) and not has_engine()):
+            return self
+        return replace(self, sim=self.sim.resolved())
 
     def _conflicts(self) -> list[tuple[bool, str]]:
         learner, replay, loop = self.learner, self.replay, self.loop

@@ -21,7 +21,6 @@ from racer.run_folder import RunFolder
 from racer.storage import Tree, load_tree, unpacking, write_text
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import overlay
-from sim_bridge.torcs.install import has_engine
 
 Reporter = Callable[[Status], None]
 RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors")
@@ -96,15 +95,8 @@ def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None
     return Run(folder.path, session.clock.steps, session.clock.seconds, finished)
 
 
-def resolved(config: Config) -> Config:
-    """With tracks, car and files in their stored spelling. Unknown ones raise."""
-    if not config.in_torcs or (not has_engine() and (config.sim.connect or config.ray)):
-        return config
-    return replace(config, sim=config.sim.resolved())
-
-
 def start(config: Config, out: Path | None = None, report: Reporter | None = None) -> Run:
-    config = resolved(config)
+    config = config.resolved()
     label = config.env.rpartition("/")[2].rpartition(":")[2] or (Path(config.sim.track[0]).name if len(config.sim.track) == 1 else "tracks")
     with _torch_set_up(config) as device, ExitStack() as stack:
         folder = from_first_rank(RunFolder.create(out, label) if rank() == 0 else None)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sim_bridge.errors import RacerError, require
 from sim_bridge.scr.client import parse_address
-from sim_bridge.torcs.catalog import find_car, track_reference
+from sim_bridge.torcs.catalog import find_car, find_track
 from sim_bridge.torcs.params import read_params, to_text
 from sim_bridge.torcs.race import ScrCar
 
@@ -57,7 +57,7 @@ class Simulation:
     def resolved(self) -> "Simulation":
         """With every name in its stored spelling. Unknown ones raise."""
         setup = self.setup and str(Path(self.setup).expanduser().resolve())
-        return replace(self, track=tuple(map(track_reference, self.track)), car=find_car(self.car), setup=setup)
+        return replace(self, track=tuple(find_track(name).reference for name in self.track), car=find_car(self.car), setup=setup)
 
     def scr_car(self) -> ScrCar:
         setup = self.setup and to_text(read_params(Path(self.setup).expanduser()))

@@ -25,6 +25,11 @@ class Track:
     def file(self) -> Path:
         return self.folder / f"{self.name}.xml"
 
+    @property
+    def reference(self) -> str:
+        """The spelling to store: an installed track's name, or the full path of the user's own."""
+        return self.name if tracks().get(self.name) == self else str(self.folder)
+
 
 @dataclass(frozen=True)
 class Robot:
@@ -79,12 +84,6 @@ def find_track(name: str) -> Track:
     if "/" in name or (name and Path(name).is_dir()):
         return _own_track(Path(name).expanduser())
     raise unknown("track", name, tracks(), _LISTING)
-
-
-def track_reference(name: str) -> str:
-    """The spelling to store: an installed track's name, or the full path of the user's own."""
-    track = find_track(name)
-    return track.name if tracks().get(track.name) == track else str(track.folder)
 
 
 @cache

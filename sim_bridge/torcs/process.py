@@ -99,10 +99,6 @@ class TorcsProcess:
     def running(self) -> bool:
         return self._process.poll() is None
 
-    @property
-    def crashed(self) -> bool:
-        return bool(self._process.poll())
-
     def new_events(self) -> list[Event]:
         """Reads what the module has announced since the last call; `events` keeps the current race's."""
         try:
@@ -132,11 +128,11 @@ class TorcsProcess:
                 raise self.fault(f"did not get ready in {patience:g} s")
             time.sleep(0.002)
 
-    def wait(self, patience: float | None) -> None:
-        """Waits for the race to end by itself."""
+    def wait(self, patience: float | None) -> list[Event]:
+        """Waits for the race to end by itself, and returns the new events."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(patience)
-        self.new_events()
+        return self.new_events()
 
     def stop(self) -> None:
         """Ends the race now, with its results announced and its clients told."""

@@ -27,7 +27,7 @@ class Result:
     """One car's race. None is what a remote server cannot tell."""
 
     laps: tuple[Lap, ...]
-    outcome: str  # finished, stopped, eliminated, wrecked or out of fuel
+    outcome: str  # finished, stopped, eliminated, wrecked, out of fuel, or ended by the server
     damage: int
     top_speed: float  # km/h
     position: int

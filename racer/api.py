@@ -1,0 +1,53 @@
+"""The Python API. The command line does the same things."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from racer.driving.entrants import Entrant, Source
+from racer.driving.event import Event
+from racer.evaluation import episode_summary, race_summary
+from racer.presets import build_config, merged
+from sim_bridge.simulation import Simulation
+
+if TYPE_CHECKING:
+    from racer.training import Run
+
+
+def train(preset: str = "fast", *, out: str | Path | None = None, **settings: Any) -> "Run":
+    """Trains a driver. Settings are those of a config file, with tables as dicts; those of [sim], such as
+    track and car, may be given directly."""
+    from racer.training import start
+
+    direct = {field.name: settings.pop(field.name) for field in fields(Simulation) if field.name in settings}
+    return start(build_config(preset, merged(settings, {"sim": direct})), None if out is None else Path(out))
+
+
+def resume(folder: str | Path, **changes: Any) -> "Run":
+    """Uses up a run's budget or, given minutes or steps, trains that much more."""
+    from racer import training
+
+    return training.resume(Path(folder), changes)
+
+
+def evaluate(
+    driver: Source,
+    *,
+    track: str | Sequence[str] = (),
+    car: str = "",
+    laps: int = 5,
+    episodes: int = 10,
+    seed: int = 0,
+    noisy: bool = False,
+    connect: str = "",
+    launch: str = "",
+    robots: bool = True,
+) -> list[dict[str, Any]]:
+    """One dict per track, as `racer evaluate --json` prints them."""
+    entrant = Entrant.named(driver)
+    if entrant.driver and entrant.driver.env:
+        return [episode_summary(entrant.driver, episodes, seed)]
+    tracks = [track] if isinstance(track, str) else track or entrant.tracks[: 1 if connect else None]
+    events = [Event([entrant], name, laps, car, connect=connect, launch=launch, noise_seed=seed if noisy else None) for name in tracks]
+    return [race_summary(event, event.run(), robots) for event in events]

@@ -1,0 +1,90 @@
+"""racer doctor"""
+
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+
+from racer.cli.terminal import parse
+from racer.driving.baseline import cache_folder
+from racer.driving.entrants import DEFAULT_CAR, DEFAULT_TRACK, Entrant
+from racer.driving.event import Event
+from racer.storage import write_text
+from racer.video import find_encoder
+from sim_bridge.errors import RacerError
+from sim_bridge.torcs import catalog
+from sim_bridge.torcs.install import find_module, find_torcs
+from sim_bridge.torcs.view import has_display
+
+
+@dataclass(frozen=True)
+class Options:
+    """Check the installation, and name the fix for each fault."""
+
+
+def _torcs() -> str:
+    return f"{find_torcs().library}: {len(catalog.tracks())} tracks, {len(catalog.cars())} cars"
+
+
+def _lap() -> str:
+    lap = Event([Entrant("scripted")], DEFAULT_TRACK, 1, DEFAULT_CAR).run().result.best_lap
+    if lap is None:
+        raise RacerError("The scripted driver set no lap, so this TORCS is not the stock one. Reinstall the `torcs` and `torcs-data` packages.")
+    return f"the scripted driver laps {DEFAULT_TRACK} over UDP in {lap:.3f} s"
+
+
+def _torch() -> str:
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        raise RacerError(f"It does not import ({error}). Run `pip install --force-reinstall torch`.") from None
+    return f"{torch.__version__}, {'with' if torch.cuda.is_available() else 'without'} CUDA"
+
+
+def _cache() -> str:
+    write_text(probe := cache_folder() / "doctor", "")
+    probe.unlink(missing_ok=True)
+    return str(cache_folder())
+
+
+def _present(found: object, text: str, fix: str) -> str:
+    if not found:
+        raise RacerError(fix)
+    return text
+
+
+def _extra(package: str, extra: str) -> Callable[[], str]:
+    def check() -> str:
+        try:
+            return f"{package} {version(package)}"
+        except PackageNotFoundError:
+            raise RacerError(f"In the project's folder, run `pip install '.[{extra}]'`.") from None
+
+    return check
+
+
+NEEDED = {"TORCS": _torcs, "module": lambda: find_module().name, "engine": _lap, "PyTorch": _torch}
+OPTIONAL = {
+    "cache": _cache,
+    "window": lambda: _present(has_display(), "DISPLAY is set", "DISPLAY is not set; `racer watch --video` needs none."),
+    "off screen": lambda: _present(shutil.which("Xvfb"), "Xvfb", "Run `sudo apt-get install xvfb` for --video and rendering."),
+    "video": find_encoder,
+    "ONNX": _extra("onnxruntime", "onnx"),
+    "Ray": _extra("ray", "ray"),
+    "search": _extra("optuna", "search"),
+}
+
+
+def run(arguments: list[str]) -> None:
+    parse(Options, "doctor", arguments)
+    faults: list[str] = []
+    for name, check in (NEEDED | OPTIONAL).items():
+        if name == "engine" and faults:
+            continue
+        try:
+            print(f"ok       {name}: {check()}", flush=True)
+        except RacerError as error:
+            print(f"{'FAULT   ' if name in NEEDED else 'optional'} {name}: {error}", flush=True)
+            faults += [name] * (name in NEEDED)
+    sys.exit(1 if faults else 0)

@@ -1,0 +1,51 @@
+"""racer list"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from tyro.conf import Positional
+
+from racer.cli.terminal import notes, parse, print_table
+from racer.driving.driver import load, shipped_names
+from racer.presets import PRESETS
+from sim_bridge.errors import RacerError
+from sim_bridge.torcs import catalog
+
+
+@dataclass(frozen=True)
+class Options:
+    """Show what can be named on the command line."""
+
+    kind: Positional[Literal["all", "tracks", "cars", "robots", "presets", "drivers"]] = "all"
+
+
+def _robots() -> list[tuple[object, ...]]:
+    modules = dict.fromkeys(robot.module for robot in catalog.robots())
+    return [(module, ", ".join(f"{robot.slot}: {robot.car}" for robot in catalog.robots() if robot.module == module)) for module in modules]
+
+
+def _drivers() -> list[tuple[object, ...]]:
+    drivers = [load(name) for name in shipped_names()]
+    return [(d.name, d.car, *((d.tracks[0], d.training.get("eval/lap_time")) if d.maps else ("any", None))) for d in drivers]
+
+
+TABLES: dict[str, tuple[list[str], Callable[[], list[tuple[object, ...]]]]] = {
+    "tracks": (["Track", "Category", "Title"], lambda: [(track.name, track.category, track.title) for track in catalog.tracks().values()]),
+    "cars": (["Car", "Title"], lambda: list(catalog.cars().items())),
+    "robots": (["Robot", "Slots and their cars"], _robots),
+    "presets": (["Preset", "What it is"], lambda: [(name, preset.summary) for name, preset in PRESETS.items()]),
+    "drivers": (["Shipped driver", "Car", "Track", "Best lap"], _drivers),
+}
+
+
+def run(arguments: list[str]) -> None:
+    wanted = parse(Options, "list", arguments).kind
+    for kind, (headings, rows) in TABLES.items():
+        try:
+            if wanted in ("all", kind):
+                print_table(headings, rows())
+        except RacerError as error:
+            if wanted != "all":
+                raise
+            notes.print(f"No {kind}: {error}")

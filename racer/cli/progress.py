@@ -1,0 +1,67 @@
+"""Shows a run's progress: a live bar on a terminal, plain lines elsewhere."""
+
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING, Self
+
+from rich.progress import BarColumn, Progress, TextColumn
+
+from racer.cli.terminal import notes
+from racer.config import Config
+from racer.driving.baseline import RobotLap, best_robot
+from sim_bridge.errors import RacerError
+from sim_bridge.torcs.catalog import find_track
+
+if TYPE_CHECKING:
+    from racer.loops.session import Status
+
+LINE_PERIOD = 10.0  # seconds
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds // 60)}:{int(seconds % 60):02}"
+
+
+class ProgressDisplay:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.robot: RobotLap | None = None
+        self._robot_race = threading.Thread(target=self._race_robots, daemon=True)
+        self._bar = Progress(BarColumn(20), TextColumn("{task.description}", markup=False), console=notes, refresh_per_second=2, disable=not notes.is_terminal)
+        self._task = self._bar.add_task("starting", total=1)
+        self._first: tuple[float, float] | None = None
+        self._printed_at = -LINE_PERIOD
+
+    def _race_robots(self) -> None:
+        sim = self._config.sim
+        if self._config.racing and len(sim.track) == 1 and not sim.connect:
+            with suppress(RacerError):
+                self.robot = best_robot(find_track(sim.track[0]), sim.car)
+
+    def __enter__(self) -> Self:
+        self._robot_race.start()
+        if notes.is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if notes.is_terminal:
+            self._bar.stop()
+
+    def standing(self, best: dict[str, float]) -> str:
+        if not self._config.racing:
+            return f"best return {best['eval/mean_reward']:.1f}" if "eval/mean_reward" in best else "no trial yet"
+        lap = f"best lap {best['eval/lap_time']:.3f} s" if "eval/lap_time" in best else "no lap yet"
+        return f"{lap}, best robot {self.robot.time:.3f} s" if self.robot else lap
+
+    def __call__(self, status: "Status") -> None:
+        clock = status.clock
+        self._first = self._first or (clock.seconds, clock.progress)
+        done = clock.progress - self._first[1]
+        left = _clock((clock.seconds - self._first[0]) * (1 - clock.progress) / done) if done > 0 else "-:--"
+        time = "last trials" if clock.progress >= 1 else f"{left} left"
+        text = f"{time}  {clock.steps / 1000:,.0f}k steps  {self.standing(status.best)}"
+        self._bar.update(self._task, completed=clock.progress, description=text)
+        if not notes.is_terminal and clock.seconds - self._printed_at >= LINE_PERIOD:
+            self._printed_at = clock.seconds
+            notes.print(f"{clock.progress:4.0%}  {text}")

@@ -1,0 +1,91 @@
+"""Options that the commands which run a race share."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from racer.cli.terminal import check_writable, print_table
+from racer.driving.races import Observer
+from sim_bridge.dashboard.commands import CommandSetName
+from sim_bridge.dashboard.feed import Feed, Source
+from sim_bridge.dashboard.packet import Sender
+from sim_bridge.dashboard.panel import Panel
+from sim_bridge.scr.client import parse_address
+
+
+@dataclass(frozen=True)
+class LcdOptions:
+    lcd: str = ""
+    """A 16x2 LCD's serial port or pyserial URL, or terminal."""
+    lcd_commands: CommandSetName = "matrix-orbital"
+    """The LCD's command set; Adafruit's backpack speaks matrix-orbital."""
+    lcd_baud: int = 9600
+    """The LCD's baud rate."""
+    lcd_page_seconds: float = 0
+    """Seconds between page changes; 0 leaves them to the device's button and the keyboard."""
+
+    def panel(self, source: Source) -> Panel:
+        return Panel(source, self.lcd, self.lcd_commands, self.lcd_baud, self.lcd_page_seconds)
+
+
+@dataclass(frozen=True)
+class DashboardOptions(LcdOptions):
+    telemetry_to: str = ""
+    """HOST:PORT of a `racer dashboard` to send telemetry to."""
+
+    @property
+    def shows_dashboard(self) -> bool:
+        return bool(self.lcd or self.telemetry_to)
+
+    @contextmanager
+    def dashboard(self, feed: Feed) -> Iterator[tuple[list[Observer], Panel | None]]:
+        with ExitStack() as stack:
+            if self.telemetry_to:
+                stack.enter_context(Sender(feed, parse_address(self.telemetry_to)))
+            yield [feed], stack.enter_context(self.panel(feed)) if self.lcd else None
+
+
+@dataclass(frozen=True)
+class RaceOptions(DashboardOptions):
+    car: str = ""
+    """The car; by default the driver's own."""
+    connect: str = ""
+    """HOST:PORT of another TORCS's SCR server."""
+    launch: str = ""
+    """With --connect: the command that starts that TORCS."""
+    noisy: bool = False
+    """Noisy range finders, as with the patched TORCS's -noisy."""
+    seed: int = 0
+    """Seed of that noise, or of the episodes of a Gymnasium environment."""
+    record: Path | None = None
+    """Record the race to this file, for `racer replay`."""
+
+    def __post_init__(self) -> None:
+        if self.record:
+            check_writable(self.record)
+
+    def event_settings(self) -> dict[str, Any]:
+        return {"car": self.car, "connect": self.connect, "launch": self.launch, "noise_seed": abs(self.seed) if self.noisy else None}
+
+
+def print_summaries(summaries: list[dict[str, Any]]) -> None:
+    def laps(summary: dict[str, Any]) -> str:
+        return " ".join(f"{lap['time']:.3f}{'*' if lap['valid'] is False else ''}" for lap in summary["laps"]) or "none"
+
+    def robot(summary: dict[str, Any]) -> str | None:
+        return summary["robot"] and f"{summary['robot_best_lap']:.3f} {summary['robot']}"
+
+    def gap(summary: dict[str, Any]) -> str | None:
+        return summary["robot"] and summary["best_lap"] and f"{summary['best_lap'] / summary['robot_best_lap'] - 1:+.1%}"
+
+    rows = [(s["track"], s["best_lap"], robot(s), gap(s), s["damage"], f"{s['top_speed']:.0f} km/h", s["outcome"]) for s in summaries]
+    print_table(["Track", "Best lap", "Best robot", "Gap", "Damage", "Top speed", "Result"], rows, f"{summaries[0]['driver']} in {summaries[0]['car']}")
+    for summary in summaries:
+        remarks = [f"Laps on {summary['track']}: {laps(summary)}."]
+        remarks += ["* Void: a wall or a cut corner."] * ("*" in remarks[0])
+        remarks += [f"Time penalty {summary['penalty']:.2f} s."] if summary["penalty"] else []
+        remarks += [f"Recovery used {summary['recoveries']} times."] if summary["recoveries"] else []
+        remarks += [f"Missed {summary['missed_replies']} of {summary['ticks']} replies."] if summary["ticks"] else []
+        print(" ".join(remarks))

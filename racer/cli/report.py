@@ -1,0 +1,31 @@
+"""racer report"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+from racer.cli.terminal import check_writable, parse
+
+
+@dataclass(frozen=True)
+class Options:
+    """Write one self-contained HTML page about runs or drivers."""
+
+    sources: Positional[tuple[str, ...]]
+    """Run folders or drivers; up to 12. The first is the one whose lap is analysed."""
+    out: Path = Path("report.html")
+    """The page to write."""
+    track: str = ""
+    """The track of that lap; by default the first driver's own."""
+    against: str = ""
+    """A driver or robot:NAME to compare the lap with; by default the second source, or the best robot."""
+
+
+def run(arguments: list[str]) -> None:
+    options = parse(Options, "report", arguments)
+    check_writable(options.out)
+    from racer.report.page import write_report  # matplotlib is slow to import
+
+    write_report(options.sources, options.out, options.track, options.against)
+    print(f"Wrote {options.out}")

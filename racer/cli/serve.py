@@ -1,0 +1,119 @@
+"""racer serve"""
+
+import signal
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from racer.cli.terminal import notes, parse, print_table
+from sim_bridge.errors import RacerError, require
+from sim_bridge.torcs.catalog import Robot, find_car, find_track
+from sim_bridge.torcs.process import Event
+from sim_bridge.torcs.race import MOST_SCR_CARS, Race, ScrCar, line_up, read_race
+from sim_bridge.torcs.server import LOOPBACK, Server
+from sim_bridge.torcs.survey import survey
+from sim_bridge.torcs.view import View, has_display
+
+PATCHED_SPELLINGS = {"-nofuel": "--no-fuel", "-nodamage": "--no-damage", "-nolaptime": "--no-lap-time", "-noisy": "--noisy", "-r": "--race"}
+
+
+@dataclass(frozen=True)
+class Options:
+    """Run stock TORCS as an SCR server. The patched TORCS's -nofuel, -nodamage, -nolaptime, -noisy, -r and -t work too."""
+
+    race: Path | None = None
+    """A TORCS race file, in place of --track, --cars and --opponents. Its first session is run."""
+    track: str = ""
+    """The track; g-track-1 if none is named."""
+    laps: int | None = None
+    """Laps; by default the race file's, or 3."""
+    car: str = "car1-trb1"
+    """The car that clients drive."""
+    cars: int = 1
+    """SCR cars, up to ten, on consecutive ports."""
+    opponents: tuple[str, ...] = ()
+    """Built-in robots by name."""
+    port: int = 3001
+    """The first car's UDP port; 0 takes free ones."""
+    host: str = LOOPBACK
+    """The address to listen on; 0.0.0.0 lets in other machines."""
+    timeout_ms: float = 1000
+    """How long to wait for a reply before repeating the old controls. The patched TORCS waits 10; 0 waits for ever."""
+    no_fuel: bool = False
+    """Cars use no fuel."""
+    no_damage: bool = False
+    """Damage is reported, but has no effect."""
+    no_lap_time: bool = False
+    """Slow laps eliminate no car."""
+    noisy: bool = False
+    """Noisy range finders."""
+    seed: int = 0
+    """Seed of that noise."""
+    speed: float = 0
+    """Times real time; 0 is as fast as the clients answer."""
+    window: bool = False
+    """Show the race in the 3D window, in real time."""
+
+
+def _our_spelling(arguments: list[str]) -> list[str]:
+    words = [PATCHED_SPELLINGS.get(word, word) for word in arguments]
+    if "-t" in words[:-1] and words[(at := words.index("-t")) + 1].isdecimal():  # microseconds
+        words[at : at + 2] = ["--timeout-ms", str(int(words[at + 1]) / 1000)]
+    return words
+
+
+def _race(options: Options) -> Race:
+    car = find_car(options.car)
+    if options.race:
+        if options.track or options.opponents or options.cars != 1:
+            raise RacerError("A race file names its own track and drivers, so --track, --cars and --opponents cannot go with --race.")
+        race, metres = read_race(options.race, car)
+        if not any(isinstance(entry, ScrCar) for entry in race.grid):
+            raise RacerError(f"{options.race} has no driver of the module scr_server, so there is nothing to serve. Add one under 'Drivers'.")
+        if metres:
+            race = replace(race, laps=int(metres / survey(race.track, ScrCar(car)).map.length) + 1)
+    else:
+        require(1 <= options.cars <= MOST_SCR_CARS, "--cars", options.cars, f"from 1 to {MOST_SCR_CARS}")
+        ours = [ScrCar(car, slot, name="scr_server") for slot in range(options.cars)]
+        race = Race(find_track(options.track or "g-track-1"), line_up(ours, options.opponents, car), 3)
+        survey(race.track, ScrCar(car))
+    rules = {"use_fuel": not options.no_fuel, "count_damage": not options.no_damage, "lap_limit": not options.no_lap_time}
+    laps = race.laps if options.laps is None else options.laps
+    return replace(race, laps=laps, noise_seed=abs(options.seed) if options.noisy else None, **rules)
+
+
+def _tell(event: Event, names: list[str]) -> None:
+    if event["event"] == "lap":
+        notes.print(f"{names[event['car']]}: lap in {event['time']:.3f} s{'' if event['valid'] else ' (void)'}")
+    elif event["event"] == "ready":
+        notes.print("Restarted; waiting for the clients to identify again.")
+
+
+def run(arguments: list[str]) -> None:
+    options = parse(Options, "serve", _our_spelling(arguments))
+    require(0 <= options.timeout_ms < 1e9, "--timeout-ms", options.timeout_ms, "0 or more")
+    require(0 <= options.speed <= 1000, "--speed", options.speed, "from 0 to 1000")
+    if options.window and not has_display():
+        raise RacerError("--window needs a display, and DISPLAY is not set. Leave it out.")
+    race = _race(options)
+    first = next(place for place, car in enumerate(race.grid) if isinstance(car, ScrCar))
+    view = View(on_screen=True, followed=first) if options.window else None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    speed = options.speed or float(options.window)
+    with closing(Server(race, public=(options.host, options.port), timeout=options.timeout_ms / 1000, speed=speed, view=view)) as server:
+        names = [car.module if isinstance(car, Robot) else f"port {server.ports[place]}" for place, car in enumerate(race.grid)]
+        addresses = ", ".join(f"{options.host}:{port}" for port in server.ports.values())
+        try:
+            notes.print(f"Serving {race.laps} laps of {race.track.name} on UDP {addresses}. Ctrl-C ends it.")
+            running = True
+            while running:
+                running = server.process.running
+                for event in server.process.wait(0.2):
+                    _tell(event, names)
+        except KeyboardInterrupt:
+            server.process.stop()
+        rows = [(result.position, name, len(result.laps), result.best_lap, result.damage, result.outcome) for name, result in zip(names, server.results(), strict=True)]
+        print_table(["Place", "Driver", "Laps", "Best lap", "Damage", "Result"], sorted(rows, key=lambda row: row[0]))
+        for event in server.process.events:
+            if event["event"] == "traffic":
+                print(f"{names[event['car']]}: {event['timeouts']} timeouts; dropped {event['garbled']} garbled and {event['foreign']} foreign datagrams")

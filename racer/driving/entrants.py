@@ -1,0 +1,92 @@
+"""From the DRIVER argument to a car on the grid and a pilot in it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from racer.config import Exploration
+from racer.driving.driver import Driver, load
+from racer.driving.pilot import LearnedPilot, Pilot
+from racer.exploration import Explorer
+from sim_bridge.errors import RacerError
+from sim_bridge.telemetry import Array
+from sim_bridge.torcs.catalog import Robot, Track, find_car, find_robot, find_track
+from sim_bridge.torcs.install import has_engine
+from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.survey import survey
+
+DEFAULT_TRACK, DEFAULT_CAR = "g-track-1", "car1-trb1"
+Source = str | Path | Driver
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    driver: Driver | None = None  # None for scripted and for robots
+
+    @classmethod
+    def named(cls, source: Source) -> "Entrant":
+        if isinstance(source, Driver):
+            return cls(source.name, source)
+        if str(source).lower() == "scripted" or str(source).lower().startswith("robot:"):
+            return cls(str(source).lower())
+        return cls((driver := load(source)).name, driver)
+
+    @property
+    def is_robot(self) -> bool:
+        return self.driver is None and self.name != "scripted"
+
+    @property
+    def tracks(self) -> tuple[str, ...]:
+        return self.driver.tracks if self.driver else (DEFAULT_TRACK,)
+
+    def car(self, wanted: str = "", taken: tuple[Robot, ...] = ()) -> ScrCar | Robot:
+        """A driver keeps its fuel load and set-up in its own car only."""
+        name = find_car(wanted or (self.driver.car if self.driver else DEFAULT_CAR))
+        if self.is_robot:
+            return find_robot(self.name, name, taken)
+        if self.driver and name == self.driver.car:
+            return ScrCar(name, fuel=self.driver.fuel or None, setup=self.driver.setup, name=self.name)
+        return ScrCar(name, name=self.name)
+
+    def pilot(self, track: str, car: str = "", noise: float = 0) -> Pilot:
+        """The driver's own map and car data serve where they fit; others are measured by the local engine."""
+        driver = self.driver
+        if driver is None:
+            return Pilot()
+        if driver.env:
+            raise RacerError(f"{self.name} was trained on {driver.env}, so it cannot race.")
+        name = find_track(track).name if has_engine() else Path(track).name.lower()
+        track_map = next((own for own in driver.maps if own.name.lower() == name.lower()), None)
+        spec = driver.car_spec
+        if (driver.interface.needs_map and not track_map) or car.lower() not in ("", driver.car):
+            if not has_engine():
+                raise RacerError(
+                    f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine no other "
+                    "track or car can be measured. Use a driver made for them, or allrounder."
+                )
+            found = survey(find_track(track), ScrCar(find_car(car or driver.car)))
+            track_map, spec = track_map or found.map, found.car
+        arguments = (driver.policy, driver.interface, spec, track_map, driver.track_limit)
+        if not noise:
+            return LearnedPilot(*arguments)
+        explorer = Explorer(Exploration(sigma=(noise,)), 1, driver.policy.shapes.actions, driver.interface.control_period, np.random.default_rng(0))
+
+        class NoisyPilot(LearnedPilot):
+            def explore(self, action: Array) -> Array:
+                return explorer.explore(action, 0)
+
+        return NoisyPilot(*arguments)
+
+
+def seat(entrants: list[Entrant], track: Track, car: str = "") -> tuple[ScrCar | Robot, ...]:
+    """The grid, in this order. Each of our cars gets its own slot."""
+    grid: list[ScrCar | Robot] = []
+    for entrant in entrants:
+        entry = entrant.car(car, tuple(robot for robot in grid if isinstance(robot, Robot)))
+        if isinstance(entry, ScrCar):
+            survey(track, replace(entry, name=""))  # refuses a broken track or set-up with its cause
+            entry = replace(entry, slot=sum(isinstance(other, ScrCar) for other in grid))
+        grid.append(entry)
+    return tuple(grid)

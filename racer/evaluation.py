@@ -1,0 +1,53 @@
+"""Judges a driver: by a race from the grid, or by episodes of its Gymnasium environment."""
+
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from racer.driving.baseline import best_robot
+from racer.driving.driver import Driver
+from racer.driving.event import Event, Outcome
+from racer.driving.world import World, make_vector, play
+from sim_bridge.errors import require
+
+EPISODES_AT_ONCE = 10
+
+
+def race_summary(event: Event, outcome: Outcome, compare: bool = True) -> dict[str, Any]:
+    """What a remote server cannot tell is None; it does not even tell its track, so no robot is compared."""
+    result = outcome.result
+    robot = best_robot(event.race.track, event.car_name) if compare and not event.connect else None
+    return {
+        "driver": event.entrants[event.followed].name,
+        "track": event.track_name,
+        "car": event.car_name,
+        "finished": result.outcome == "finished",
+        "outcome": result.outcome,
+        "damage": result.damage,
+        "best_lap": result.best_lap,
+        "robot_best_lap": robot and robot.time,
+        "robot": robot and robot.robot,
+        "laps": [asdict(lap) for lap in result.laps],
+        "top_speed": result.top_speed,
+        "penalty": result.penalty,
+        "recoveries": outcome.recoveries,
+        "missed_replies": outcome.missed_replies,
+        "ticks": outcome.ticks,
+    }
+
+
+def world_of(driver: Driver, copies: int, **arguments: Any) -> World:
+    return World(make_vector(driver.env, copies, **driver.env_arguments | arguments), driver.policy.shapes.stack)
+
+
+def episode_summary(driver: Driver, episodes: int, seed: int) -> dict[str, Any]:
+    require(1 <= episodes <= 100_000, "episodes", episodes, "from 1 to 100000")
+    require(seed >= 0, "seed", seed, "0 or more")
+    world = world_of(driver, min(episodes, EPISODES_AT_ONCE))
+    with closing(world.env):
+        returns, successes = zip(*(play(world, driver.policy, seed + first) for first in range(0, episodes, world.size)), strict=True)
+    all_returns = np.concatenate(returns)[:episodes]
+    summary = {"driver": driver.name, "env": driver.env, "episodes": episodes, "mean_return": float(all_returns.mean()), "std_return": float(all_returns.std())}
+    return summary if successes[0] is None else summary | {"success_rate": float(np.concatenate(successes)[:episodes].mean())}

@@ -1,0 +1,1 @@
+"""Drivers in forms that run without this package."""

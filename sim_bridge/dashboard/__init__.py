@@ -1,0 +1,1 @@
+"""A dashboard on a 16x2 character LCD."""
