@@ -7,6 +7,7 @@ from typing import Any
 from racer.config import Config
 from sim_bridge.errors import unknown
 from sim_bridge.settings import overlay
+from sim_bridge.stop_task import STOP_DEFAULTS
 
 Values = Mapping[str, Any]
 
@@ -49,6 +50,22 @@ _OVER_UDP: Values = {
 }
 _SENSORS_ONLY: Values = {"interface": {"observation": ["motion", "ranges"]}, "episode": {"track_limit": 1.0}}
 _DDPG: Values = {"learner": {"critics": 1, "actor_every": 1, "target_every": 1, "target_noise": 0}}
+_DQN: Values = {"learner": {"algorithm": "dqn"}, "noise": {"kind": "epsilon", "final": 0.02, "decay_share": 0.2, "spread": 0}}
+_DQN_TORCS: Values = {"interface": {"actions": "discrete"}, "noise": {"epsilon": 0.5, "final": 0.05}, "learner": {"rate": 2e-3}}
+_DQN_ELSEWHERE: Values = {
+    "learner": {"gamma": 0.99, "n_step": 3, "target_every": 1, "tau": 0.02, "final_rate": 0.1},
+    "loop": {"cars": 4, "round_steps": 8, "updates_per_step": 0.25},
+}
+_PPO: Values = {"learner": {"algorithm": "ppo", "n_step": 1, "gradient_clip": 0.5, "saturation_cost": 0}, "noise": {"kind": "none", "warm_up": 0}}
+_PPO_TORCS: Values = {
+    "learner": {"epochs": 5, "batch_size": 512, "rate": 2e-3, "actor_rate": 1e-3, "initial_spread": 0.4, "gae_lambda": 0.9},
+    "loop": {"cars": 64, "round_steps": 32},
+}
+_PPO_ELSEWHERE: Values = {
+    "net": {"hidden": [64, 64], "init": "orthogonal", "input_clip": 10},
+    "learner": {"gamma": 0.95, "batch_size": 256, "rate": 3e-3, "actor_rate": 1e-3, "reward_scale": 0.1, "gae_lambda": 0.9, "initial_spread": 0.6},
+    "loop": {"cars": 16, "round_steps": 64, "trial_every": 8000},
+}
 
 PRESETS = {
     "fast": Preset("TD3 on a batch of cars with a map of the road ahead, tuned for wall-clock time"),
@@ -71,6 +88,40 @@ PRESETS = {
         },
     ),
     "sensors": Preset("fast without a map, for any track", torcs=_SENSORS_ONLY),
+    "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}),
+    "dqn": Preset("DQN on 21 pairs of steering and pedal", _DQN, _DQN_TORCS, _DQN_ELSEWHERE),
+    "double-dqn": Preset("dqn with double Q-learning", merged(_DQN, {"learner": {"double": True}}), _DQN_TORCS, _DQN_ELSEWHERE),
+    "c51": Preset("dqn with a categorical value distribution", merged(_DQN, {"learner": {"atoms": 51}}), _DQN_TORCS, _DQN_ELSEWHERE),
+    "ppo": Preset("PPO with GAE, and a Gaussian or categorical policy", _PPO, _PPO_TORCS, _PPO_ELSEWHERE),
+    "a2c": Preset(
+        "ppo with one unclipped step per short roll-out",
+        merged(_PPO, {"learner": {"epochs": 1, "clip_range": 0}}),
+        merged(_PPO_TORCS, {"loop": {"round_steps": 8}}),
+        merged(_PPO_ELSEWHERE, {"loop": {"round_steps": 8}, "learner": {"gamma": 0.98}}),
+    ),
+    "pixels": Preset(
+        "fast with a top-down picture of the road, through a CNN, in place of the map's numbers",
+        torcs={"interface": {"observation": ["topdown", "motion"]}, "replay": {"capacity": 60_000}, "learner": {"batch_size": 128, "encoder_rate": 1e-3}},
+    ),
+    "her": Preset(
+        "Hindsight relabelling for goal environments; in TORCS, stopping at a given spot",
+        {"replay": {"hindsight": "future"}, "net": {"input_clip": 5}, "learner": {"n_step": 1, "reward_scale": 1, "gamma": 0.95}},
+        {
+            "env": "sim_bridge/TorcsStop-v0",
+            "interface": {name: STOP_DEFAULTS[name] for name in ("observation", "control_period", "crawl_speed")},
+            "episode": {"stall_time": STOP_DEFAULTS["stall_time"], "time_limit": STOP_DEFAULTS["time_limit"], "random_starts": 0, "retries": 0},
+            "noise": {"sigma": [0.1, 0.4]},
+            "learner": {"rate": 1e-3, "actor_rate": 1e-3},
+            "loop": {"cars": 16, "updates_per_step": 0.2, "trial_every": 4000},
+        },
+    ),
+    "cem-rl": Preset(
+        "A population of actors evolved by the cross-entropy method, half of them also by TD3",
+        {"loop": {"kind": "cem-rl"}, "noise": {"warm_up": 0}},
+        {"loop": {"round_steps": 64}},
+        {"loop": {"cars": 4, "population": 4, "round_steps": 200}},
+    ),
+    "dyna": Preset("TD3 with short roll-outs of a learned model in every batch", {"loop": {"kind": "dyna"}, "learner": {"n_step": 1}}),
 }  # fmt: skip
 
 

@@ -13,7 +13,7 @@ from safetensors.numpy import save
 
 from sim_bridge.errors import RacerError
 
-VERSIONS = {"driver": 1, "checkpoint": 1, "recording": 1, "config": 1}
+VERSIONS = {"driver": 1, "checkpoint": 1, "recording": 1, "config": 1, "sweep": 1}
 Tree = dict[str, Any]  # nested dicts of arrays and JSON values
 
 

@@ -46,6 +46,7 @@ class Event:
     launch: str = ""
     noise_seed: int | None = None
     action_noise: float = 0
+    practice: bool = False
     pilots: dict[int, Pilot] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -57,7 +58,7 @@ class Event:
                 raise RacerError("With --connect, robots, opponents and noise are set in the server's own race. Leave them out.")
         else:
             track = find_track(self.track)
-            self.race = Race(track, seat(self.entrants, track, self.car), self.laps, noise_seed=self.noise_seed)
+            self.race = Race(track, seat(self.entrants, track, self.car), self.laps, noise_seed=self.noise_seed, practice=self.practice)
         self.pilots = {
             place: entrant.pilot(self.track, self.car, self.action_noise * (place == self.followed))
             for place, entrant in enumerate(self.entrants)

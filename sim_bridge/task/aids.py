@@ -29,7 +29,7 @@ class Aids:
         self._shift_up = np.array([0.0, *top_speeds[:-1], np.inf])
         self._shift_down = np.array([0.0, -np.inf, *(0.86 * top_speeds[:-1])])
 
-    def controls(self, telemetry: Telemetry, wished: Array) -> Array:
+    def controls(self, telemetry: Telemetry, wished: Array, manual_gear: Array | None = None) -> Array:
         """The returned array is reused by the next call."""
         interface, controls = self._interface, self._controls
         km_h, spin = telemetry.speed_x, telemetry.wheel_spin
@@ -51,6 +51,8 @@ class Aids:
         controls[:, STEER], controls[:, ACCEL], controls[:, BRAKE], controls[:, GEAR] = steer, accel, brake, gear
         if interface.clutch:
             controls[:, CLUTCH] = self._clutch(driven_speed * self._ratios[gear] / self._driven_radius)
+        if manual_gear is not None:
+            controls[:, GEAR] = manual_gear
         return controls
 
     def _gear(self, telemetry: Telemetry, speed: Array, driven_speed: Array) -> Array:

@@ -33,6 +33,7 @@ class Cockpit:
         self._atlas = Atlas(maps) if interface.needs_map else None
         self._radii = np.repeat(car.wheel_radii, 2)
         self.wished = np.zeros((cars, 3))
+        self.manual_gear: Array | None = None  # overrides the gearbox
         self._held = np.zeros(cars)
         self._previous_angle = np.zeros(cars)
         self._angle_rate = np.zeros(cars)
@@ -46,7 +47,7 @@ class Cockpit:
         self._held[:] = 0
 
     def controls(self, telemetry: Telemetry) -> Array:
-        return self._aids.controls(telemetry, self.wished)
+        return self._aids.controls(telemetry, self.wished, self.manual_gear)
 
     def advance(self, cars: Array, telemetry: Telemetry) -> Array:
         """Notes a tick of these cars, and returns those that still hold their action. Ticks vary in

@@ -1,0 +1,155 @@
+"""Collectors on a Ray cluster. This is the only module that imports Ray."""
+
+import logging
+import os
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from racer.collect.collector import Collector
+from racer.collect.local import SINGLE_THREADED
+from racer.collect.messages import Findings, Harvest, Order
+from racer.config import Config
+from sim_bridge.errors import RacerError
+
+log = logging.getLogger("racer")
+ORDERS_PER_COLLECTOR = 2
+MOST_LOSSES_IN_A_ROW = 5  # per collector
+PATIENCE = 300.0  # seconds without any harvest
+
+
+@contextmanager
+def connected(address: str, cpus: int) -> Iterator[Any]:
+    """Yields Ray. `local` starts a cluster on loopback, which ends with us."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == "local":
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on every system, this keeps Ray to loopback
+    try:
+        import ray
+    except ImportError:
+        raise RacerError("--ray needs the ray extra. In the project's folder, run `pip install '.[ray]'`.") from None
+    if ray.is_initialized():
+        yield ray
+        return
+    own = {"num_cpus": max(cpus, os.cpu_count() or 1), "num_gpus": 0, "include_dashboard": False, "object_store_memory": 200 << 20}
+    try:
+        host, _, port = address.rpartition(":")
+        if port.isdecimal() and "://" not in host:  # Ray itself would keep trying for minutes
+            socket.create_connection((host, int(port)), timeout=5).close()
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **(own if address == "local" else {}))
+    except (OSError, ValueError, OverflowError) as error:
+        raise RacerError(f"No Ray cluster answers at {address} ({error}). Start one with `ray start --head`, or use --ray local.") from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+class _RemoteCollector:
+    """Returns its errors, so that they reach the user with the node's name and without a traceback."""
+
+    def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
+        self._arguments, self._collector = (config, seed, state), None
+
+    def serve(self, order: Order | None) -> Findings | Harvest | RacerError:
+        try:
+            self._collector = self._collector or Collector(*self._arguments)  # type: ignore[assignment]
+            assert self._collector
+            return self._collector.collect(order) if order else self._collector.findings
+        except RacerError as error:
+            import ray
+
+            return RacerError(f"On the Ray node {socket.gethostname()} ({ray.util.get_node_ip_address()}): {error}")
+
+
+@dataclass
+class _Seat:
+    actor: Any
+    losses: int = 0
+
+
+class Cluster:
+    """A harvest is taken once, from the one task that made it; Ray retries nothing. The orders of a lost
+    collector are given anew to its replacement, which has another seed."""
+
+    def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
+        self._config, self._seed, self._hired = config, seed, 0
+        self.depth = ORDERS_PER_COLLECTOR * config.collectors
+        self._tasks: dict[Any, tuple[int, Order | None]] = {}  # oldest first
+        with ExitStack() as stack:
+            self._ray = stack.enter_context(connected(config.ray, config.collectors))
+            if (cpus := self._ray.cluster_resources().get("CPU", 0)) < config.collectors:
+                log.warning("The cluster has %g CPUs for %d collectors, which will share them.", cpus, config.collectors)
+            self._seats = [_Seat(self._hire(state if index == 0 else None)) for index in range(config.collectors)]
+            stack.callback(lambda: [self._ray.kill(seat.actor) for seat in self._seats])
+            for index in range(config.collectors):
+                self._give(index, None)
+            self.findings = [self.harvest() for _ in self._seats][0]  # noqa: RUF015 (every node must answer)
+            self.close = stack.pop_all().close
+
+    def _hire(self, state: dict[str, Any] | None) -> Any:
+        self._hired += 1
+        # A sliver of a CPU: a replacement then finds room on the nodes that are left.
+        placement = {"num_cpus": 0.01, "scheduling_strategy": "SPREAD", "runtime_env": {"env_vars": SINGLE_THREADED}}
+        return self._ray.remote(_RemoteCollector).options(**placement).remote(self._config, (*self._seed, self._hired), state)
+
+    def _give(self, index: int, order: Order | None) -> None:
+        self._tasks[self._seats[index].actor.serve.remote(order)] = (index, order)
+
+    @property
+    def pending(self) -> int:
+        return len(self._tasks)
+
+    def submit(self, order: Order) -> None:
+        busy = [index for index, _ in self._tasks.values()]
+        self._give(min(range(len(self._seats)), key=busy.count), order)
+
+    def finish(self, order: Order) -> None:
+        for index in range(len(self._seats)):
+            self._give(index, order)
+
+    def _replace(self, index: int, reason: Exception) -> None:
+        seat = self._seats[index]
+        seat.losses += 1
+        if seat.losses > MOST_LOSSES_IN_A_ROW:
+            raise RacerError(f"A collector was lost {seat.losses} times in a row. Check that every node has this release of torcs-racer. {reason}")
+        log.warning("Collector %d was lost, and is being replaced.", index + 1)
+        self._ray.kill(seat.actor)
+        seat.actor = self._hire(None)
+        for task, (owner, order) in list(self._tasks.items()):
+            if owner == index:
+                del self._tasks[task]
+                self._give(index, order)
+
+    def harvest(self) -> Any:
+        while True:
+            ready, _ = self._ray.wait(list(self._tasks), timeout=PATIENCE)
+            if not ready:
+                raise RacerError(f"No collector has answered for {PATIENCE:g} s. Check the cluster with `ray status`, then resume the run.")
+            index = self._tasks[ready[0]][0]
+            try:
+                result = self._ray.get(ready[0])
+            except self._ray.exceptions.RayError as error:
+                self._replace(index, error)
+                continue
+            del self._tasks[ready[0]]
+            if isinstance(result, RacerError):
+                raise result
+            self._seats[index].losses = 0
+            return result
+
+
+@contextmanager
+def remote_calls(address: str, cpus_each: int) -> Iterator[Callable[[Callable[..., Any], Sequence[Any]], Any]]:
+    """Yields a blocking `call(function, arguments)` that runs on any node."""
+    with connected(address, cpus_each) as ray:
+
+        def call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+            try:
+                return ray.get(ray.remote(function).options(num_cpus=cpus_each).remote(*arguments))
+            except ray.exceptions.RayError as error:
+                raise RacerError(f"Ray lost the task: {error}") from None
+
+        yield call
