@@ -31,9 +31,9 @@ def _towards(state: Telemetry, steer: float, speed: float) -> Array:
 
 def scripted_controls(state: Telemetry) -> Array:
     """Holds the middle of the road, and slows for as far as it can see."""
-    sight = max(0.0, float(state.ranges[8:11].max()))
+    sight = max(0.0, float(state.ranges[5:14].max()))
     grip = 1 - min(0.7, abs(float(state.speed_y)) / 15 + abs(float(state.angle)))
-    return _towards(state, _heading_error(state, 0.25) / STEER_LOCK, max(30.0, 10.5 * math.sqrt(sight) * grip))
+    return _towards(state, _heading_error(state, 0.25) / STEER_LOCK, max(30.0, 12 * math.sqrt(sight) * grip))
 
 
 class Recovery:

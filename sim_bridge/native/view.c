@@ -40,8 +40,7 @@ bool open_view(void)
     glutSetOption(ON_WINDOW_CLOSE, KEEP_RUNNING);
     glutCloseFunc(on_close);
     glutDisplayFunc(ignore_display);
-    /* The track map is drawn into the window while the race loads, so the window must be up. */
-    for (int round = 0; round < 10; round++, usleep(10000)) glutMainLoopEvent();
+    glutMainLoopEvent(); /* TORCS learns the window's size from its first event */
     return visible = true;
 }
 

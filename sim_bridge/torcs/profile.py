@@ -9,8 +9,6 @@ from sim_bridge.torcs.params import new_params, read_params, sections, to_text, 
 from sim_bridge.torcs.race import SCR_MODULE, Race, ScrCar
 from sim_bridge.torcs.view import View
 
-_COLOUR = {"red": 1.0, "green": 0.4, "blue": 0.0}  # of our dots on the track map
-
 
 def _link_children(source: Path, target: Path, but: str = "") -> None:
     target.mkdir(parents=True)
@@ -47,7 +45,7 @@ def write_profile(folder: Path, torcs: Installation, race: Race, view: View | No
     for car in race.grid:
         if isinstance(car, ScrCar):
             name = _name_in_torcs(car, torcs)
-            slots[str(car.slot)] = {"name": name, "team": name, "car name": car.car, "race number": car.slot + 1, **_COLOUR}
+            slots[str(car.slot)] = {"name": name, "team": name, "car name": car.car, "race number": car.slot + 1}
             if setup := car.setup_file():
                 _write(folder / "drivers" / SCR_MODULE / f"setup-{car.slot}.xml", setup)
     _write(folder / "drivers" / SCR_MODULE / f"{SCR_MODULE}.xml", new_params({"Robots": {"index": slots}}))

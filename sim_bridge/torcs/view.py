@@ -44,7 +44,8 @@ class View:
         camera_list, camera = _CAMERAS[self.camera]
         screen = {"current driver": driver_name, "camera head list": camera_list, "camera": camera, "enable mirror": 0}
         boards = {"debug info": 0, "G graph": shown, "driver board": 2 * shown, "leader board": shown, "driver counter": shown}
-        return {"Display Mode": {"0": {**screen, **boards, "map mode": 4 if shown else 1}}}
+        no_map = {"map mode": 1}  # with software OpenGL, TORCS draws the map's dots but not its track
+        return {"Display Mode": {"0": screen | boards | no_map}}
 
 
 @dataclass(frozen=True)

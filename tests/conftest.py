@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.pop("DISPLAY", None)  # no test opens a window on the user's screen
+pytest.register_assert_rewrite("helpers")
+
+settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def refused(capsys, tmp_path, monkeypatch):
+    """Runs a command that must fail cleanly, and gives its message."""
+    from racer.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(word) for word in arguments])
+        assert stopped.value.code not in (0, None)
+        return capsys.readouterr().err
+
+    return run

@@ -1,0 +1,128 @@
+"""Shipped drivers, recovery, exports and recordings."""
+
+import csv
+import json
+import re
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+from helpers import serving
+
+import racer
+from racer.cli import main
+from racer.config import Learning, Network
+from racer.driving.driver import Driver, shipped_folder, shipped_names
+from racer.driving.entrants import Entrant
+from racer.driving.event import Event
+from racer.driving.pilot import Pilot
+from racer.driving.policy import Shapes
+from racer.driving.recording import Recording
+from racer.learners import LEARNERS
+from sim_bridge.telemetry import make_controls
+from sim_bridge.torcs.catalog import tracks
+
+UNSEEN = {"g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen"}
+
+
+def card(name):
+    return json.loads((shipped_folder() / name / "card.json").read_text())
+
+
+def test_every_road_track_has_a_driver_with_a_card():
+    assert set(shipped_names()) == {name for name, track in tracks().items() if track.category == "road"} | {"allrounder", "corkscrew-ow1"}
+    for name in shipped_names():
+        assert card(name)["seed"] == racer.load(name).training["seed"] and card(name)["command"].startswith("racer train")
+    allrounder = racer.load("allrounder")
+    assert not allrounder.maps and not UNSEEN & set(allrounder.tracks)
+
+
+@pytest.mark.parametrize("name", ["g-track-1", "aalborg", "corkscrew-ow1", "allrounder"])
+def test_a_shipped_driver_drives_as_its_card_says(name):
+    stated = card(name)["races"][0]
+    result = racer.evaluate(name, track=stated["track"], laps=len(stated["laps"]), robots=False)[0]
+    # Exact on the card's hardware; another processor's rounding moves a lap a little.
+    assert result["finished"] and result["best_lap"] == pytest.approx(stated["best_lap"], rel=0.01)
+
+
+def sabotaged(pilot, start, end, controls):
+    class Saboteur(Pilot):
+        def __call__(self, state):
+            own = pilot(state)
+            return controls if state.laps == 0 and start < state.lap_time < end else own
+
+    saboteur = Saboteur()
+    saboteur.recovery = pilot.recovery
+    return saboteur
+
+
+@pytest.mark.parametrize("driver", ["g-track-1", "allrounder", "scripted"])
+@pytest.mark.parametrize("steer", [1, -0.3], ids=["spin", "into the wall"])
+def test_a_driver_recovers_and_the_void_lap_is_marked(driver, steer):
+    event = Event([Entrant.named(driver)], "g-track-1", 2)
+    event.pilots[0] = sabotaged(event.pilots[0], 3, 8, make_controls(accel=1, gear=2, steer=steer))
+    outcome = event.run()
+    first, second = outcome.result.laps
+    assert outcome.recoveries >= 1 and outcome.result.outcome == "finished"
+    assert (first.valid, second.valid, outcome.result.best_lap) == (False, True, second.time)
+
+
+def test_the_exported_file_needs_only_numpy_and_drives_the_same_lap(tmp_path):
+    main(["export", "corkscrew-ow1", "--out", str(file := tmp_path / "entry.py")])
+    assert set(re.findall(r"^\s*(?:from|import) (\w+)(?:[\w.]*)(?: import| as|$)", file.read_text(), re.MULTILINE)) - sys.stdlib_module_names == {"numpy"}
+    with serving("--track", "corkscrew", "--car", "car1-ow1", "--laps", 1) as (_, (port,)):
+        done = subprocess.run([sys.executable, "-I", file, "--port", str(port)], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout.split()[2]) == pytest.approx(racer.evaluate("corkscrew-ow1", laps=1, robots=False)[0]["best_lap"], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "network", "discrete", "image"),
+    [
+        (Learning(), Network(), False, ()),
+        (Learning(actors=3), Network(norm="layer", input_clip=2), False, (16, 12, 3)),
+        (Learning("dqn", atoms=5, support=(0, 9)), Network(norm="batch"), True, ()),
+        (Learning("ppo"), Network(), False, ()),
+    ],
+)
+def test_onnx_gives_the_policys_actions(tmp_path, settings, network, discrete, image):
+    shapes = Shapes(600, 3, *([] if discrete else [(-1.0, 0.0, 2.0), (1.0, 1.0, 9.0)]), image=image, stack=2)
+    learner = LEARNERS[settings.algorithm](shapes, settings, network, 0)
+    for own in learner.networks.values():
+        own.layers[-1][0].mul_(100)
+    Driver(policy := learner.policy()).save(tmp_path)
+    main(["export", str(tmp_path), "--out", str(tmp_path / "a.onnx")])
+    rows = np.random.default_rng(5).standard_normal((20, shapes.inputs), np.float32)
+    actions = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(["action"], {"observation": rows})[0]
+    np.testing.assert_allclose(actions, shapes.to_env(policy.act(rows)), atol=1e-4)
+    assert np.ptp(actions, axis=0).max() > 0.01
+
+
+def test_a_race_in_traffic_replays_exactly_and_a_changed_one_does_not(tmp_path, capsys):
+    entrants = [Entrant.named(name) for name in ("scripted", "g-track-1", "robot:berniw")]
+    outcome = Event(entrants, "g-track-1", 1, followed=1, noise_seed=3).run(record=True)
+    outcome.recording.save(file := tmp_path / "race.rec")
+    main(["replay", str(file)])
+    ticks = f"{len(outcome.recording.states):,}"
+    assert f"{ticks} of {ticks} ticks replayed exactly on g-track-1. Laps: {outcome.result.laps[0].time:.3f}" in capsys.readouterr().out
+    recording = Recording.read(file)
+    steered = recording.controls["1"].copy()
+    steered[300, 3] += 0.01
+    with pytest.raises(racer.RacerError, match="leaves the recording at tick 301"):
+        replace(recording, controls=recording.controls | {"1": steered}).replay([])
+
+
+def test_a_remote_race_is_recorded_and_exported_with_units(tmp_path, capsys):
+    with serving("--laps", 1) as (_, (port,)):
+        main(["evaluate", "g-track-1", "--connect", str(port), "--laps", "1", "--record", str(file := tmp_path / "race.rec")])
+    main(["replay", str(file)])
+    assert "replayed exactly" in capsys.readouterr().out
+    main(["replay", str(file), "--csv", str(tmp_path / "race.csv")])
+    with closing((tmp_path / "race.csv").open()) as text:
+        rows = list(csv.DictReader(text))
+    assert (rows[0]["curLapTime [s]"], rows[0]["control_accel [0..1]"], rows[0]["fouls"]) == ("-0.982", "1", "")
+    assert max(float(row["speedX [km/h]"]) for row in rows) > 200

@@ -1,0 +1,158 @@
+"""Run folders: training in real TORCS, stopping, resuming, and what can go wrong."""
+
+import json
+import os
+import random
+import resource
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import RACER, TINY, alive, background, family, run_racer, until
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import racer
+from racer.presets import PRESETS, merged
+from racer.run_folder import RunFolder
+from racer.storage import load_tree, save_tree
+
+TINY_FLAGS = "--net.hidden 16 16 --learner.batch-size 32 --loop.cars 8 --loop.trial-laps 1 --loop.checkpoint-every 0.2".split()
+
+
+def checkpoint(folder):
+    return load_tree(folder / "checkpoint.safetensors", "checkpoint")
+
+
+def saved_steps(folder):
+    return checkpoint(folder)["clock"]["steps"] if (folder / "config.toml").exists() else 0
+
+
+def train(folder, preset="fast", steps=1500, **settings):
+    return racer.train(preset, out=folder, steps=steps, **merged(TINY, settings)).folder
+
+
+def same_weights(first, second):
+    return all(np.array_equal(array, second.policy.weights[name]) for name, array in first.policy.weights.items())
+
+
+def test_the_default_recipe_learns_to_race(tmp_path):
+    done = run_racer("train", "--track", "CG Speedway number 1", "--steps", 80_000, cwd=tmp_path)
+    assert "racer evaluate runs/g-track-1-1" in done.stdout and "best robot 40.608" in done.stderr and "\x1b" not in done.stderr
+    result = json.loads(run_racer("evaluate", "runs/g-track-1-1", "--json", cwd=tmp_path).stdout)
+    assert result["finished"] and [lap["valid"] for lap in result["laps"]] == [True] * 5
+    assert result["best_lap"] < result["robot_best_lap"] == 40.608
+
+    folder = RunFolder(tmp_path / "runs/g-track-1-1")
+    trials = [record["eval/lap_time"] for record in folder.history() if record.get("eval/finished_share") == 1]
+    assert result["best_lap"] == pytest.approx(min(trials), abs=0.002) and len(set(trials)) > 1
+    board = EventAccumulator(str(folder.tensorboard)).Reload()
+    standard = "rollout/ep_rew_mean rollout/ep_len_mean time/fps train/actor_loss train/critic_loss train/n_updates train/learning_rate"
+    own = "eval/lap_time rollout/distance noise/steering noise/throttle q/online_start q/online_end q/target_start q/target_end"
+    assert set(f"{standard} {own}".split()) <= set(board.Tags()["scalars"]) and len(board.Graph().node) > 10
+
+    best = racer.load(folder.path)
+    text = folder.config_file.read_text().replace('kind = "ou"', 'kind = "none"').replace("track_limit = 1.5", "track_limit = 0.5")
+    folder.config_file.write_text(text)  # so that every later trial fails
+    racer.resume(folder.path, steps=500)
+    assert same_weights(best, racer.load(folder.path))
+
+
+def test_a_seed_fixes_the_driver_even_with_runs_side_by_side(tmp_path):
+    def run(name, seed):
+        run_racer("train", "--steps", 4000, "--seed", seed, "--out", tmp_path / name, *TINY_FLAGS)
+        return racer.load(tmp_path / name)
+
+    with ThreadPoolExecutor(3) as pool:
+        first, again, other = pool.map(run, "abc", (0, 0, 1))
+    assert first.training["updates"] > 0 and same_weights(first, again) and not same_weights(first, other)
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
+    folder, scratch = tmp_path / "run", tmp_path / "scratch"
+    scratch.mkdir()
+    with background(*RACER, "train", "--out", folder, *TINY_FLAGS, env={**os.environ, "TMPDIR": str(scratch)}) as process:
+        until(lambda: saved_steps(folder) > 1500)
+        with pytest.raises(racer.RacerError, match="Another process is training"):
+            racer.resume(folder)
+        time.sleep(random.random() / 2)
+        children, seen = family(process.pid), saved_steps(folder)
+        process.send_signal(blow)
+        output, errors = process.communicate(timeout=60)
+    assert any(child.pid for child in children) and "Traceback" not in errors
+    until(lambda: not any(map(alive, children)) and not list(scratch.glob("torcs-racer-*")), 15)
+    if blow != signal.SIGKILL:
+        assert process.returncode == 0 and "--resume" in output and saved_steps(folder) > seen
+    before = saved_steps(folder)
+    assert racer.resume(folder, steps=800).steps == before + 800
+
+
+@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"td3"}))
+def test_every_preset_trains_resumes_whole_and_is_evaluated(tmp_path, preset):
+    small = {"cars": 1} if preset == "classic" else {"round_steps": 8}
+    steps, settings = 200 if preset == "classic" else 640, {"noise": {"warm_up": 0}, "episode": {"time_limit": 2}, "loop": small}
+    before = checkpoint(folder := train(tmp_path / "run", preset, steps, **settings))
+    racer.resume(folder)  # nothing is left to do, so all state must come back as it was
+    after = checkpoint(folder)
+    before["clock"]["seconds"] = after["clock"]["seconds"]
+    np.testing.assert_equal(after, before)
+    racer.resume(folder, steps=128)
+    assert checkpoint(folder)["learner"]["updates"] > before["learner"]["updates"] > 0
+    result = racer.evaluate(folder, laps=1, episodes=2, robots=False)[0]
+    assert result["episodes"] == 2 if preset == "her" else result["top_speed"] > 5
+
+
+def test_training_carries_on_when_torcs_is_killed(tmp_path):
+    with background(*RACER, "train", "--steps", 20_000, "--out", tmp_path / "run", *TINY_FLAGS) as process:
+        until(lambda: saved_steps(tmp_path / "run") > 500)
+        collector = next(child for child in family(process.pid) if "racer.collect.local" in child.cmdline())
+        collector.children()[0].kill()
+        output, errors = process.communicate(timeout=120)
+    assert "Trained 20,000 steps" in output and "SIGKILL" in errors
+
+
+def test_starting_from_a_driver_on_other_tracks_with_noise_and_less_fuel(tmp_path):
+    settings = {"track": ["g-track-2", "e-track-5"], "noisy": True, "fuel": 30, "start_from": "g-track-1", "loop": {"cars": 4, "trial_laps": 1}}
+    driver = racer.load(racer.train(out=tmp_path / "run", steps=64, **settings).folder)
+    assert same_weights(driver, racer.load("g-track-1"))
+    assert ([track.name for track in driver.maps], driver.fuel) == (["g-track-2", "e-track-5"], 30)
+    with pytest.raises(racer.RacerError, match="another learner, observation or network"):
+        train(tmp_path / "other", start_from="g-track-1")
+
+
+def test_an_existing_run_is_never_overwritten(tmp_path, refused):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/notes").write_text("mine")
+    assert "never overwritten" in refused("train", "--out", "run")
+    assert [file.name for file in (tmp_path / "run").iterdir()] == ["notes"]
+
+
+def test_a_bad_checkpoint_is_refused_by_name_and_left_alone(tmp_path, refused, monkeypatch):
+    file = train(tmp_path / "run", steps=64) / "checkpoint.safetensors"
+    whole, tree = file.read_bytes(), checkpoint(file.parent)
+    save_tree(tmp_path / "incomplete", "checkpoint", tree | {"learner": {}})
+    with monkeypatch.context() as patch:
+        patch.setitem(racer.storage.VERSIONS, "checkpoint", 99)
+        save_tree(tmp_path / "newer", "checkpoint", tree)
+    cases = {"cut off": whole[: len(whole) // 2], "not a torcs-racer": b"PK\3\4 a pickle", "Upgrade": (tmp_path / "newer").read_bytes()}
+    cases |= {"is a driver": (file.parent / "best/driver.safetensors").read_bytes(), "does not hold": (tmp_path / "incomplete").read_bytes()}
+    for cause, content in cases.items():
+        file.write_bytes(content)
+        message = refused("train", "--resume", "run")
+        assert cause in message and "checkpoint.safetensors" in message and file.read_bytes() == content
+
+
+def test_a_full_disk_keeps_the_last_good_checkpoint(tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    done = run_racer("train", "--out", tmp_path / "run", *TINY_FLAGS, check=False, preexec_fn=limit_files)
+    assert done.returncode == 1 and "The earlier file is intact" in done.stderr
+    assert racer.resume(tmp_path / "run", steps=64).finished and not list(tmp_path.rglob("*partial*"))
+
+
+def test_a_replay_buffer_that_cannot_fit_is_refused_at_the_start(refused, tmp_path):
+    assert "Set replay.capacity" in refused("train", "--replay.capacity", 10**12, "--out", "run")
+    assert not (tmp_path / "run").exists()
