@@ -10,7 +10,9 @@ from gymnasium import spaces
 class BitFlipping(gymnasium.Env[Any, Any]):
     def __init__(self, bits: int = 10) -> None:
         self.action_space = spaces.Discrete(bits)
-        self.observation_space = spaces.Dict(dict.fromkeys(("observation", "achieved_goal", "desired_goal"), spaces.MultiBinary(bits)))
+        self.observation_space = spaces.Dict(
+            dict.fromkeys(("observation", "achieved_goal", "desired_goal"), spaces.MultiBinary(bits))
+        )
         self._bits = bits
 
     def compute_terminated(self, achieved: Any, desired: Any, info: object) -> Any:

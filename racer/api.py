@@ -49,5 +49,8 @@ def evaluate(
     if entrant.driver and entrant.driver.env:
         return [episode_summary(entrant.driver, episodes, seed)]
     tracks = [track] if isinstance(track, str) else track or entrant.tracks[: 1 if connect else None]
-    events = [Event([entrant], name, laps, car, connect=connect, launch=launch, noise_seed=seed if noisy else None) for name in tracks]
+    events = [
+        Event([entrant], name, laps, car, connect=connect, launch=launch, noise_seed=seed if noisy else None)
+        for name in tracks
+    ]
     return [race_summary(event, event.run(), robots) for event in events]

@@ -96,7 +96,19 @@ class Learning:
     """Standard deviation that a Gaussian policy starts with (ppo)."""
 
     def __post_init__(self) -> None:
-        _within(self, "learner.", 0, 1, "gamma", "final_rate", "gae_lambda", "clip_range", "target_noise", "saturation_cost", "entropy_bonus")
+        _within(
+            self,
+            "learner.",
+            0,
+            1,
+            "gamma",
+            "final_rate",
+            "gae_lambda",
+            "clip_range",
+            "target_noise",
+            "saturation_cost",
+            "entropy_bonus",
+        )
         _within(self, "learner.", 1e-9, 1, "rate", "actor_rate", "encoder_rate", "tau")
         _within(self, "learner.", 1, 64, "n_step", "critics", "actors", "epochs")
         _within(self, "learner.", 1, 1e6, "batch_size", "target_every", "actor_every")
@@ -197,7 +209,12 @@ class Looping:
         _within(self, "loop.", 0, 1e12, "learning_starts", "trial_every")
         _within(self, "loop.", 0.01, 1e9, "checkpoint_every")
         _within(self, "loop.", 1e-6, 0.99, "population_spread", "imagined_share")
-        require(self.population >= 2 and self.population % 2 == 0, "loop.population", self.population, "an even number, 2 or more")
+        require(
+            self.population >= 2 and self.population % 2 == 0,
+            "loop.population",
+            self.population,
+            "an even number, 2 or more",
+        )
 
 
 @dataclass(frozen=True)
@@ -263,25 +280,64 @@ class Config:
         hindsight, cem, dyna = replay.hindsight != "none", loop.kind == "cem-rl", loop.kind == "dyna"
         pictures = self.in_torcs and bool({"topdown", "camera"} & set(self.interface.observation))
         return [
-            (not self.in_torcs and self.sim != Simulation(), "env replaces TORCS, so track, car and the other TORCS settings cannot go with it."),
+            (
+                not self.in_torcs and self.sim != Simulation(),
+                "env replaces TORCS, so track, car and the other TORCS settings cannot go with it.",
+            ),
             (self.collectors > 1 and not self.ray, "More than one collector needs Ray: add --ray local."),
-            (bool(self.ray and self.sim.connect), "A remote server has room for one car, so connect cannot go with ray."),
-            (bool(self.sim.connect) and (ppo or cem), "ppo and cem-rl drive many cars at once, so they cannot go with connect."),
+            (
+                bool(self.ray and self.sim.connect),
+                "A remote server has room for one car, so connect cannot go with ray.",
+            ),
+            (
+                bool(self.sim.connect) and (ppo or cem),
+                "ppo and cem-rl drive many cars at once, so they cannot go with connect.",
+            ),
             (not ppo and replay.capacity < learner.batch_size, "replay.capacity must be at least learner.batch_size."),
-            (dqn and self.in_torcs and self.interface.actions != "discrete", "dqn needs interface.actions to be discrete."),
-            (dqn and self.noise.kind not in ("epsilon", "none"), "dqn has no continuous action to add noise to: set noise.kind to epsilon."),
+            (
+                dqn and self.in_torcs and self.interface.actions != "discrete",
+                "dqn needs interface.actions to be discrete.",
+            ),
+            (
+                dqn and self.noise.kind not in ("epsilon", "none"),
+                "dqn has no continuous action to add noise to: set noise.kind to epsilon.",
+            ),
             (ppo and self.noise.kind != "none", "ppo explores by sampling its policy: set noise.kind to none."),
-            (ppo and (replay.priority > 0 or hindsight), "ppo keeps no replay buffer, so replay.priority and replay.hindsight cannot go with it."),
+            (
+                ppo and (replay.priority > 0 or hindsight),
+                "ppo keeps no replay buffer, so replay.priority and replay.hindsight cannot go with it.",
+            ),
             (ppo and learner.n_step > 1, "ppo looks ahead by learner.gae_lambda: set learner.n_step to 1."),
-            (ppo and self.net.norm == "batch", "Batch norm would change ppo's probabilities between acting and learning: use layer."),
-            (not td3 and (learner.actors > 1 or cem or dyna), "Several actors, cem-rl and dyna are built on td3: set learner.algorithm to it."),
+            (
+                ppo and self.net.norm == "batch",
+                "Batch norm would change ppo's probabilities between acting and learning: use layer.",
+            ),
+            (
+                not td3 and (learner.actors > 1 or cem or dyna),
+                "Several actors, cem-rl and dyna are built on td3: set learner.algorithm to it.",
+            ),
             (not dqn and learner.double, "learner.double belongs to dqn. td3 has learner.critics for that purpose."),
             (td3 and learner.atoms > 0, "learner.atoms belongs to dqn and ppo."),
             (bool(learner.support) and not learner.atoms, "learner.support places atoms, so it needs learner.atoms."),
-            (hindsight and self.racing, "Hindsight needs goals: set env to a goal environment, such as sim_bridge/TorcsStop-v0."),
-            (hindsight and (learner.n_step > 1 or self.net.frame_stack > 1), "Hindsight relabels single steps: set learner.n_step and net.frame_stack to 1."),
-            (cem and (learner.actors > 1 or self.net.norm == "batch"), "cem-rl evolves one actor's weights: use one actor and no batch norm."),
-            (cem and loop.cars % loop.population > 0, "cem-rl shares the cars out evenly: make loop.cars a multiple of loop.population."),
-            (dyna and (learner.n_step > 1 or replay.priority > 0), "dyna models single steps, sampled evenly: set learner.n_step to 1 and replay.priority to 0."),
+            (
+                hindsight and self.racing,
+                "Hindsight needs goals: set env to a goal environment, such as sim_bridge/TorcsStop-v0.",
+            ),
+            (
+                hindsight and (learner.n_step > 1 or self.net.frame_stack > 1),
+                "Hindsight relabels single steps: set learner.n_step and net.frame_stack to 1.",
+            ),
+            (
+                cem and (learner.actors > 1 or self.net.norm == "batch"),
+                "cem-rl evolves one actor's weights: use one actor and no batch norm.",
+            ),
+            (
+                cem and loop.cars % loop.population > 0,
+                "cem-rl shares the cars out evenly: make loop.cars a multiple of loop.population.",
+            ),
+            (
+                dyna and (learner.n_step > 1 or replay.priority > 0),
+                "dyna models single steps, sampled evenly: set learner.n_step to 1 and replay.priority to 0.",
+            ),
             (dyna and pictures, "dyna's model predicts numbers, not pictures: observe without topdown and camera."),
-        ]  # fmt: skip
+        ]

@@ -20,7 +20,9 @@ def read_values(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise RacerError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise RacerError(f'{path} is not valid TOML: {error}. Lines look like: minutes = 1.5 or car = "car1-ow1".') from None
+        raise RacerError(
+            f'{path} is not valid TOML: {error}. Lines look like: minutes = 1.5 or car = "car1-ow1".'
+        ) from None
     check_version("config", values.pop("format", 1), path)
     return values
 

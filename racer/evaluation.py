@@ -47,7 +47,19 @@ def episode_summary(driver: Driver, episodes: int, seed: int) -> dict[str, Any]:
     require(seed >= 0, "seed", seed, "0 or more")
     world = world_of(driver, min(episodes, EPISODES_AT_ONCE))
     with closing(world.env):
-        returns, successes = zip(*(play(world, driver.policy, seed + first) for first in range(0, episodes, world.size)), strict=True)
+        returns, successes = zip(
+            *(play(world, driver.policy, seed + first) for first in range(0, episodes, world.size)), strict=True
+        )
     all_returns = np.concatenate(returns)[:episodes]
-    summary = {"driver": driver.name, "env": driver.env, "episodes": episodes, "mean_return": float(all_returns.mean()), "std_return": float(all_returns.std())}
-    return summary if successes[0] is None else summary | {"success_rate": float(np.concatenate(successes)[:episodes].mean())}
+    summary = {
+        "driver": driver.name,
+        "env": driver.env,
+        "episodes": episodes,
+        "mean_return": float(all_returns.mean()),
+        "std_return": float(all_returns.std()),
+    }
+    return (
+        summary
+        if successes[0] is None
+        else summary | {"success_rate": float(np.concatenate(successes)[:episodes].mean())}
+    )

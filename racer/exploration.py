@@ -18,7 +18,9 @@ def remaining_share(settings: Exploration, progress: float) -> float:
     return 1 + (settings.final - 1) * decayed
 
 
-def coloured(random: np.random.Generator, exponent: float, shape: tuple[int, ...], length: int = COLOURED_STEPS) -> Array:
+def coloured(
+    random: np.random.Generator, exponent: float, shape: tuple[int, ...], length: int = COLOURED_STEPS
+) -> Array:
     """Gaussian sequences along the last axis, whose power falls as 1 / f^exponent."""
     amplitudes = np.maximum(np.abs(np.fft.fftfreq(length)), 1 / length) ** (-exponent / 2)
     amplitudes /= np.sqrt(np.mean(amplitudes**2))
@@ -26,7 +28,9 @@ def coloured(random: np.random.Generator, exponent: float, shape: tuple[int, ...
 
 
 class Explorer:
-    def __init__(self, settings: Exploration, cars: int, actions: int, step_seconds: float, random: np.random.Generator) -> None:
+    def __init__(
+        self, settings: Exploration, cars: int, actions: int, step_seconds: float, random: np.random.Generator
+    ) -> None:
         def per_action(values: tuple[float, ...]) -> Array:
             return np.array([values[min(index, len(values) - 1)] for index in range(actions)])
 
@@ -67,8 +71,12 @@ class Explorer:
         strength = self._scales * remaining_share(settings, progress)
         if settings.kind == "epsilon":
             self._luck[due] = self._random.random(int(due.sum()))
-            return np.where((self._luck < settings.epsilon * strength)[:, None], self._values, actions).astype(np.float32)
-        return np.clip(actions + strength[:, None] * (self._mean + self._sigma * self._values), -1, 1).astype(np.float32)
+            return np.where((self._luck < settings.epsilon * strength)[:, None], self._values, actions).astype(
+                np.float32
+            )
+        return np.clip(actions + strength[:, None] * (self._mean + self._sigma * self._values), -1, 1).astype(
+            np.float32
+        )
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, f"_{name}").copy() for name in ("values", "steps", "luck", "scales", "sequences")}

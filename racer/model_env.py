@@ -23,7 +23,9 @@ class ModelEnv(Env[Array, Any]):
         folder = RunFolder(Path(run))
         config, saved = folder.config(), load_tree(folder.checkpoint, "checkpoint")["loop"]
         if not len(saved.get("starts", ())):
-            raise RacerError(f"{run} holds no learned model with start states. Train with the preset dyna, for at least one episode.")
+            raise RacerError(
+                f"{run} holds no learned model with start states. Train with the preset dyna, for at least one episode."
+            )
         with unpacking(folder.checkpoint, "checkpoint"):
             self._shapes = shapes = overlay(Shapes(0, 0), saved["shapes"])
             self._model = Dynamics(shapes, config.net.hidden, config.seed)
@@ -39,7 +41,19 @@ class ModelEnv(Env[Array, Any]):
         return self._observation[0].numpy().copy(), {}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        scaled = 2 * (action - self._low) / (self._high - self._low) - 1 if self._shapes.low else np.eye(self._shapes.actions)[action]
-        self._observation, reward, ending = self._model.predict(self._observation, torch.tensor(scaled, dtype=torch.float32)[None])
+        scaled = (
+            2 * (action - self._low) / (self._high - self._low) - 1
+            if self._shapes.low
+            else np.eye(self._shapes.actions)[action]
+        )
+        self._observation, reward, ending = self._model.predict(
+            self._observation, torch.tensor(scaled, dtype=torch.float32)[None]
+        )
         self._steps += 1
-        return self._observation[0].numpy().copy(), float(reward), bool(ending > 0.5), self._steps >= self._max_steps, {}
+        return (
+            self._observation[0].numpy().copy(),
+            float(reward),
+            bool(ending > 0.5),
+            self._steps >= self._max_steps,
+            {},
+        )

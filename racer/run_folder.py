@@ -20,7 +20,11 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.config_file, self.checkpoint = path / "config.toml", path / "checkpoint.safetensors"
-        self.best, self.history_file, self.tensorboard = path / BEST_FOLDER, path / "history.jsonl", path / "tensorboard"
+        self.best, self.history_file, self.tensorboard = (
+            path / BEST_FOLDER,
+            path / "history.jsonl",
+            path / "tensorboard",
+        )
 
     @classmethod
     def create(cls, path: Path | None, label: str) -> "RunFolder":
@@ -34,7 +38,10 @@ class RunFolder:
             assert path
             path.mkdir(parents=True, exist_ok=True)
             if any(child.name != ".lock" for child in path.iterdir()):
-                raise RacerError(f"{path} is not empty, and a run is never overwritten. Choose another --out, or continue with --resume {path}.")
+                raise RacerError(
+                    f"{path} is not empty, and a run is never overwritten. Choose another --out, or continue with "
+                    f"--resume {path}."
+                )
         except OSError as error:
             raise RacerError(f"Cannot make the run folder {path}: {error.strerror}. Choose another --out.") from None
         return cls(path)
@@ -46,7 +53,9 @@ class RunFolder:
         try:
             lock.acquire()
         except Timeout:
-            raise RacerError(f"Another process is training in {self.path}. Stop it first, or choose another --out.") from None
+            raise RacerError(
+                f"Another process is training in {self.path}. Stop it first, or choose another --out."
+            ) from None
         try:
             yield
         finally:

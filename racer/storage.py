@@ -29,7 +29,9 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     except OSError as error:
         kept = " The earlier file is intact." if path.is_file() else ""
-        raise RacerError(f"Cannot write {path}: {error.strerror or error}.{kept} Free some space or choose another place.") from None
+        raise RacerError(
+            f"Cannot write {path}: {error.strerror or error}.{kept} Free some space or choose another place."
+        ) from None
     finally:
         with suppress(OSError):
             scratch.unlink()
@@ -44,11 +46,13 @@ def check_version(kind: str, version: object, path: Path) -> None:
     if not isinstance(version, int) or version < 1:
         raise RacerError(f"{path} has the format version {version!r}, which does not exist.")
     if version > VERSIONS[kind]:
-        raise RacerError(f"{path} has {kind} format {version}, and this release reads up to {VERSIONS[kind]}. Upgrade torcs-racer.")
+        raise RacerError(
+            f"{path} has {kind} format {version}, and this release reads up to {VERSIONS[kind]}. Upgrade torcs-racer."
+        )
 
 
 def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
-    arrays = {}
+    arrays: dict[str, Any] = {}
 
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -86,4 +90,6 @@ def unpacking(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except (KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError) as error:
-        raise RacerError(f"{path} does not hold the {kind} that is needed ({error!r}). Restore it from a copy.") from None
+        raise RacerError(
+            f"{path} does not hold the {kind} that is needed ({error!r}). Restore it from a copy."
+        ) from None

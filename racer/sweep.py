@@ -43,9 +43,14 @@ class Plan:
         for preset, seed in product(self.presets, self.seeds):
             whole = build_config(preset, merged(*layers, {"seed": seed})).resolved()
             for track in whole.sim.track:
-                config = build_config(preset, merged(*layers, {"seed": seed}, {"sim": {"track": track}} if whole.in_torcs else {}))
+                config = build_config(
+                    preset, merged(*layers, {"seed": seed}, {"sim": {"track": track}} if whole.in_torcs else {})
+                )
                 place = re.sub(r"[^\w.-]", "_", whole.env or Path(track).name)
-                settings = [f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in chosen.items()]
+                settings = [
+                    f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+                    for name, value in chosen.items()
+                ]
                 yield f"{prefix}{place}_{whole.preset}_{seed}", " ".join([place, whole.preset, *settings]), config
 
 
@@ -64,25 +69,38 @@ def _distribution(optuna: Any, text: str) -> tuple[str, Any]:
         if words[2:] in ([], ["log"]):
             low, high = map(typed, words[:2])
             whole = isinstance(low, int) and isinstance(high, int)
-            return name, (kinds.IntDistribution if whole else kinds.FloatDistribution)(low + 0, high + 0, log=len(words) == 3)
+            return name, (kinds.IntDistribution if whole else kinds.FloatDistribution)(
+                low + 0, high + 0, log=len(words) == 3
+            )
     except (ValueError, TypeError):
         pass
-    raise RacerError(f"--search {text!r} cannot be read. Write NAME=LOW:HIGH, NAME=LOW:HIGH:log or NAME=A,B,C, such as learner.rate=1e-4:1e-2:log.")
+    raise RacerError(
+        f"--search {text!r} cannot be read. Write NAME=LOW:HIGH, NAME=LOW:HIGH:log or NAME=A,B,C, such as "
+        "learner.rate=1e-4:1e-2:log."
+    )
 
 
 def _run_in_child(folder: str, config_file: str) -> dict[str, Any]:
     """Trains and evaluates in a process that ends when its standard input does, so it never outlives the sweep."""
     command = [sys.executable, "-m", "racer.sweep_run", folder, config_file]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True) as child:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as child:
         assert child.stdout
         lines = child.stdout.read().splitlines()
-    return json.loads(lines[-1]) if lines and not child.returncode else {"error": f"The run ended with status {child.returncode}."}
+    return (
+        json.loads(lines[-1])
+        if lines and not child.returncode
+        else {"error": f"The run ended with status {child.returncode}."}
+    )
 
 
 class Sweep:
     def __init__(self, folder: Path, plan: Plan, tell: Callable[[Row], None]) -> None:
         self.folder, self._plan, self._tell = folder.resolve(), plan, tell
-        self._call: Callable[[Callable[..., Any], Sequence[Any]], Any] = lambda function, arguments: function(*arguments)
+        self._call: Callable[[Callable[..., Any], Sequence[Any]], Any] = lambda function, arguments: function(
+            *arguments
+        )
 
     @contextmanager
     def _opened(self) -> Iterator[None]:
@@ -91,7 +109,10 @@ class Sweep:
             saved = _read_json(file)
             check_version("sweep", saved.pop("format", None), file)
             if {**saved, "trials": 0} != {**wanted, "trials": 0}:
-                raise RacerError(f"{self.folder} holds a sweep with other settings. Repeat its command to resume it, or choose another --out.")
+                raise RacerError(
+                    f"{self.folder} holds a sweep with other settings. Repeat its command to resume it, or choose "
+                    "another --out."
+                )
         else:
             RunFolder.create(self.folder, "")
             write_text(file, json.dumps({"format": VERSIONS["sweep"], **wanted}, indent=1))
@@ -117,7 +138,9 @@ class Sweep:
         try:
             import optuna
         except ImportError:
-            raise RacerError("--search needs the search extra. In the project's folder, run `pip install '.[search]'`.") from None
+            raise RacerError(
+                "--search needs the search extra. In the project's folder, run `pip install '.[search]'`."
+            ) from None
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         space, lock = dict(_distribution(optuna, text) for text in self._plan.search), threading.Lock()
         for end in (0, -1):  # refuses a wrong name or range before anything runs
@@ -135,7 +158,9 @@ class Sweep:
             rows = [self._finish(*run) for run in self._plan.runs(chosen, f"trial-{number}_")]
             costs = [row.get("best_lap") or -row.get("mean_return", -1e9) for row in rows]
             with lock:
-                study.add_trial(optuna.trial.create_trial(params=chosen, distributions=space, value=sum(costs) / len(costs)))
+                study.add_trial(
+                    optuna.trial.create_trial(params=chosen, distributions=space, value=sum(costs) / len(costs))
+                )
             return rows
 
         return trial
@@ -143,7 +168,12 @@ class Sweep:
     def run(self, jobs: int, ray: str = "") -> list[Row]:
         plan = self._plan
         require(1 <= jobs <= 1024, "--jobs", jobs, "from 1 to 1024")
-        require(bool(plan.presets and plan.seeds), "The presets and seeds", (plan.presets, plan.seeds), "one or more of each")
+        require(
+            bool(plan.presets and plan.seeds),
+            "The presets and seeds",
+            (plan.presets, plan.seeds),
+            "one or more of each",
+        )
         runs = list({name: (name, group, config) for name, group, config in plan.runs({})}.values())
         count = len(runs) * (plan.trials if plan.search else 1)
         require(1 <= count <= MOST_RUNS, "The number of runs", count, f"from 1 to {MOST_RUNS}")

@@ -58,7 +58,9 @@ def _torch_set_up(config: Config) -> Iterator[str]:
         torch.zeros(1, device=config.device).item()
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0]
-        raise RacerError(f"The device {config.device} cannot be used ({reason}). Use cpu, or install a CUDA build of torch.") from None
+        raise RacerError(
+            f"The device {config.device} cannot be used ({reason}). Use cpu, or install a CUDA build of torch."
+        ) from None
     threads = torch.get_num_threads()
     with threadpool_limits(config.threads), joined_ranks(config.device) as device:
         torch.set_num_threads(config.threads)
@@ -97,7 +99,9 @@ def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None
 
 def start(config: Config, out: Path | None = None, report: Reporter | None = None) -> Run:
     config = config.resolved()
-    label = config.env.rpartition("/")[2].rpartition(":")[2] or (Path(config.sim.track[0]).name if len(config.sim.track) == 1 else "tracks")
+    label = config.env.rpartition("/")[2].rpartition(":")[2] or (
+        Path(config.sim.track[0]).name if len(config.sim.track) == 1 else "tracks"
+    )
     with _torch_set_up(config) as device, ExitStack() as stack:
         folder = from_first_rank(RunFolder.create(out, label) if rank() == 0 else None)
         assert folder
@@ -120,7 +124,8 @@ def resume(path: Path, changes: dict[str, Any], report: Reporter | None = None) 
     config = folder.config()
     if fixed := sorted(set(changes) - set(RESUME_SETTINGS)):
         raise RacerError(
-            f"A resumed run keeps its settings, so {', '.join(fixed)} cannot be given; only {', '.join(RESUME_SETTINGS)} can. "
+            f"A resumed run keeps its settings, so {', '.join(fixed)} cannot be given; only "
+            f"{', '.join(RESUME_SETTINGS)} can. "
             f"To go on with other settings, start a new run with --start-from {path}."
         )
     config = overlay(config, {"ray": "", "collectors": config.collectors if changes.get("ray") else 1} | changes)

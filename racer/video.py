@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -22,9 +23,9 @@ from sim_bridge.torcs.server import Server
 from sim_bridge.torcs.view import Frame, read_frame
 
 _OUTPUT = {
-    ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset veryfast -crf 22 -pix_fmt yuv420p -movflags +faststart",
+    ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset fast -pix_fmt yuv420p -movflags +faststart",
     # A palette per frame, because one for the whole film would keep every frame in memory.
-    ".gif": "-vf split[a][b];[a]palettegen=max_colors=128:stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
+    ".gif": "-vf split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
 }
 
 
@@ -35,7 +36,9 @@ def find_encoder() -> str:
         return shutil.which("ffmpeg") or imageio_ffmpeg.get_ffmpeg_exe()
     if found := shutil.which("ffmpeg"):
         return found
-    raise RacerError("Video needs ffmpeg. Run `sudo apt-get install ffmpeg`, or `pip install '.[video]'` in the project's folder.")
+    raise RacerError(
+        "Video needs ffmpeg. Run `sudo apt-get install ffmpeg`, or `pip install '.[video]'` in the project's folder."
+    )
 
 
 def frame_rate(path: Path, wanted: float) -> float:
@@ -45,10 +48,14 @@ def frame_rate(path: Path, wanted: float) -> float:
 
 def with_overlay(frame: Frame) -> Array:
     picture = Image.fromarray(frame.pixels)
-    text = f"Lap {max(1, frame.lap)}   {frame.lap_time:.2f} s" + (f"   last {frame.last_lap_time:.3f}" if frame.last_lap_time else "")
+    text = f"Lap {max(1, frame.lap)}   {frame.lap_time:.2f} s" + (
+        f"   last {frame.last_lap_time:.3f}" if frame.last_lap_time else ""
+    )
     size = max(10, picture.height // 20)
     font = ImageFont.load_default(size)
-    ImageDraw.Draw(picture).text((picture.width * 0.3, size * 0.5), text, "white", font, stroke_width=max(1, size // 12), stroke_fill="black")
+    ImageDraw.Draw(picture).text(
+        (picture.width * 0.3, size * 0.5), text, "white", font, stroke_width=max(1, size // 12), stroke_fill="black"
+    )
     return np.asarray(picture)
 
 
@@ -64,10 +71,19 @@ class Film:
             with suppress(BrokenPipeError):
                 for pixels in frames:
                     if encoder is None:
-                        source = f"-f rawvideo -pix_fmt rgb24 -s {pixels.shape[1]}x{pixels.shape[0]} -r {self.rate} -i -"
-                        command = [self._encoder, *f"-y -v error {source} {_OUTPUT[self.path.suffix.lower()]}".split(), f"file:{scratch}"]
-                        pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-                        encoder = stack.enter_context(subprocess.Popen(command, start_new_session=os.name != "nt", **pipes))  # type: ignore[call-overload]
+                        source = (
+                            f"-f rawvideo -pix_fmt rgb24 -s {pixels.shape[1]}x{pixels.shape[0]} -r {self.rate} -i -"
+                        )
+                        command = [
+                            self._encoder,
+                            *f"-y -v error {source} {_OUTPUT[self.path.suffix.lower()]}".split(),
+                            f"file:{scratch}",
+                        ]
+                        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+                        encoder = stack.enter_context(
+                            subprocess.Popen(command, start_new_session=os.name != "nt", **pipes)
+                        )
+                    assert encoder.stdin
                     encoder.stdin.write(pixels.tobytes())
                     self.frames += 1
             if encoder is None:
@@ -108,9 +124,10 @@ def show_episode(driver: Driver, video: Path | None, seed: int) -> float:
     from_the_grid = {"random_starts": 0, "retries": 0} if "random_starts" in driver.env_arguments else {}
     world = world_of(driver, 1, render_mode="rgb_array" if video else "human", **from_the_grid)
     frames: list[Array] = []
+    render: Any = world.env.render
     try:
         with closing(world.env):
-            returns, _ = play(world, driver.policy, seed, (lambda *step: frames.append(world.env.render()[0])) if video else None)  # type: ignore[index]
+            returns, _ = play(world, driver.policy, seed, (lambda *step: frames.append(render()[0])) if video else None)
     except gymnasium.error.Error as error:
         raise RacerError(f"{driver.env} cannot draw itself: {error}") from None
     if video:

@@ -1,6 +1,6 @@
 """The single-car environment: a vector environment of one."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from gymnasium import Env
@@ -19,13 +19,13 @@ def _first(values: Any) -> Any:
 class TorcsEnv(Env[Any, Any]):
     """Keyword arguments are the fields of Simulation, Interface and Episode."""
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array", "human"], "render_fps": 10}  # type: ignore[misc]
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 (Gymnasium's way)
     _vector_class = TorcsVectorEnv
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self.vector = self._vector_class(1, render_mode, AutoresetMode.DISABLED, **settings)
         self.render_mode = render_mode
-        self.metadata = {**self.metadata, "render_fps": self.vector.metadata["render_fps"]}  # type: ignore[misc]
+        self.metadata = {**self.metadata, "render_fps": self.vector.metadata["render_fps"]}
         self.observation_space = self.vector.single_observation_space
         self.action_space = self.vector.single_action_space
 

@@ -33,7 +33,9 @@ def _safe_speeds(track: TrackMap) -> Array:
     grip = 11 * track.column("friction")
     squared = np.minimum(grip * 20 / np.maximum(np.abs(turn), 1e-6), 75**2)
     spacing = track.length / len(squared)
-    return np.sqrt(np.min([np.roll(squared, -ahead) + 1.4 * grip * ahead * spacing for ahead in range(0, 150, 2)], axis=0))
+    return np.sqrt(
+        np.min([np.roll(squared, -ahead) + 1.4 * grip * ahead * spacing for ahead in range(0, 150, 2)], axis=0)
+    )
 
 
 def _view(interface: Interface, render_mode: str | None) -> View | None:
@@ -50,7 +52,9 @@ class Garage:
         self._view = _view(interface, render_mode)
         self.over_udp = simulation.over_udp or self._view is not None
         if self._view and simulation.transport == "batch":
-            raise RacerError("The batch transport draws no 3D view. For the camera or a render_mode, use the transport udp.")
+            raise RacerError(
+                "The batch transport draws no 3D view. For the camera or a render_mode, use the transport udp."
+            )
         if render_mode and simulation.connect:
             raise RacerError("A remote server draws its own window, so render_mode cannot be used with connect.")
         most = MOST_UDP_CARS if self.over_udp else MOST_BATCH_CARS
@@ -65,7 +69,10 @@ class Garage:
         self._safe_speeds: dict[TrackMap, Array] = {}
         if simulation.connect and not has_engine():
             if interface.needs_map:
-                raise RacerError("This observation needs a map, which only the local engine can measure. Observe motion and ranges instead.")
+                raise RacerError(
+                    "This observation needs a map, which only the local engine can measure. Observe motion and "
+                    "ranges instead."
+                )
             self.lengths = np.full(cars, 25_000.0)  # no TORCS track is longer
             return
         self._scr_car = simulation.scr_car()
@@ -114,5 +121,13 @@ class Garage:
         values = {name: np.broadcast_to(np.asarray(start.get(name, 0), float), len(cars)) for name in limits}
         for name, limit in limits.items():
             require(bool((np.abs(values[name]) <= limit).all()), name, start.get(name), f"from {-limit:g} to {limit:g}")
-        columns = (Order.PLACE, values["from_start"] % self.lengths, values["track_pos"], values["angle"], values["speed"] / 3.6, self.fuel, 1)
+        columns = (
+            Order.PLACE,
+            values["from_start"] % self.lengths,
+            values["track_pos"],
+            values["angle"],
+            values["speed"] / 3.6,
+            self.fuel,
+            1,
+        )
         commands[cars, :7] = np.stack(np.broadcast_arrays(*columns), 1)[cars]

@@ -10,11 +10,23 @@ from sim_bridge.env import TorcsEnv as GymnasiumEnv
 from sim_bridge.errors import RacerError
 from sim_bridge.telemetry import Array
 
-_FIELDS = ["focus", "speedX", "speedY", "speedZ", "angle", "damage", "opponents", "rpm", "track", "trackPos", "wheelSpinVel"]
+_FIELDS = [
+    "focus",
+    "speedX",
+    "speedY",
+    "speedZ",
+    "angle",
+    "damage",
+    "opponents",
+    "rpm",
+    "track",
+    "trackPos",
+    "wheelSpinVel",
+]
 Observation = namedtuple("Observation", _FIELDS)  # type: ignore[misc]
 VisionObservation = namedtuple("VisionObservation", [*_FIELDS, "img"])  # type: ignore[misc]
 
-_CLASSIC = {
+_CLASSIC: dict[str, Any] = {
     "transport": "udp",
     "control_period": 0.2,
     "actions": "throttle-brake",
@@ -39,9 +51,13 @@ class TorcsEnv:
     termination_limit_progress = 5  # km/h along the road
     default_speed = 50  # km/h that the car holds when the agent has no throttle
 
-    def __init__(self, vision: bool = False, throttle: bool = False, gear_change: bool = False, **settings: Any) -> None:
+    def __init__(
+        self, vision: bool = False, throttle: bool = False, gear_change: bool = False, **settings: Any
+    ) -> None:
         self.vision, self.throttle, self.gear_change = vision, throttle, gear_change
-        self._env = GymnasiumEnv(**_CLASSIC | {"observation": ("classic", "camera") if vision else ("classic",)} | settings)
+        self._env = GymnasiumEnv(
+            **{**_CLASSIC, "observation": ("classic", "camera") if vision else ("classic",), **settings}
+        )
         self.action_space = spaces.Box(-1.0, 1.0, (1 + throttle + gear_change,))
         self.observation_space = self._env.observation_space
         self.observation: Any = None
@@ -50,10 +66,19 @@ class TorcsEnv:
     def _observe(self) -> Any:
         state = self._env.telemetry
         speeds = (state.speed_x / 300, state.speed_y / 300, state.speed_z / 300)
-        values = (state.focus / 200, *speeds, state.angle / np.pi, state.damage, state.opponents / 200, state.rpm / 10000, state.ranges / 200)
+        values = (
+            state.focus / 200,
+            *speeds,
+            state.angle / np.pi,
+            state.damage,
+            state.opponents / 200,
+            state.rpm / 10000,
+            state.ranges / 200,
+        )
         numbers = [np.array(value, np.float32) for value in (*values, state.track_pos, state.wheel_spin)]
         if self.vision:  # one plane per colour, rows from the bottom up, as gym_torcs gives it
-            self.observation = VisionObservation(*numbers, np.reshape(state.extra["img"], (64, 64, 3)).transpose(2, 0, 1).astype(np.uint8))
+            planes = np.reshape(state.extra["img"], (64, 64, 3)).transpose(2, 0, 1)
+            self.observation = VisionObservation._make([*numbers, planes.astype(np.uint8)])
         else:
             self.observation = Observation(*numbers)
         return self.observation
@@ -68,7 +93,10 @@ class TorcsEnv:
         values: Array = np.asarray(u, float).ravel()
         needed = 1 + self.throttle + self.gear_change
         if not needed <= len(values) <= needed + self.throttle:
-            raise RacerError(f"The action has {len(values)} values, but must have {needed}{' or, with a brake, one more' * self.throttle}.")
+            raise RacerError(
+                f"The action has {len(values)} values, but must have "
+                f"{needed}{' or, with a brake, one more' * self.throttle}."
+            )
         if self.gear_change:
             self._env.vector.cockpit.manual_gear, values = np.nan_to_num(values[-1:]).astype(int), values[:-1]
         if not self.throttle:
@@ -76,7 +104,10 @@ class TorcsEnv:
             values = np.append(values, np.clip(0.2 + (max(target, 15) - self._env.telemetry.speed_x) / 20, 0, 0.6))
         _, reward, terminated, truncated, _ = self._env.step(np.pad(values, (0, 3 - len(values))))
         state = self._env.telemetry
-        stalled = self.time_step > self.terminal_judge_start and state.speed_x * np.cos(state.angle) < self.termination_limit_progress
+        stalled = (
+            self.time_step > self.terminal_judge_start
+            and state.speed_x * np.cos(state.angle) < self.termination_limit_progress
+        )
         self.time_step += 1
         return self._observe(), reward, bool(terminated or truncated or stalled), {}
 

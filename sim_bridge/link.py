@@ -34,7 +34,9 @@ def fetch_picture(server: Server, client: ScrClient) -> Array:
 
 def as_img_field(picture: Array) -> Array:
     """A picture as vtorcs sends it: 64 x 64 RGB, from the bottom row up."""
-    return np.asarray(Image.fromarray(picture).resize((CAMERA_SIZE, CAMERA_SIZE), Image.Resampling.BOX))[::-1].reshape(-1)
+    return np.asarray(Image.fromarray(picture).resize((CAMERA_SIZE, CAMERA_SIZE), Image.Resampling.BOX))[::-1].reshape(
+        -1
+    )
 
 
 class Link:
@@ -71,7 +73,9 @@ class Link:
             self.close()
             self.server = Server(self._target, view=self._view, speed=float(bool(self._view and self._view.on_screen)))
             address, process = (LOOPBACK, self.server.ports[0]), self.server.process
-            self.client = ScrClient(address, self._angles, patience=self._patience, lock_step=True, alive=lambda: process.running)
+            self.client = ScrClient(
+                address, self._angles, patience=self._patience, lock_step=True, alive=lambda: process.running
+            )
         elif self._launch:
             self.close()
             address = parse_address(self._target)
@@ -104,7 +108,9 @@ class Link:
                 raise
             cause = "The server did not come back from a restart; the patched TORCS crashes on one in console mode."
             if not self._foreign:
-                raise RacerError(f"{cause} Run it with its window, or give a launch command so that it can be relaunched.") from fault
+                raise RacerError(
+                    f"{cause} Run it with its window, or give a launch command so that it can be relaunched."
+                ) from fault
             log.warning("%s It is relaunched for every episode from now on.", cause)
             self._restart_kills_it = True
             self.launch()

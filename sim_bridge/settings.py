@@ -41,7 +41,12 @@ def overlay(base: Settings, values: Mapping[str, Any], prefix: str = "") -> Sett
     for written, value in values.items():
         name = written.replace("-", "_")
         if name not in kinds:
-            homes = [f"{group}.{field.name}" for group in kinds if is_dataclass(kinds[group]) for field in fields(kinds[group])]
+            homes = [
+                f"{group}.{field.name}"
+                for group in kinds
+                if is_dataclass(kinds[group])
+                for field in fields(kinds[group])
+            ]
             exact = [prefix + home for home in homes if home.endswith(f".{name}")]
             raise unknown("setting", prefix + written, exact or [prefix + known for known in [*kinds, *homes]])
         if not is_dataclass(kinds[name]):
@@ -59,4 +64,7 @@ def share_out(values: Mapping[str, Any], *groups: Any) -> list[Any]:
     for name in values:
         if not any(name in own for own in names):
             raise unknown("setting", name, set().union(*names))
-    return [overlay(group, {name: values[name] for name in own & set(values)}) for group, own in zip(groups, names, strict=True)]
+    return [
+        overlay(group, {name: values[name] for name in own & set(values)})
+        for group, own in zip(groups, names, strict=True)
+    ]

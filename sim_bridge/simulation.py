@@ -42,13 +42,18 @@ class Simulation:
         require(self.relaunch_every >= 0, "relaunch_every", self.relaunch_every, "0 (never) or more")
         require(self.patience > 0, "patience", self.patience, "above 0")
         if self.transport == "batch" and (self.opponents or self.connect):
-            raise RacerError("Cars in a batch drive alone in the local engine. For opponents or connect, use the transport udp.")
+            raise RacerError(
+                "Cars in a batch drive alone in the local engine. For opponents or connect, use the transport udp."
+            )
         if self.launch and not self.connect:
             raise RacerError("launch starts your own TORCS, so it needs connect, such as localhost:3001, to reach it.")
         if self.connect:
             parse_address(self.connect)
             if self.opponents or self.fuel or self.setup or self.noisy or len(self.track) > 1:
-                raise RacerError("With connect, the server sets opponents, fuel, set-up and noise, and runs one track. Leave them out.")
+                raise RacerError(
+                    "With connect, the server sets opponents, fuel, set-up and noise, and runs one track. Leave "
+                    "them out."
+                )
 
     @property
     def over_udp(self) -> bool:
@@ -57,7 +62,9 @@ class Simulation:
     def resolved(self) -> "Simulation":
         """With every name in its stored spelling. Unknown ones raise."""
         setup = self.setup and str(Path(self.setup).expanduser().resolve())
-        return replace(self, track=tuple(find_track(name).reference for name in self.track), car=find_car(self.car), setup=setup)
+        return replace(
+            self, track=tuple(find_track(name).reference for name in self.track), car=find_car(self.car), setup=setup
+        )
 
     def scr_car(self) -> ScrCar:
         setup = self.setup and to_text(read_params(Path(self.setup).expanduser()))

@@ -16,7 +16,13 @@ NEAREST_GOAL, FARTHEST_GOAL = 15.0, 60.0  # metres from the start
 TOLERANCE = 2.0  # metres
 STANDSTILL = 1.0  # m/s
 # Stopping is the aim here, so nothing may forbid it.
-STOP_DEFAULTS = {"observation": ("motion", "lookahead"), "control_period": 0.2, "crawl_speed": 0, "stall_time": 1e9, "time_limit": 12}
+STOP_DEFAULTS: dict[str, Any] = {
+    "observation": ("motion", "lookahead"),
+    "control_period": 0.2,
+    "crawl_speed": 0,
+    "stall_time": 1e9,
+    "time_limit": 12,
+}
 
 
 class StopVectorEnv(TorcsVectorEnv):
@@ -28,7 +34,9 @@ class StopVectorEnv(TorcsVectorEnv):
         if not isinstance(self.single_observation_space, spaces.Box):
             raise RacerError("The stop task observes numbers only: leave out topdown and camera.")
         goal = spaces.Box(-1e5, 1e5, (2,), np.float32)
-        self.single_observation_space = spaces.Dict(observation=self.single_observation_space, achieved_goal=goal, desired_goal=goal)
+        self.single_observation_space = spaces.Dict(
+            observation=self.single_observation_space, achieved_goal=goal, desired_goal=goal
+        )
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self._goals = np.zeros((num_envs, 2), np.float32)
         self._start_metres = np.zeros(num_envs)
@@ -47,14 +55,22 @@ class StopVectorEnv(TorcsVectorEnv):
 
     def _observe(self, cars: Array) -> Any:
         observation = super()._observe(cars)
-        achieved = np.stack([self.telemetry.raced - self._start_metres, self.telemetry.speed_x / 3.6], 1).astype(np.float32)
+        achieved = np.stack([self.telemetry.raced - self._start_metres, self.telemetry.speed_x / 3.6], 1).astype(
+            np.float32
+        )
         return {"observation": observation, "achieved_goal": achieved, "desired_goal": self._goals.copy()}
 
     def step(self, actions: Array) -> Step:
         observation, _, terminated, truncated, info = super().step(actions)
         reached = self.compute_terminated(observation["achieved_goal"], self._goals, info)
         self._endings[reached] = Ending.FINISHED
-        return observation, reached.astype(float), terminated | reached, truncated & ~reached, info | {"is_success": reached}
+        return (
+            observation,
+            reached.astype(float),
+            terminated | reached,
+            truncated & ~reached,
+            info | {"is_success": reached},
+        )
 
 
 class StopEnv(TorcsEnv):

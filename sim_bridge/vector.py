@@ -1,7 +1,7 @@
 """The vector environment: one task over either transport."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -43,7 +43,7 @@ def _action_space(kind: str) -> Space[Any]:
 class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
     """Keyword arguments are the fields of Simulation, Interface and Episode. TORCS starts at the first reset."""
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array", "human"], "autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 (Gymnasium's way)
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self._reward_function = settings.pop("reward") if callable(settings.get("reward")) else None
         simulation, self.interface, self.episode = share_out(settings, Simulation(), Interface(), Episode())
         self.num_envs, self.render_mode, self._autoreset = num_envs, render_mode, mode == AutoresetMode.NEXT_STEP
-        self.metadata = {**self.metadata, "autoreset_mode": mode, "render_fps": 1 / self.interface.control_period}  # type: ignore[misc]
+        self.metadata = {**self.metadata, "autoreset_mode": mode, "render_fps": 1 / self.interface.control_period}
         self._commands = np.zeros((num_envs, COMMAND_WIDTH))
         self._endings = np.zeros(num_envs, int)
         self.parked = np.zeros(num_envs, bool)  # cars that steps leave alone
@@ -77,24 +77,35 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self.garage, self.fleet, self._started = garage, garage.fleet(noise_seed=0), False
         self.cockpit = Cockpit(self.interface, garage.car, garage.maps, self.num_envs)
         self._referee = Referee(self.episode, self.interface.control_period, self.num_envs, self._reward_function)
-        self._check = ServerCheck(self.interface, garage.maps[0] if garage.maps else None) if simulation.connect else None
+        self._check = (
+            ServerCheck(self.interface, garage.maps[0] if garage.maps else None) if simulation.connect else None
+        )
 
     @property
     def telemetry(self) -> Telemetry:
         """The latest sensors of every car. The next step overwrites them."""
         return self.fleet.telemetry
 
-    def reset(self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed if seed is None or isinstance(seed, int) else int(seed[0]))
         options = dict(options or {})
         cars = np.array(options.pop("reset_mask", np.ones(self.num_envs)), bool)
         race_laps = np.broadcast_to(options.pop("race_laps", 0), self.num_envs)
         relaunch, start = bool(options.pop("relaunch", False)), options.pop("start", None)
-        require(set(options) <= {"track", "car"}, "A reset option", sorted(options), "track, car, start, relaunch, race_laps or reset_mask")
+        require(
+            set(options) <= {"track", "car"},
+            "A reset option",
+            sorted(options),
+            "track, car, start, relaunch, race_laps or reset_mask",
+        )
         wanted = overlay(self.garage.simulation, options) if options else self.garage.simulation
         if wanted != self.garage.simulation:
             if wanted.connect:
-                raise RacerError("A remote server keeps its own track and car. Change them there, and make a new environment.")
+                raise RacerError(
+                    "A remote server keeps its own track and car. Change them there, and make a new environment."
+                )
             require(bool(cars.all()), "reset_mask", cars.tolist(), "all true to change the track or car")
             old_fleet = self.fleet
             self._equip(wanted)
@@ -108,7 +119,9 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self._start(cars, race_laps, relaunch, start)
         return self._observe(cars), self._info()
 
-    def _start(self, cars: Array, race_laps: Array, relaunch: bool = False, start: dict[str, Any] | None = None) -> None:
+    def _start(
+        self, cars: Array, race_laps: Array, relaunch: bool = False, start: dict[str, Any] | None = None
+    ) -> None:
         commands, free = self._commands, cars & (race_laps == 0)
         commands[:, 0] = Order.GRID * cars
         if start is not None:
@@ -156,7 +169,12 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if not self._started:
             raise RacerError("Call reset() before step().")
         actions = np.asarray(actions)
-        require(actions.shape == self.action_space.shape, "The shape of the actions", actions.shape, str(self.action_space.shape))
+        require(
+            actions.shape == self.action_space.shape,
+            "The shape of the actions",
+            actions.shape,
+            str(self.action_space.shape),
+        )
         fleet, after = self.fleet, self.telemetry
         restarting = (self._endings != Ending.NONE) & self._autoreset
         driving = ~(restarting | self.parked)

@@ -20,8 +20,16 @@ from sim_bridge.torcs.server import Server, bind
 class Patched:
     """Reads one datagram a tick, never drains its queue, and repeats the old controls after a timeout."""
 
-    def __init__(self, timeout=5.0, track="g-track-1", port=0, vtorcs=False, faults=0.0, crash_on_restart=False, pause=0.0):
-        self.timeout, self.vtorcs, self.faults, self.crash_on_restart, self.pause = timeout, vtorcs, faults, crash_on_restart, pause
+    def __init__(
+        self, timeout=5.0, track="g-track-1", port=0, vtorcs=False, faults=0.0, crash_on_restart=False, pause=0.0
+    ):
+        self.timeout, self.vtorcs, self.faults, self.crash_on_restart, self.pause = (
+            timeout,
+            vtorcs,
+            faults,
+            crash_on_restart,
+            pause,
+        )
         self.server = Server(Race(find_track(track), (ScrCar("car1-trb1"),), 100), public=("127.0.0.1", 0))
         self.front = bind("127.0.0.1", port)
         self.address = f"127.0.0.1:{self.front.getsockname()[1]}"

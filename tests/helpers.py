@@ -13,7 +13,11 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"
 RACER = [sys.executable, "-m", "racer"]
 # Settings that make a run take a second or two.
-TINY = {"net": {"hidden": [16, 16]}, "learner": {"batch_size": 32}, "loop": {"cars": 8, "learning_starts": 100, "trial_laps": 1}}
+TINY = {
+    "net": {"hidden": [16, 16]},
+    "learner": {"batch_size": 32},
+    "loop": {"cars": 8, "learning_starts": 100, "trial_laps": 1},
+}
 
 
 def run_racer(*arguments, check=True, **options):
@@ -25,7 +29,9 @@ def run_racer(*arguments, check=True, **options):
 
 @contextmanager
 def background(*command, **options):
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
     try:
         yield process
     finally:

@@ -41,7 +41,10 @@ def test_the_public_api():
 
     from sim_bridge.gym_torcs import TorcsEnv
 
-    assert (racer.__all__, sim_bridge.__all__) == (["ModelEnv", "RacerError", "evaluate", "load", "resume", "train"], ["RacerError", "Telemetry"])
+    assert (racer.__all__, sim_bridge.__all__) == (
+        ["ModelEnv", "RacerError", "evaluate", "load", "resume", "train"],
+        ["RacerError", "Telemetry"],
+    )
     signatures = {
         racer.train: "preset out settings",
         racer.resume: "folder changes",
@@ -51,16 +54,31 @@ def test_the_public_api():
         TorcsEnv: "vision throttle gear_change settings",
     }
     assert {call: " ".join(inspect.signature(call).parameters) for call in signatures} == signatures
-    assert [name for name in gymnasium.registry if name.startswith("sim_bridge/")] == ["sim_bridge/Torcs-v0", "sim_bridge/TorcsStop-v0"]
+    assert [name for name in gymnasium.registry if name.startswith("sim_bridge/")] == [
+        "sim_bridge/Torcs-v0",
+        "sim_bridge/TorcsStop-v0",
+    ]
 
 
 def test_flags_outrank_a_windows_config_file_which_outranks_the_preset(tmp_path):
-    text = 'preset = "classic"\nsteps = 1e4\nseed = 7\n[sim]\ntrack = "FORZA"\nnoisy = true\n[learner]\ngamma = 0.5\nbatch-size = 64\n'
+    text = 'preset = "classic"\nsteps = 1e4\nseed = 7\n[sim]\ntrack = "FORZA"\nnoisy = true\n'
+    text += "[learner]\ngamma = 0.5\nbatch-size = 64\n"
     (file := tmp_path / "my.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     config = config_of("--config", file, "--seed", 0, "--no-noisy", "--learner.gamma=0.9", "--car", "Car1-OW1")
-    assert (config.seed, config.steps, config.sim.noisy, config.learner.gamma, config.learner.batch_size) == (0, 10_000, False, 0.9, 64)
+    assert (config.seed, config.steps, config.sim.noisy, config.learner.gamma, config.learner.batch_size) == (
+        0,
+        10_000,
+        False,
+        0.9,
+        64,
+    )
     assert (config.sim.track, config.sim.car) == (("forza",), "car1-ow1")
-    assert (config.sim.transport, config.sim.relaunch_every, config.interface.control_period, config.learner.critics) == ("udp", 3, 0.2, 1)
+    assert (
+        config.sim.transport,
+        config.sim.relaunch_every,
+        config.interface.control_period,
+        config.learner.critics,
+    ) == ("udp", 3, 0.2, 1)
     assert config_of("--config", file, "--minutes", 3).steps == 0
 
 
@@ -169,7 +187,10 @@ def test_a_torcs_unpacked_elsewhere_and_one_with_another_layout(tmp_path, monkey
 def test_evaluate_prints_one_object_per_track_and_measures_the_robots_once(capsys, monkeypatch):
     main(["evaluate", "scripted", "--track", "g-track-1", "dirt-1", "--laps", "1", "--json"])
     results = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert [(result["track"], result["finished"], result["robot_best_lap"]) for result in results] == [("g-track-1", True, 40.608), ("dirt-1", True, 32.454)]
+    assert [(result["track"], result["finished"], result["robot_best_lap"]) for result in results] == [
+        ("g-track-1", True, 40.608),
+        ("dirt-1", True, 32.454),
+    ]
     monkeypatch.setattr("racer.driving.baseline.Server", None)
     main(["evaluate", "robot:berniw", "--laps", "2"])
     assert "40.992" in (table := capsys.readouterr().out) and "40.608 olethros" in table

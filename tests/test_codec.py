@@ -39,13 +39,17 @@ def test_damage_gives_a_sound_state_or_none(junk, at, cut):
     assert state is None or np.isfinite([state.angle, state.speed_x, state.track_pos, *state.ranges]).all()
 
 
-@pytest.mark.parametrize("damaged", [STATE[:300], STATE.replace(b"2032.56", b"nan"), STATE.replace(b"(track 7.41217", b"(track")])
+@pytest.mark.parametrize(
+    "damaged", [STATE[:300], STATE.replace(b"2032.56", b"nan"), STATE.replace(b"(track 7.41217", b"(track")]
+)
 def test_cut_or_non_finite_states_are_dropped(damaged):
     assert decode_state(damaged) is None
 
 
 def test_unknown_fields_are_kept_and_missing_ones_are_nan():
-    state = decode_state(STATE[: STATE.index(b"(x ")] + b"(totalDistFromStart 7)(mode wet)(img" + b" 255" * 12288 + b")")
+    state = decode_state(
+        STATE[: STATE.index(b"(x ")] + b"(totalDistFromStart 7)(mode wet)(img" + b" 255" * 12288 + b")"
+    )
     assert (state.extra["totalDistFromStart"], state.extra["mode"], state.extra["img"].shape) == (7, "wet", (12288,))
     assert np.isnan(state.x)
 
@@ -57,6 +61,11 @@ def test_controls_survive_the_wire_exactly(accel, steer, gear):
 
 
 def test_addresses():
-    assert [parse_address(text) for text in ("box:3101", "box", "3002", ":3003")] == [("box", 3101), ("box", 3001), ("localhost", 3002), ("localhost", 3003)]
+    assert [parse_address(text) for text in ("box:3101", "box", "3002", ":3003")] == [
+        ("box", 3101),
+        ("box", 3001),
+        ("localhost", 3002),
+        ("localhost", 3003),
+    ]
     with pytest.raises(RacerError, match="HOST:PORT"):
         parse_address("box:99999")

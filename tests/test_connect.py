@@ -62,7 +62,9 @@ main()
 """
 
     def run(*arguments):
-        return subprocess.run([sys.executable, "-c", like_windows, *arguments], cwd=tmp_path, capture_output=True, text=True)
+        return subprocess.run(
+            [sys.executable, "-c", like_windows, *arguments], cwd=tmp_path, capture_output=True, text=True
+        )
 
     local = racer.evaluate("g-track-1", laps=2, robots=False)[0]
     with serving("--laps", 2) as (_, (port,)):
@@ -101,7 +103,10 @@ def test_lost_doubled_and_reordered_states():
 
 
 def test_vtorcs_ticks_and_pictures(caplog):
-    with Patched(vtorcs=True) as server, gymnasium.make("sim_bridge/Torcs-v0", connect=server.address, observation=("camera", "classic")) as env:
+    with (
+        Patched(vtorcs=True) as server,
+        gymnasium.make("sim_bridge/Torcs-v0", connect=server.address, observation=("camera", "classic")) as env,
+    ):
         env.reset()
         for _ in range(22):
             observation, *_, info = env.step(np.array([0, -0.1], np.float32))
@@ -135,11 +140,15 @@ def test_a_launch_command_covers_the_crash_on_restart(caplog):
 
 def test_a_launch_never_attaches_to_a_stranger(refused):
     with udp() as holder:
-        assert "is busy" in refused("evaluate", "scripted", "--connect", holder.getsockname()[1], "--launch", sys.executable)
+        assert "is busy" in refused(
+            "evaluate", "scripted", "--connect", holder.getsockname()[1], "--launch", sys.executable
+        )
 
 
 def test_no_server(refused):
-    assert "stock TORCS has no SCR server; try `racer serve`" in refused("evaluate", "scripted", "--connect", free_port())
+    assert "stock TORCS has no SCR server; try `racer serve`" in refused(
+        "evaluate", "scripted", "--connect", free_port()
+    )
 
 
 def test_a_server_that_falls_silent():
@@ -151,7 +160,10 @@ def test_a_server_that_falls_silent():
 
 
 def test_a_map_of_another_track_is_warned_of(caplog):
-    with Patched(track="g-track-2") as server, gymnasium.make("sim_bridge/Torcs-v0", connect=server.address, observation=("motion", "lookahead")) as env:
+    with (
+        Patched(track="g-track-2") as server,
+        gymnasium.make("sim_bridge/Torcs-v0", connect=server.address, observation=("motion", "lookahead")) as env,
+    ):
         env.reset()
         for _ in range(40):  # over the line
             env.step(AHEAD)
@@ -162,7 +174,9 @@ def test_training_keeps_learning_and_garbage_collection_out_of_episodes(tmp_path
     from racer.learners.td3 import Td3
 
     events, send, connect, update = [], ScrClient.send, ScrClient.connect, Td3.update
-    monkeypatch.setattr(ScrClient, "send", lambda *call: (events.append("g" if gc.isenabled() else "s"), send(*call))[1])
+    monkeypatch.setattr(
+        ScrClient, "send", lambda *call: (events.append("g" if gc.isenabled() else "s"), send(*call))[1]
+    )
     monkeypatch.setattr(ScrClient, "connect", lambda *call: (events.append("c"), connect(*call))[1])
     monkeypatch.setattr(Td3, "update", lambda *call: (events.append("u"), update(*call))[1])
     with Patched() as server:

@@ -72,14 +72,18 @@ def test_every_page_over_a_pty(tmp_path, commands):
     assert device.lcd.definitions == 5
 
 
-@pytest.mark.parametrize(("commands", "driver", "options"), [("matrix-orbital", "MtxOrb", "Type=lcd\nSpeed=9600"), ("serlcd", "hd44780", "ConnectionType=lcdserializer")])
+@pytest.mark.parametrize(
+    ("commands", "driver", "options"),
+    [("matrix-orbital", "MtxOrb", "Type=lcd\nSpeed=9600"), ("serlcd", "hd44780", "ConnectionType=lcdserializer")],
+)
 def test_the_emulator_agrees_with_lcdproc(tmp_path, commands, driver, options):
     device, config = Device(tmp_path / "lcd", commands), tmp_path / "LCDd.conf"
     drivers = glob("/usr/lib/*/lcdproc/")[0]
     with udp() as probe:
         port = probe.getsockname()[1]
     config.write_text(
-        f'[server]\nDriverPath={drivers}\nDriver={driver}\nBind=127.0.0.1\nPort={port}\nUser=nobody\nHeartbeat=off\nHello="Gear 4  215 km/h"\nHello="  second row"\n'
+        f"[server]\nDriverPath={drivers}\nDriver={driver}\nBind=127.0.0.1\nPort={port}\nUser=nobody\nHeartbeat=off\n"
+        'Hello="Gear 4  215 km/h"\nHello="  second row"\n'
         f"[{driver}]\nDevice={device.path}\nSize=16x2\n{options}\n"
     )
     with background("/usr/sbin/LCDd", "-f", "-c", config):
@@ -108,7 +112,9 @@ def test_an_unplugged_or_stalled_device_is_picked_up_again(tmp_path, caplog):
 
 def test_closing_the_pty_in_mid_race_leaves_the_lap_time_unchanged(tmp_path):
     device = Device(tmp_path / "lcd", "matrix-orbital")
-    with background(*RACER, "evaluate", "g-track-1", "--laps", 1, "--json", "--no-robots", "--lcd", device.path) as process:
+    with background(
+        *RACER, "evaluate", "g-track-1", "--laps", 1, "--json", "--no-robots", "--lcd", device.path
+    ) as process:
         until(lambda: re.fullmatch(r"3  \d{4}r 1\d\dkm/h", device.rows()[1]))
         device.unplug()
         output, errors = process.communicate(timeout=120)
@@ -125,7 +131,11 @@ def test_the_timer_turns_pages():
 def test_columns_hold_still_names_scroll_and_the_clock_is_local(monkeypatch):
     assert render(0, replace(READING, gear=-1, rpm=900, speed=-7), 0)[1] == "R   900r   7km/h"
     long = replace(READING, track="CG Speedway number 1")
-    assert [render(3, long, now)[1] for now in (0, 1, 7)] == ["CG Speedway numb", "Speedway number ", "  CG Speedway nu"]
+    assert [render(3, long, now)[1] for now in (0, 1, 7)] == [
+        "CG Speedway numb",
+        "Speedway number ",
+        "  CG Speedway nu",
+    ]
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "EAST-9")
         time.tzset()
@@ -149,22 +159,51 @@ def test_any_readings_reach_the_screen_as_text(commands, sequence):
 
 
 def rfactor(kind, lap=2, lap_start=100.0):
-    return struct.pack(f"<64s64s2{kind}12f", b"F1 car\0junk", b"Monza", lap, -1, 0.5, lap_start, 17000, 90, 100, 0, 0.5, 0.25, 0.1, 1, 0, 50)
+    return struct.pack(
+        f"<64s64s2{kind}12f",
+        b"F1 car\0junk",
+        b"Monza",
+        lap,
+        -1,
+        0.5,
+        lap_start,
+        17000,
+        90,
+        100,
+        0,
+        0.5,
+        0.25,
+        0.1,
+        1,
+        0,
+        50,
+    )
 
 
 @pytest.mark.parametrize(("kind", "size"), [("i", 184), ("q", 192)])
 def test_rfactor_packets(kind, size):
     receiver = Receiver()
-    for packet in (rfactor(kind), rfactor(kind, 3, 181.5), rfactor(kind, 3, 181.5), rfactor(kind)[1:], b"", rfactor(kind, 3, float("nan"))):
+    for packet in (
+        rfactor(kind),
+        rfactor(kind, 3, 181.5),
+        rfactor(kind, 3, 181.5),
+        rfactor(kind)[1:],
+        b"",
+        rfactor(kind, 3, float("nan")),
+    ):
         receiver.take(packet)
     assert (len(rfactor(kind)), receiver.taken, receiver.dropped) == (size, 3, 3)
-    assert receiver.reading() == Reading("F1 car", "Monza", 3, -1, 17000, 17000, 180, 0.5, 0.25, pytest.approx(-0.1), 1, 0.5, 81.5)
+    assert receiver.reading() == Reading(
+        "F1 car", "Monza", 3, -1, 17000, 17000, 180, 0.5, 0.25, pytest.approx(-0.1), 1, 0.5, 81.5
+    )
 
 
 def test_the_dashboard_runs_alone_without_torch_and_is_fed_by_a_race(tmp_path):
     device = Device(tmp_path / "lcd", "serlcd")
     alone = "import sys; sys.modules['torch'] = None; from racer.cli import main; main()"
-    with background(sys.executable, "-c", alone, "dashboard", "--port", 0, "--lcd", device.path, "--lcd-commands", "serlcd") as process:
+    with background(
+        sys.executable, "-c", alone, "dashboard", "--port", 0, "--lcd", device.path, "--lcd-commands", "serlcd"
+    ) as process:
         port = int(re.search(r":(\d+)", process.stderr.readline())[1])
         with udp(port) as line:
             line.send(b"junk"), line.send(encode(READING))

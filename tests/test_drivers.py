@@ -34,9 +34,14 @@ def card(name):
 
 
 def test_every_road_track_has_a_driver_with_a_card():
-    assert set(shipped_names()) == {name for name, track in tracks().items() if track.category == "road"} | {"allrounder", "corkscrew-ow1"}
+    assert set(shipped_names()) == {name for name, track in tracks().items() if track.category == "road"} | {
+        "allrounder",
+        "corkscrew-ow1",
+    }
     for name in shipped_names():
-        assert card(name)["seed"] == racer.load(name).training["seed"] and card(name)["command"].startswith("racer train")
+        assert card(name)["seed"] == racer.load(name).training["seed"] and card(name)["command"].startswith(
+            "racer train"
+        )
     allrounder = racer.load("allrounder")
     assert not allrounder.maps and not UNSEEN & set(allrounder.tracks)
 
@@ -73,11 +78,17 @@ def test_a_driver_recovers_and_the_void_lap_is_marked(driver, steer):
 
 def test_the_exported_file_needs_only_numpy_and_drives_the_same_lap(tmp_path):
     main(["export", "corkscrew-ow1", "--out", str(file := tmp_path / "entry.py")])
-    assert set(re.findall(r"^\s*(?:from|import) (\w+)(?:[\w.]*)(?: import| as|$)", file.read_text(), re.MULTILINE)) - sys.stdlib_module_names == {"numpy"}
+    assert set(
+        re.findall(r"^\s*(?:from|import) (\w+)(?:[\w.]*)(?: import| as|$)", file.read_text(), re.MULTILINE)
+    ) - sys.stdlib_module_names == {"numpy"}
     with serving("--track", "corkscrew", "--car", "car1-ow1", "--laps", 1) as (_, (port,)):
-        done = subprocess.run([sys.executable, "-I", file, "--port", str(port)], capture_output=True, text=True, timeout=120)
+        done = subprocess.run(
+            [sys.executable, "-I", file, "--port", str(port)], capture_output=True, text=True, timeout=120
+        )
     assert done.returncode == 0, done.stderr
-    assert float(done.stdout.split()[2]) == pytest.approx(racer.evaluate("corkscrew-ow1", laps=1, robots=False)[0]["best_lap"], abs=0.1)
+    assert float(done.stdout.split()[2]) == pytest.approx(
+        racer.evaluate("corkscrew-ow1", laps=1, robots=False)[0]["best_lap"], abs=0.1
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,7 +119,10 @@ def test_a_race_in_traffic_replays_exactly_and_a_changed_one_does_not(tmp_path, 
     outcome.recording.save(file := tmp_path / "race.rec")
     main(["replay", str(file)])
     ticks = f"{len(outcome.recording.states):,}"
-    assert f"{ticks} of {ticks} ticks replayed exactly on g-track-1. Laps: {outcome.result.laps[0].time:.3f}" in capsys.readouterr().out
+    assert (
+        f"{ticks} of {ticks} ticks replayed exactly on g-track-1. Laps: {outcome.result.laps[0].time:.3f}"
+        in capsys.readouterr().out
+    )
     recording = Recording.read(file)
     steered = recording.controls["1"].copy()
     steered[300, 3] += 0.01
@@ -118,7 +132,18 @@ def test_a_race_in_traffic_replays_exactly_and_a_changed_one_does_not(tmp_path, 
 
 def test_a_remote_race_is_recorded_and_exported_with_units(tmp_path, capsys):
     with serving("--laps", 1) as (_, (port,)):
-        main(["evaluate", "g-track-1", "--connect", str(port), "--laps", "1", "--record", str(file := tmp_path / "race.rec")])
+        main(
+            [
+                "evaluate",
+                "g-track-1",
+                "--connect",
+                str(port),
+                "--laps",
+                "1",
+                "--record",
+                str(file := tmp_path / "race.rec"),
+            ]
+        )
     main(["replay", str(file)])
     assert "replayed exactly" in capsys.readouterr().out
     main(["replay", str(file), "--csv", str(tmp_path / "race.csv")])

@@ -67,7 +67,12 @@ def test_the_transports_agree_to_the_last_digit():
     rows = []
     for transport in ("batch", "udp"):
         with gymnasium.make(ID, transport=transport, observation=("classic", "motion", "lookahead")) as env:
-            rows.append([env.reset()[0], *(env.step(np.array([np.sin(step / 3) / 9, 0.9], np.float32))[0] for step in range(40))])
+            rows.append(
+                [
+                    env.reset()[0],
+                    *(env.step(np.array([np.sin(step / 3) / 9, 0.9], np.float32))[0] for step in range(40)),
+                ]
+            )
     np.testing.assert_array_equal(*rows)
 
 
@@ -86,7 +91,10 @@ def test_a_flying_lap_is_the_same_in_a_batch_and_over_udp():
 @pytest.mark.parametrize("track", ["g-track-1", "corkscrew"])
 def test_one_batched_car_never_affects_another(track):
     """The cars weave into barriers and the pit wall, whose collisions go through a library with a memory."""
-    cars, lenient = 12, {"track_limit": 99, "damage_limit": 1e9, "end_on_foul": False, "end_backwards": False, "stall_time": 99}
+    cars, lenient = (
+        12,
+        {"track_limit": 99, "damage_limit": 1e9, "end_on_foul": False, "end_backwards": False, "stall_time": 99},
+    )
     places, steering = np.linspace(-150, 150, cars), np.resize([0.25, -0.25, 0.1, -0.1], cars)
 
     def drive(chosen):
@@ -107,7 +115,9 @@ def test_a_car_starts_at_any_place_and_speed():
     with gymnasium.make(ID, track="b-speedway") as env:  # steeply banked
         env.reset(options={"start": {"from_start": 900, "speed": 200, "track_pos": 0.3}})
         state = env.unwrapped.telemetry
-        assert (state.from_start, state.speed_x, state.track_pos, state.z) == pytest.approx((901, 200, 0.3, 0.34), rel=0.1)
+        assert (state.from_start, state.speed_x, state.track_pos, state.z) == pytest.approx(
+            (901, 200, 0.3, 0.34), rel=0.1
+        )
         assert not any(env.step(AHEAD)[2] for _ in range(5))
 
 
@@ -120,7 +130,12 @@ def test_a_car_starts_at_any_place_and_speed():
         ({}, AHEAD, "off_track", None),
         ({"track_limit": 9, "end_on_foul": False}, AHEAD, "crash", None),
         ({"track_limit": 9, "damage_limit": 1e9}, AHEAD, "foul", None),
-        ({"track": "b-speedway", "track_limit": 9, "steering_fade": 0}, np.array([1, 0], np.float32), "backwards", None),
+        (
+            {"track": "b-speedway", "track_limit": 9, "steering_fade": 0},
+            np.array([1, 0], np.float32),
+            "backwards",
+            None,
+        ),
     ],
 )
 def test_crashes_terminate_and_time_limits_truncate(transport, settings, action, ending, seconds):
@@ -132,12 +147,17 @@ def test_crashes_terminate_and_time_limits_truncate(transport, settings, action,
 
 
 def test_the_classic_and_the_users_own_reward():
-    with gymnasium.make(ID, reward="classic") as classic, gymnasium.make(ID, reward=lambda before, action, after: after.speed_x - before.speed_x) as own:
+    with (
+        gymnasium.make(ID, reward="classic") as classic,
+        gymnasium.make(ID, reward=lambda before, action, after: after.speed_x - before.speed_x) as own,
+    ):
         classic.reset(), own.reset()
         start = own.unwrapped.telemetry.speed_x
         gains = [(classic.step(AHEAD)[1], own.step(AHEAD)[1]) for _ in range(20)]
         state = classic.unwrapped.telemetry
-    assert gains[-1][0] == pytest.approx(state.speed_x * (np.cos(state.angle) - abs(np.sin(state.angle)) - abs(state.track_pos)))
+    assert gains[-1][0] == pytest.approx(
+        state.speed_x * (np.cos(state.angle) - abs(np.sin(state.angle)) - abs(state.track_pos))
+    )
     assert sum(gain for _, gain in gains) == pytest.approx(state.speed_x - start)
 
 
@@ -173,7 +193,10 @@ def test_a_dead_or_hung_torcs_truncates_and_is_relaunched(transport, blow, cause
 
 
 def test_it_gives_up_after_repeated_failures():
-    with gymnasium.make(ID) as env, pytest.raises(RacerError, match=r"(?s)Giving up after 4.*SIGKILL.*(last output|printed nothing)"):
+    with (
+        gymnasium.make(ID) as env,
+        pytest.raises(RacerError, match=r"(?s)Giving up after 4.*SIGKILL.*(last output|printed nothing)"),
+    ):
         for _ in range(9):
             env.reset()
             os.kill(torcs_pid(env), signal.SIGKILL)
@@ -200,15 +223,21 @@ def test_track_and_car_change_on_reset(transport):
     with gymnasium.make(ID, transport=transport) as env:
         env.reset()
         env.reset(options={"track": "Aalborg", "car": "car1-ow1"})
-        assert (env.unwrapped.telemetry.from_start, env.unwrapped.telemetry.fuel) == pytest.approx((2562.5, 100), abs=0.2)
+        assert (env.unwrapped.telemetry.from_start, env.unwrapped.telemetry.fuel) == pytest.approx(
+            (2562.5, 100), abs=0.2
+        )
 
 
 def test_fuel_and_setup(tmp_path):
-    setup = '<params name="s"><section name="Gearbox"><section name="gears"><section name="1"><attnum name="ratio" val="{}"/></section></section></section></params>'
+    setup = '<params name="s"><section name="Gearbox"><section name="gears"><section name="1">'
+    setup += '<attnum name="ratio" val="{}"/></section></section></section></params>'
     (file := tmp_path / "setup.xml").write_text(setup.format(2))
     with gymnasium.make(ID, fuel=20, setup=file) as env:
         env.reset()
-        assert env.unwrapped.telemetry.fuel == pytest.approx(20, abs=0.1) and env.unwrapped.vector.garage.car.ratios[0] == 9
+        assert (
+            env.unwrapped.telemetry.fuel == pytest.approx(20, abs=0.1)
+            and env.unwrapped.vector.garage.car.ratios[0] == 9
+        )
     file.write_text(setup.format(77))
     for settings in ({"setup": file}, {"fuel": 500}):
         with pytest.raises(RacerError, match="limits"):
@@ -222,7 +251,10 @@ def test_a_users_own_track_works_and_a_broken_one_is_explained(tmp_path):
     shutil.copy(find_track("g-track-1").file, file := folder / "my track.xml")
     assert racer.evaluate("g-track-1", track=str(folder), laps=1, robots=False)[0]["finished"]
     text = file.read_text()
-    for broken, cause in ((text[: len(text) // 2], "not valid XML"), (text.replace('"lft"', '"rgt"', 1), "no closed circuit")):
+    for broken, cause in (
+        (text[: len(text) // 2], "not valid XML"),
+        (text.replace('"lft"', '"rgt"', 1), "no closed circuit"),
+    ):
         file.write_text(broken)
         with pytest.raises(RacerError, match=cause):
             gymnasium.make(ID, track=folder)
@@ -233,12 +265,19 @@ def test_bad_actions_and_settings_are_named():
         env.reset()
         with pytest.raises(RacerError, match="NaN"):
             env.step(np.array([np.nan, 0], np.float32))
-    for settings, cause in (({"trak": "x"}, "track"), ({"angles": [0]}, "19 numbers"), ({"transport": "batch", "opponents": ["bt"]}, "udp")):
+    for settings, cause in (
+        ({"trak": "x"}, "track"),
+        ({"angles": [0]}, "19 numbers"),
+        ({"transport": "batch", "opponents": ["bt"]}, "udp"),
+    ):
         with pytest.raises(RacerError, match=cause):
             gymnasium.make(ID, **settings)
 
 
 def test_the_top_down_picture_shows_where_the_road_is():
     with gymnasium.make(ID, observation=("topdown",), track="forza") as env:
-        centres = [env.reset(options={"start": {"from_start": 50, "track_pos": side}})[0]["image"][28, :, 0].argmax() for side in (0.9, -0.9)]
+        centres = [
+            env.reset(options={"start": {"from_start": 50, "track_pos": side}})[0]["image"][28, :, 0].argmax()
+            for side in (0.9, -0.9)
+        ]
     assert centres[0] > 16 and centres[1] < 15  # from the left edge, the road lies to the right

@@ -17,8 +17,13 @@ SAMPLES = DATA / "formats"
 def test_driver_1():
     driver = racer.load(SAMPLES / "run-1")
     expected = json.loads((SAMPLES / "driver-1-action.json").read_text())
-    assert driver.policy.act(np.linspace(-1, 1, driver.policy.shapes.inputs, dtype=np.float32)[None])[0] == pytest.approx(expected, abs=1e-5)
-    assert driver.maps[0].length == pytest.approx(2057.56, abs=0.01) and racer.evaluate(driver, laps=1, robots=False)[0]["top_speed"] > 20
+    assert driver.policy.act(np.linspace(-1, 1, driver.policy.shapes.inputs, dtype=np.float32)[None])[
+        0
+    ] == pytest.approx(expected, abs=1e-5)
+    assert (
+        driver.maps[0].length == pytest.approx(2057.56, abs=0.01)
+        and racer.evaluate(driver, laps=1, robots=False)[0]["top_speed"] > 20
+    )
 
 
 def test_config_history_and_checkpoint_1(tmp_path):

@@ -7,7 +7,9 @@ from sim_bridge.gym_torcs import TorcsEnv  # in a classic script: from gym_torcs
 
 
 def state_of(ob):
-    return np.hstack((ob.angle, ob.track, ob.trackPos, ob.speedX, ob.speedY, ob.speedZ, ob.wheelSpinVel / 100.0, ob.rpm))
+    return np.hstack(
+        (ob.angle, ob.track, ob.trackPos, ob.speedX, ob.speedY, ob.speedZ, ob.wheelSpinVel / 100.0, ob.rpm)
+    )
 
 
 def test_a_classic_ddpg_loop_runs():
@@ -15,6 +17,13 @@ def test_a_classic_ddpg_loop_runs():
     random, memory, losses = np.random.default_rng(0), [], []
     actor, critic = nn.Sequential(nn.Linear(29, 3), nn.Tanh()), nn.Linear(32, 1)
     optimisers = [torch.optim.SGD(network.parameters(), 1e-3) for network in (critic, actor)]
+
+    def descend(optimiser, loss):
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        losses.append(loss)
+
     env = TorcsEnv(vision=False, throttle=True, gear_change=False)
     for episode in range(4):
         ob = env.reset(relaunch=True) if np.mod(episode, 3) == 0 else env.reset()
@@ -26,11 +35,8 @@ def test_a_classic_ddpg_loop_runs():
             memory.append(np.hstack([s_t, a_t, r_t / 100, done, s_t := state_of(ob)]))
             s, a, r, d, s1 = torch.tensor(random.choice(memory, 16), dtype=torch.float32).split([29, 3, 1, 1, 29], 1)
             target = r + 0.9 * (1 - d) * critic(torch.cat([s1, actor(s1)], 1)).detach()
-            for optimiser, loss in zip(optimisers, (lambda: (critic(torch.cat([s, a], 1)) - target).square(), lambda: -critic(torch.cat([s, actor(s)], 1))), strict=True):  # noqa: B023
-                optimiser.zero_grad()
-                losses.append(loss().mean())
-                losses[-1].backward()
-                optimiser.step()
+            descend(optimisers[0], (critic(torch.cat([s, a], 1)) - target).square().mean())
+            descend(optimisers[1], -critic(torch.cat([s, actor(s)], 1)).mean())
             if done:
                 break
         assert done and info == {}
@@ -45,7 +51,9 @@ def test_scaling_reward_step_length_and_brake():
         ob, reward, _, _ = env.step([0, 1])
     raw = env._env.telemetry
     assert raw.lap_time == pytest.approx(2, abs=0.05)
-    assert (ob.speedX * 300, ob.angle * np.pi, ob.rpm * 10000, ob.track[9] * 200) == pytest.approx((raw.speed_x, raw.angle, raw.rpm, raw.ranges[9]))
+    assert (ob.speedX * 300, ob.angle * np.pi, ob.rpm * 10000, ob.track[9] * 200) == pytest.approx(
+        (raw.speed_x, raw.angle, raw.rpm, raw.ranges[9])
+    )
     assert reward == pytest.approx(raw.speed_x * (np.cos(raw.angle) - abs(np.sin(raw.angle)) - abs(raw.track_pos)))
     assert env.step([0, 0, 1])[0].speedX < ob.speedX and env.get_obs().opponents.shape == (36,)
     env.end()

@@ -11,7 +11,12 @@ import racer
 from racer.presets import merged
 from racer.run_folder import RunFolder
 
-QUICK = {"net": {"hidden": [32, 32]}, "learner": {"batch_size": 64, "rate": 3e-3}, "noise": {"warm_up": 200}, "loop": {"cars": 8, "round_steps": 4, "learning_starts": 200}}
+QUICK = {
+    "net": {"hidden": [32, 32]},
+    "learner": {"batch_size": 64, "rate": 3e-3},
+    "noise": {"warm_up": 200},
+    "loop": {"cars": 8, "round_steps": 4, "learning_starts": 200},
+}
 
 
 class Probe(gymnasium.Env):
@@ -59,10 +64,16 @@ gymnasium.register("Counter-v0", Counter)
 
 
 def train(tmp_path, preset, probe, steps, **settings):
-    name = "Probe_" + "_".join(f"{key}_{value}" for key, value in probe.items()) + "-v0" if isinstance(probe, dict) else probe
+    name = (
+        "Probe_" + "_".join(f"{key}_{value}" for key, value in probe.items()) + "-v0"
+        if isinstance(probe, dict)
+        else probe
+    )
     if name not in gymnasium.registry:
         gymnasium.register(name, Probe, kwargs=probe)
-    return racer.train(preset, env=name, steps=steps, out=tmp_path / f"run{len(list(tmp_path.iterdir()))}", **merged(QUICK, settings)).folder
+    return racer.train(
+        preset, env=name, steps=steps, out=tmp_path / f"run{len(list(tmp_path.iterdir()))}", **merged(QUICK, settings)
+    ).folder
 
 
 def score(folder, figure="mean_return"):
@@ -73,7 +84,14 @@ def score(folder, figure="mean_return"):
 @pytest.mark.parametrize(("ending", "value"), [("crash", 1), ("limit", 2)])
 def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, ending, value):
     learner = {"gamma": 0.5, "tau": 0.2, "reward_scale": 1} | ({"epochs": 4} if preset == "ppo" else {})
-    folder = train(tmp_path, preset, {"ending": ending, "discrete": preset in ("dqn", "c51")}, 1600, learner=learner, loop={"updates_per_step": 0.25})
+    folder = train(
+        tmp_path,
+        preset,
+        {"ending": ending, "discrete": preset in ("dqn", "c51")},
+        1600,
+        learner=learner,
+        loop={"updates_per_step": 0.25},
+    )
     assert RunFolder(folder).history()[-1]["q/online_start"] == pytest.approx(value, abs=0.15)
 
 
@@ -81,8 +99,23 @@ def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, end
     ("preset", "probe", "settings"),
     [
         ("td3", {}, {}),
-        ("ddpg", {}, {"net": {"norm": "layer", "init": "orthogonal", "frame_stack": 2, "input_clip": 5}, "noise": {"kind": "pink"}}),
-        ("td3", {}, {"net": {"norm": "batch"}, "replay": {"priority": 0.6}, "learner": {"tau": 1, "target_every": 20, "gradient_clip": 1}}),
+        (
+            "ddpg",
+            {},
+            {
+                "net": {"norm": "layer", "init": "orthogonal", "frame_stack": 2, "input_clip": 5},
+                "noise": {"kind": "pink"},
+            },
+        ),
+        (
+            "td3",
+            {},
+            {
+                "net": {"norm": "batch"},
+                "replay": {"priority": 0.6},
+                "learner": {"tau": 1, "target_every": 20, "gradient_clip": 1},
+            },
+        ),
         ("td3", {"discrete": True}, {}),
         ("td3", {"picture": True}, {}),
         ("ensemble", {}, {}),
@@ -106,7 +139,10 @@ def test_each_learner_solves_what_an_untrained_policy_fails(tmp_path, preset, pr
 
 def test_hindsight_solves_bit_flipping_where_the_same_learner_fails(tmp_path):
     settings = {"net": {"hidden": [128]}, "learner": {"n_step": 1, "gamma": 0.9}, "loop": {"updates_per_step": 0.5}}
-    with_it, without = (train(tmp_path, "dqn", "BitFlipping-v0", 5000, replay={"hindsight": kind}, **settings) for kind in ("future", "none"))
+    with_it, without = (
+        train(tmp_path, "dqn", "BitFlipping-v0", 5000, replay={"hindsight": kind}, **settings)
+        for kind in ("future", "none")
+    )
     assert score(with_it, "success_rate") > 0.9 and score(without, "success_rate") < 0.3
 
 
@@ -116,7 +152,9 @@ def test_the_learned_model_is_an_environment_whose_state_advances(tmp_path):
     check_env(env, skip_render_check=True)
     assert env.reset(seed=0)[0] == 0
     states, rewards, endings, *_ = zip(*(env.step(np.zeros(1)) for _ in range(5)), strict=True)
-    assert np.ravel(states) == pytest.approx([1, 2, 3, 4, 5], abs=0.1) and rewards == pytest.approx([1, 2, 3, 4, 5], abs=0.2)
+    assert np.ravel(states) == pytest.approx([1, 2, 3, 4, 5], abs=0.1) and rewards == pytest.approx(
+        [1, 2, 3, 4, 5], abs=0.2
+    )
     assert endings == (False, False, False, False, True)
     assert RunFolder(folder).history()[-1]["model/hold_out_error"] < 0.01
 

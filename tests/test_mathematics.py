@@ -39,12 +39,20 @@ def constant(network, *outputs):
 
 
 def batch_of(rewards, discounts, actions=1):
-    return Transitions(torch.zeros(len(rewards), 1), torch.eye(actions)[[0] * len(rewards)], T(rewards), T(discounts), torch.ones(len(rewards), 1))
+    return Transitions(
+        torch.zeros(len(rewards), 1),
+        torch.eye(actions)[[0] * len(rewards)],
+        T(rewards),
+        T(discounts),
+        torch.ones(len(rewards), 1),
+    )
 
 
 def random_batch(shapes, count=16):
     generator = torch.Generator().manual_seed(1)
-    rows = [torch.rand(count, width, generator=generator) for width in (shapes.inputs, shapes.actions, 1, 1, shapes.inputs)]
+    rows = [
+        torch.rand(count, width, generator=generator) for width in (shapes.inputs, shapes.actions, 1, 1, shapes.inputs)
+    ]
     return Transitions(rows[0], rows[1], rows[2][:, 0], rows[3][:, 0], rows[4])
 
 
@@ -54,7 +62,9 @@ def test_n_step_sums(crashed, discounts):
     for step, reward in enumerate([1.0, 2, 4, 8]):
         action[:] = step  # one array, reused: the stored actions must not follow it
         last = np.array([step == 3])
-        parts.append(adder.add(np.array([[step]]), action, np.array([reward]), np.array([[step + 1.0]]), last & crashed, last))
+        parts.append(
+            adder.add(np.array([[step]]), action, np.array([reward]), np.array([[step + 1.0]]), last & crashed, last)
+        )
     made = joined(parts)
     made = made.rows(made.observation[:, 0].argsort())
     assert made.reward.tolist() == [1 + 1 + 1, 2 + 2 + 2, 4 + 4, 8] and made.discount.tolist() == discounts
@@ -85,7 +95,9 @@ def test_targets_start_as_copies_and_move_only_by_tau(algorithm):
     shapes = Shapes(16 * 16 + 1, 2, *([(-1.0,) * 2, (1.0,) * 2] if algorithm == "td3" else []), image=(16, 16, 1))
     learner = learner_of(shapes, algorithm=algorithm, tau=0.25, target_every=2)
     encoder = learner.inputs.encoder
-    pairs = [(learner.networks[name].flat, target.flat) for name, target in learner.targets.items()] + [(encoder.flat, encoder.target)]
+    pairs = [(learner.networks[name].flat, target.flat) for name, target in learner.targets.items()] + [
+        (encoder.flat, encoder.target)
+    ]
     starts = [online.clone() for online, _ in pairs]
     learner.update(random_batch(shapes))
     assert all(torch.equal(target, start) for (_, target), start in zip(pairs, starts, strict=True))
@@ -122,7 +134,9 @@ def test_the_written_out_backward_pass_equals_autograd(norm, training, outputs):
             values = torch.nn.functional.layer_norm(values, values.shape[2:])
         if index and norm == "batch":
             running = torch.zeros(values.shape[2]), torch.ones(values.shape[2])
-            values = torch.stack([torch.nn.functional.batch_norm(member, *running, training=training) for member in values])
+            values = torch.stack(
+                [torch.nn.functional.batch_norm(member, *running, training=training) for member in values]
+            )
         values = (values.relu() if index else values) @ weight.mT + bias.mT
     (values * slope).sum().backward()
     found, tape = network.forward(inputs, training)
@@ -142,26 +156,41 @@ def test_adam_and_clipping_equal_torchs():
     torch.testing.assert_close(ours, theirs.detach())
 
 
-@pytest.mark.parametrize(("scheme", "variance"), [("uniform", 1 / 300), ("he", 2 / 100), ("xavier", 2 / 200), ("orthogonal", 2 / 100)])
+@pytest.mark.parametrize(
+    ("scheme", "variance"), [("uniform", 1 / 300), ("he", 2 / 100), ("xavier", 2 / 200), ("orthogonal", 2 / 100)]
+)
 def test_initialisation(scheme, variance):
-    assert float(Mlp(100, 1, Network((100,), init=scheme), torch.Generator().manual_seed(0)).layers[0][0].var()) == approx(variance, rel=0.05)
+    assert float(
+        Mlp(100, 1, Network((100,), init=scheme), torch.Generator().manual_seed(0)).layers[0][0].var()
+    ) == approx(variance, rel=0.05)
 
 
 @pytest.mark.parametrize("norm", ["none", "layer", "batch"])
 def test_the_numpy_policy_acts_as_the_learner_thinks(norm):
     shapes = Shapes(16 * 16 * 3 + 2, 2, (-1.0, 0.0), (1.0, 5.0), image=(16, 16, 3), stack=2)
-    learner, batch = learner_of(shapes, Network((8, 8), norm, input_clip=3), actors=3, actor_rate=0.03, rate=0.03), random_batch(shapes)
+    learner, batch = (
+        learner_of(shapes, Network((8, 8), norm, input_clip=3), actors=3, actor_rate=0.03, rate=0.03),
+        random_batch(shapes),
+    )
     learner.inputs.watch(batch.observation)
     for _ in range(6):
         learner.update(batch)
     features = learner.inputs(batch.observation)
     proposals = learner.actor(features).tanh()
-    best = torch.stack([learner.critic(torch.cat([features, action], 1)).mean(0)[:, 0] for action in proposals]).argmax(0)
-    np.testing.assert_allclose(learner.policy().act(batch.observation.numpy()), proposals[best, torch.arange(16)], atol=1e-4)
+    best = torch.stack([learner.critic(torch.cat([features, action], 1)).mean(0)[:, 0] for action in proposals]).argmax(
+        0
+    )
+    np.testing.assert_allclose(
+        learner.policy().act(batch.observation.numpy()), proposals[best, torch.arange(16)], atol=1e-4
+    )
 
 
 def test_bounds_need_not_be_symmetric():
-    assert Shapes(1, 2, (-1.0, 2.0), (3.0, 4.0)).to_env(np.array([[-1, 1], [0, 0], [9, -0.5]])).tolist() == [[-1, 4], [1, 3], [3, 2.5]]
+    assert Shapes(1, 2, (-1.0, 2.0), (3.0, 4.0)).to_env(np.array([[-1, 1], [0, 0], [9, -0.5]])).tolist() == [
+        [-1, 4],
+        [1, 3],
+        [3, 2.5],
+    ]
 
 
 def test_gae_stops_at_a_time_limit_but_keeps_its_next_value():
@@ -169,7 +198,14 @@ def test_gae_stops_at_a_time_limit_but_keeps_its_next_value():
         return T(values)[:, None]
 
     # Errors: 1 + 0.5 * 2 - 1 = 1; 2 + 0.5 * 6 - 2 = 3 (time limit); 3 + 0.5 * 4 - 3 = 2; 8 - 4 = 4 (crash).
-    found = advantages(column(1.0, 2, 3, 8), column(0.5, 0.5, 0.5, 0), column(1.0, 2, 3, 4), column(2.0, 6, 4, 99), column(0.0, 1, 0, 1), 0.5)
+    found = advantages(
+        column(1.0, 2, 3, 8),
+        column(0.5, 0.5, 0.5, 0),
+        column(1.0, 2, 3, 4),
+        column(2.0, 6, 4, 99),
+        column(0.0, 1, 0, 1),
+        0.5,
+    )
     assert found[:, 0].tolist() == [1 + 0.25 * 3, 3, 2 + 0.25 * 4, 4]
 
 
@@ -210,12 +246,24 @@ def test_relabelling(strategy):
         return (achieved == desired).all(-1)
 
     settings = Replaying(hindsight=strategy, hindsight_goals=30)
-    adder = HindsightAdder(Shapes(3, 1, goal=1), 1, 0.5, settings, lambda *goals: reached(*goals) - 1.0, reached, np.random.default_rng(0))
+    adder = HindsightAdder(
+        Shapes(3, 1, goal=1), 1, 0.5, settings, lambda *goals: reached(*goals) - 1.0, reached, np.random.default_rng(0)
+    )
     rows = goal_numbers(np.arange(4.0)[:, None], np.full((4, 1), 9.0))
     for step in range(3):
-        stored = adder.add(rows[[step]], np.zeros((1, 1)), -np.ones(1), rows[[step + 1]], np.zeros(1, bool), np.array([step == 2]))
+        stored = adder.add(
+            rows[[step]], np.zeros((1, 1)), -np.ones(1), rows[[step + 1]], np.zeros(1, bool), np.array([step == 2])
+        )
     assert stored.observation[0, :2].tolist() == [2, 9]  # the real step keeps its goal
-    found = set(zip(*stored.observation[1:, :2].T, stored.next_observation[1:, 1], stored.reward[1:], stored.discount[1:], strict=True))
+    found = set(
+        zip(
+            *stored.observation[1:, :2].T,
+            stored.next_observation[1:, 1],
+            stored.reward[1:],
+            stored.discount[1:],
+            strict=True,
+        )
+    )
     final = {(0, 3, 3, -1, 0.5), (1, 3, 3, -1, 0.5), (2, 3, 3, 0, 0)}
     assert found == (final if strategy == "final" else final | {(0, 1, 1, 0, 0), (0, 2, 2, -1, 0.5), (1, 2, 2, 0, 0)})
 
@@ -250,7 +298,9 @@ def autocorrelation(values, lag):
 @pytest.mark.parametrize("seconds", [0.05, 0.2])
 def test_ou_has_its_own_mean_spread_and_memory_per_action(seconds):
     values, explorer = noise(seconds=seconds, sigma=(0.05, 0.1), theta=(5, 1), mean=(0, 0.3))
-    assert values[50:].mean((0, 1)) == approx([0, 0.3], abs=0.01) and values[50:].std((0, 1)) == approx([0.05, 0.1], rel=0.04)
+    assert values[50:].mean((0, 1)) == approx([0, 0.3], abs=0.01) and values[50:].std((0, 1)) == approx(
+        [0.05, 0.1], rel=0.04
+    )
     assert autocorrelation(values, round(0.4 / seconds)) == approx(np.exp([-2, -0.4]), abs=0.03)
     explorer.reset(np.arange(200) < 100)
     assert not explorer.state()["values"][:100].any() and explorer.state()["values"][100:].all()
@@ -271,7 +321,9 @@ def test_coloured_spectra(kind, exponent):
 
 def test_epsilon_spread_and_decay():
     assert (noise(kind="epsilon", epsilon=0.4, final=0.5, progress=1)[0] != 0).mean() == approx(0.2, abs=0.01)
-    assert noise(4000, 3, kind="gaussian", spread=0.5, spread_by="car")[0].std((0, 2)) == approx([0.05, 0.1, 0.15], rel=0.04)
+    assert noise(4000, 3, kind="gaussian", spread=0.5, spread_by="car")[0].std((0, 2)) == approx(
+        [0.05, 0.1, 0.15], rel=0.04
+    )
     linear = Exploration(final=0.04, decay_share=0.5)
     assert [remaining_share(linear, progress) for progress in (0, 0.25, 0.9)] == approx([1, 0.52, 0.04])
     assert remaining_share(replace(linear, decay="exponential"), 0.25) == approx(0.2)

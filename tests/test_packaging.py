@@ -15,7 +15,15 @@ def build_wheel(folder, **environment):
         shutil.copy(ROOT / name, source)
     for name in ("racer", "sim_bridge", "models"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
-    command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, source]  # the wheel comes from the sdist
+    command = [
+        sys.executable,
+        "-m",
+        "build",
+        "--no-isolation",
+        "--outdir",
+        folder,
+        source,
+    ]  # the wheel comes from the sdist
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 
@@ -26,10 +34,13 @@ def test_the_wheel_trains_and_evaluates_from_another_folder(tmp_path):
     script = """
 import json, racer, sim_bridge.torcs.install as install
 run = racer.train(steps=256, start_from="g-track-1", loop={"trial_laps": 1})
-print(json.dumps([racer.__file__, str(install.find_module()), racer.evaluate(run.folder, laps=1, robots=False)[0]["finished"]]))
+result = racer.evaluate(run.folder, laps=1, robots=False)[0]
+print(json.dumps([racer.__file__, str(install.find_module()), result["finished"]]))
 """
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    *paths, finished = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment))
+    *paths, finished = json.loads(
+        subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    )
     assert finished and all(path.startswith(str(tmp_path / "site")) for path in paths)
 
 

@@ -18,7 +18,9 @@ from racer.presets import PRESETS, merged
 from racer.run_folder import RunFolder
 from racer.storage import load_tree, save_tree
 
-TINY_FLAGS = "--net.hidden 16 16 --learner.batch-size 32 --loop.cars 8 --loop.trial-laps 1 --loop.checkpoint-every 0.2".split()
+TINY_FLAGS = (
+    "--net.hidden 16 16 --learner.batch-size 32 --loop.cars 8 --loop.trial-laps 1 --loop.checkpoint-every 0.2".split()
+)
 
 
 def checkpoint(folder):
@@ -39,7 +41,11 @@ def same_weights(first, second):
 
 def test_the_default_recipe_learns_to_race(tmp_path):
     done = run_racer("train", "--track", "CG Speedway number 1", "--steps", 80_000, cwd=tmp_path)
-    assert "racer evaluate runs/g-track-1-1" in done.stdout and "best robot 40.608" in done.stderr and "\x1b" not in done.stderr
+    assert (
+        "racer evaluate runs/g-track-1-1" in done.stdout
+        and "best robot 40.608" in done.stderr
+        and "\x1b" not in done.stderr
+    )
     result = json.loads(run_racer("evaluate", "runs/g-track-1-1", "--json", cwd=tmp_path).stdout)
     assert result["finished"] and [lap["valid"] for lap in result["laps"]] == [True] * 5
     assert result["best_lap"] < result["robot_best_lap"] == 40.608
@@ -48,12 +54,18 @@ def test_the_default_recipe_learns_to_race(tmp_path):
     trials = [record["eval/lap_time"] for record in folder.history() if record.get("eval/finished_share") == 1]
     assert result["best_lap"] == pytest.approx(min(trials), abs=0.002) and len(set(trials)) > 1
     board = EventAccumulator(str(folder.tensorboard)).Reload()
-    standard = "rollout/ep_rew_mean rollout/ep_len_mean time/fps train/actor_loss train/critic_loss train/n_updates train/learning_rate"
-    own = "eval/lap_time rollout/distance noise/steering noise/throttle q/online_start q/online_end q/target_start q/target_end"
+    standard = "rollout/ep_rew_mean rollout/ep_len_mean time/fps"
+    standard += " train/actor_loss train/critic_loss train/n_updates train/learning_rate"
+    own = "eval/lap_time rollout/distance noise/steering noise/throttle"
+    own += " q/online_start q/online_end q/target_start q/target_end"
     assert set(f"{standard} {own}".split()) <= set(board.Tags()["scalars"]) and len(board.Graph().node) > 10
 
     best = racer.load(folder.path)
-    text = folder.config_file.read_text().replace('kind = "ou"', 'kind = "none"').replace("track_limit = 1.5", "track_limit = 0.5")
+    text = (
+        folder.config_file.read_text()
+        .replace('kind = "ou"', 'kind = "none"')
+        .replace("track_limit = 1.5", "track_limit = 0.5")
+    )
     folder.config_file.write_text(text)  # so that every later trial fails
     racer.resume(folder.path, steps=500)
     assert same_weights(best, racer.load(folder.path))
@@ -73,7 +85,9 @@ def test_a_seed_fixes_the_driver_even_with_runs_side_by_side(tmp_path):
 def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
     folder, scratch = tmp_path / "run", tmp_path / "scratch"
     scratch.mkdir()
-    with background(*RACER, "train", "--out", folder, *TINY_FLAGS, env={**os.environ, "TMPDIR": str(scratch)}) as process:
+    with background(
+        *RACER, "train", "--out", folder, *TINY_FLAGS, env={**os.environ, "TMPDIR": str(scratch)}
+    ) as process:
         until(lambda: saved_steps(folder) > 1500)
         with pytest.raises(racer.RacerError, match="Another process is training"):
             racer.resume(folder)
@@ -92,7 +106,10 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
 @pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"td3"}))
 def test_every_preset_trains_resumes_whole_and_is_evaluated(tmp_path, preset):
     small = {"cars": 1} if preset == "classic" else {"round_steps": 8}
-    steps, settings = 200 if preset == "classic" else 640, {"noise": {"warm_up": 0}, "episode": {"time_limit": 2}, "loop": small}
+    steps, settings = (
+        200 if preset == "classic" else 640,
+        {"noise": {"warm_up": 0}, "episode": {"time_limit": 2}, "loop": small},
+    )
     before = checkpoint(folder := train(tmp_path / "run", preset, steps, **settings))
     racer.resume(folder)  # nothing is left to do, so all state must come back as it was
     after = checkpoint(folder)
@@ -114,7 +131,13 @@ def test_training_carries_on_when_torcs_is_killed(tmp_path):
 
 
 def test_starting_from_a_driver_on_other_tracks_with_noise_and_less_fuel(tmp_path):
-    settings = {"track": ["g-track-2", "e-track-5"], "noisy": True, "fuel": 30, "start_from": "g-track-1", "loop": {"cars": 4, "trial_laps": 1}}
+    settings = {
+        "track": ["g-track-2", "e-track-5"],
+        "noisy": True,
+        "fuel": 30,
+        "start_from": "g-track-1",
+        "loop": {"cars": 4, "trial_laps": 1},
+    }
     driver = racer.load(racer.train(out=tmp_path / "run", steps=64, **settings).folder)
     assert same_weights(driver, racer.load("g-track-1"))
     assert ([track.name for track in driver.maps], driver.fuel) == (["g-track-2", "e-track-5"], 30)
@@ -136,8 +159,15 @@ def test_a_bad_checkpoint_is_refused_by_name_and_left_alone(tmp_path, refused, m
     with monkeypatch.context() as patch:
         patch.setitem(racer.storage.VERSIONS, "checkpoint", 99)
         save_tree(tmp_path / "newer", "checkpoint", tree)
-    cases = {"cut off": whole[: len(whole) // 2], "not a torcs-racer": b"PK\3\4 a pickle", "Upgrade": (tmp_path / "newer").read_bytes()}
-    cases |= {"is a driver": (file.parent / "best/driver.safetensors").read_bytes(), "does not hold": (tmp_path / "incomplete").read_bytes()}
+    cases = {
+        "cut off": whole[: len(whole) // 2],
+        "not a torcs-racer": b"PK\3\4 a pickle",
+        "Upgrade": (tmp_path / "newer").read_bytes(),
+    }
+    cases |= {
+        "is a driver": (file.parent / "best/driver.safetensors").read_bytes(),
+        "does not hold": (tmp_path / "incomplete").read_bytes(),
+    }
     for cause, content in cases.items():
         file.write_bytes(content)
         message = refused("train", "--resume", "run")

@@ -33,7 +33,16 @@ def kill_all(processes):
 
 @contextmanager
 def ray_node(*arguments, **environment):
-    command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1", "--num-gpus=0", "--node-ip-address=127.0.0.1"]
+    command = [
+        sys.executable,
+        "-m",
+        "ray.scripts.scripts",
+        "start",
+        "--block",
+        "--num-cpus=1",
+        "--num-gpus=0",
+        "--node-ip-address=127.0.0.1",
+    ]
     options = ["--object-store-memory=100000000", "--disable-usage-stats", "--min-worker-port=0", "--max-worker-port=0"]
     with background(*command, *options, *arguments, env=ENVIRONMENT | environment | {"PYTHONUNBUFFERED": "1"}) as node:
         try:
@@ -56,7 +65,20 @@ def steps_of(folder):
 def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path):
     port, folder = tcp_port(), tmp_path / "run"
     address = f"127.0.0.1:{port}"
-    command = [*RACER, "train", "--ray", address, "--collectors", 2, "--steps", 60_000, "--loop.trial-laps", 1, "--out", folder]
+    command = [
+        *RACER,
+        "train",
+        "--ray",
+        address,
+        "--collectors",
+        2,
+        "--steps",
+        60_000,
+        "--loop.trial-laps",
+        1,
+        "--out",
+        folder,
+    ]
     with ray_node("--head", f"--port={port}", "--include-dashboard=false") as head:
         with ray_node(f"--address={address}") as second, background(*command, env=ENVIRONMENT) as process:
             until(lambda: steps_of(folder) > 3000 or process.poll() is not None, 120)
@@ -69,13 +91,19 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path):
         assert "Trained 60,000 steps" in output and errors.count("is being replaced") >= 2, errors
 
         with ray_node(f"--address={address}", RACER_TORCS=str(tmp_path)):
-            message = run_racer("train", "--ray", address, "--collectors", 4, "--out", tmp_path / "other", env=ENVIRONMENT, check=False).stderr
+            message = run_racer(
+                "train", "--ray", address, "--collectors", 4, "--out", tmp_path / "other", env=ENVIRONMENT, check=False
+            ).stderr
         assert f"On the Ray node {socket.gethostname()}" in message and "no TORCS is there" in message
 
     saved = load_tree(folder / "checkpoint.safetensors", "checkpoint")
     replay, loop = saved["loop"]["replay"], RunFolder(folder).config().loop
-    rows = np.concatenate([replay["observation"], replay["action"]], 1)[replay["observation"][:, 2] > -2.5]  # cars on the grid do repeat
-    assert len(np.unique(rows, axis=0)) > len(rows) - 200 > 50_000 - 200  # as do trials of equal weights; a harvest stored twice would be 256
+    rows = np.concatenate([replay["observation"], replay["action"]], 1)[
+        replay["observation"][:, 2] > -2.5
+    ]  # cars on the grid do repeat
+    assert (
+        len(np.unique(rows, axis=0)) > len(rows) - 200 > 50_000 - 200
+    )  # as do trials of equal weights; a harvest stored twice would be 256
     assert saved["learner"]["updates"] == int((60_000 - loop.learning_starts) * loop.updates_per_step)
     assert racer.evaluate(folder, laps=1, robots=False)[0]["best_lap"] < 50
     assert racer.resume(folder, steps=256).steps == 60_256
@@ -83,13 +111,32 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path):
 
 def test_a_local_run_moves_to_ray(tmp_path, refused):
     folder = racer.train(out=tmp_path / "run", steps=64, **TINY).folder
-    assert "Trained 576 steps" in run_racer("train", "--resume", folder, "--steps", 512, "--ray", "local", "--collectors", 2, env=ENVIRONMENT).stdout
-    assert "No Ray cluster answers" in run_racer("train", "--resume", folder, "--ray", f"127.0.0.1:{tcp_port()}", check=False, env=ENVIRONMENT).stderr
+    assert (
+        "Trained 576 steps"
+        in run_racer(
+            "train", "--resume", folder, "--steps", 512, "--ray", "local", "--collectors", 2, env=ENVIRONMENT
+        ).stdout
+    )
+    assert (
+        "No Ray cluster answers"
+        in run_racer(
+            "train", "--resume", folder, "--ray", f"127.0.0.1:{tcp_port()}", check=False, env=ENVIRONMENT
+        ).stderr
+    )
 
 
 def torchrun(*arguments):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={tcp_port()}"]
-    done = subprocess.run([*launcher, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True, timeout=200)
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={tcp_port()}",
+    ]
+    done = subprocess.run(
+        [*launcher, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True, timeout=200
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -104,13 +151,45 @@ def test_two_ranks_agree_and_match_one_learner_on_the_joined_batch(tmp_path):
 
 
 def test_torchrun_trains_and_only_the_first_rank_writes(tmp_path):
-    output = torchrun("-m", "racer", "train", "--steps", 2048, "--net.input-clip", 5, "--loop.trial-laps", 1, "--out", tmp_path / "run")
+    output = torchrun(
+        "-m",
+        "racer",
+        "train",
+        "--steps",
+        2048,
+        "--net.input-clip",
+        5,
+        "--loop.trial-laps",
+        1,
+        "--out",
+        tmp_path / "run",
+    )
     assert output.count("Trained 2,048 steps") == 1 and len(list((tmp_path / "run/tensorboard").iterdir())) == 1
-    assert load_tree(tmp_path / "run/checkpoint.safetensors", "checkpoint")["learner"]["tensors"]["inputs.sums"][0, 0] > 3500
+    assert (
+        load_tree(tmp_path / "run/checkpoint.safetensors", "checkpoint")["learner"]["tensors"]["inputs.sums"][0, 0]
+        > 3500
+    )
 
 
 def test_a_killed_sweep_resumes_without_repeating_a_finished_run(tmp_path, refused):
-    command = ["sweep", "--track", "g-track-1", "--presets", "fast", "--seeds", 0, 1, "--steps", 1000, "--start-from", "g-track-1", "--loop.trial-laps", 1, "--out", tmp_path / "s"]
+    command = [
+        "sweep",
+        "--track",
+        "g-track-1",
+        "--presets",
+        "fast",
+        "--seeds",
+        0,
+        1,
+        "--steps",
+        1000,
+        "--start-from",
+        "g-track-1",
+        "--loop.trial-laps",
+        1,
+        "--out",
+        tmp_path / "s",
+    ]
     with background(*RACER, *command, "--jobs", 1) as process:
         until(lambda: (tmp_path / "s/g-track-1_fast_1/config.toml").exists(), 120)
         children = family(process.pid)
@@ -127,8 +206,24 @@ def test_a_killed_sweep_resumes_without_repeating_a_finished_run(tmp_path, refus
 @pytest.mark.parametrize("where", [[], ["--ray", "local"]], ids=["local", "ray"])
 def test_a_search_trains_the_values_that_it_chose(tmp_path, where):
     search = ["--search", "learner.rate=1e-4:1e-2:log", "net.norm=none,layer", "--trials", 1 if where else 2]
-    run_racer("sweep", "--env", "Pendulum-v1", "--seeds", 0, "--steps", 32, *search, "--out", tmp_path / "s", *where, env=ENVIRONMENT)
+    run_racer(
+        "sweep",
+        "--env",
+        "Pendulum-v1",
+        "--seeds",
+        0,
+        "--steps",
+        32,
+        *search,
+        "--out",
+        tmp_path / "s",
+        *where,
+        env=ENVIRONMENT,
+    )
     for file in (files := sorted((tmp_path / "s").glob("trial-?.json"))):
-        config, chosen = RunFolder(tmp_path / f"s/{file.stem}_Pendulum-v1_fast_0").config(), json.loads(file.read_text())
+        config, chosen = (
+            RunFolder(tmp_path / f"s/{file.stem}_Pendulum-v1_fast_0").config(),
+            json.loads(file.read_text()),
+        )
         assert chosen == {"learner.rate": config.learner.rate, "net.norm": config.net.norm}
     assert len({file.read_text() for file in files}) == search[-1]

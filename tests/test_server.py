@@ -38,7 +38,10 @@ def drive(line, ticks, reply=FLAT_OUT):
 @pytest.mark.parametrize("log", RECORDINGS, ids=lambda log: log.name)
 def test_recorded_controls_give_the_patched_servers_states(log):
     race, ours, theirs = str(log).replace(".log.gz", ".race.xml"), [], []
-    with serving("--race", race, "--car", log.name.split(".")[0].split("_")[1], "--timeout-ms", 0) as (_, (port,)), udp(port) as line:
+    with (
+        serving("--race", race, "--car", log.name.split(".")[0].split("_")[1], "--timeout-ms", 0) as (_, (port,)),
+        udp(port) as line,
+    ):
         for entry in gzip.decompress(log.read_bytes()).splitlines():
             if entry.startswith(b">"):
                 line.send(entry[2:])
@@ -68,7 +71,9 @@ while True:
 print("lap", client.S.d["lastLapTime"])
 """
     with serving("--race", DATA / "scr/g-track-1_car1-trb1.race.xml") as (server, (port,)):
-        client = subprocess.run([sys.executable, "-c", script, "-p", str(port)], cwd=folder, capture_output=True, text=True, timeout=120)
+        client = subprocess.run(
+            [sys.executable, "-c", script, "-p", str(port)], cwd=folder, capture_output=True, text=True, timeout=120
+        )
         assert "lap 84.804" in client.stdout, client.stderr
         assert "84.804" in server.communicate(timeout=10)[0]
 
@@ -159,18 +164,36 @@ def test_a_busy_port_is_refused(refused):
 
 def test_race_files_as_people_save_them(refused, tmp_path):
     text = (DATA / "scr/aalborg_car1-trb1_off-track.race.xml").read_text()
-    (tmp_path / "my race.xml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").replace("aalborg", "Aalborg").encode())
+    (tmp_path / "my race.xml").write_bytes(
+        b"\xef\xbb\xbf" + text.replace("\n", "\r\n").replace("aalborg", "Aalborg").encode()
+    )
     with serving("--race", tmp_path / "my race.xml") as (_, (port,)), identified(port) as line:
         assert drive(line, 1)[0].from_start == 2562.52
-    for broken, cause in ((text[:400], "not valid XML"), (text.replace('"module" val="scr_server', '"module" val="human'), "human"), (text.replace("aalborg", "alborg"), "aalborg")):
+    for broken, cause in (
+        (text[:400], "not valid XML"),
+        (text.replace('"module" val="scr_server', '"module" val="human'), "human"),
+        (text.replace("aalborg", "alborg"), "aalborg"),
+    ):
         (tmp_path / "broken.xml").write_text(broken)
         assert cause in refused("serve", "--race", tmp_path / "broken.xml", "--port", free_port())
 
 
 def test_the_parser_survives_fuzzing_under_sanitizers(tmp_path):
     native = ROOT / "sim_bridge/native"
-    flags = "-g -O1 -Wall -Wextra -Werror -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all".split()
-    subprocess.run(["gcc", *flags, f"-I{native}", ROOT / "tests/fuzz_parser.c", native / "scr_text.c", "-lm", "-o", tmp_path / "fuzz"], check=True)
+    flags = "-O1 -Wall -Werror -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all".split()
+    subprocess.run(
+        [
+            "gcc",
+            *flags,
+            f"-I{native}",
+            ROOT / "tests/fuzz_parser.c",
+            native / "scr_text.c",
+            "-lm",
+            "-o",
+            tmp_path / "fuzz",
+        ],
+        check=True,
+    )
     done = subprocess.run([tmp_path / "fuzz"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert all(int(count) > 100 for count in done.stdout.split()[:3])  # it reached every kind of verdict

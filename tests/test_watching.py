@@ -38,7 +38,19 @@ def colour_of_the_car_ahead(picture):
 
 
 def test_the_window_shows_a_race_with_robots_and_follows_our_car(display, tmp_path):
-    command = ["watch", "g-track-1", "--opponents", "olethros", "berniw", "--grid", 2, "--size", "320x240", "--record", tmp_path / "race.rec"]
+    command = [
+        "watch",
+        "g-track-1",
+        "--opponents",
+        "olethros",
+        "berniw",
+        "--grid",
+        2,
+        "--size",
+        "320x240",
+        "--record",
+        tmp_path / "race.rec",
+    ]
     with background(*RACER, *command, env=display) as process:
         pictures, lines = [], []
         while len(pictures) < 3:
@@ -74,9 +86,13 @@ def test_leaving_the_window_ends_the_race_with_its_result(display):
 
 @pytest.mark.parametrize("name", ["-my lap; 1.mp4", "lap.gif"])
 def test_without_a_display_a_video_is_as_long_as_the_race(tmp_path, name):
-    done = run_racer("watch", "g-track-1", "--laps", 1, f"--video={name}", "--size", "160x120", "--fps", 2, cwd=tmp_path)
+    done = run_racer(
+        "watch", "g-track-1", "--laps", 1, f"--video={name}", "--size", "160x120", "--fps", 2, cwd=tmp_path
+    )
     lap = float(re.search(r"Laps on g-track-1: (\d+\.\d+)", done.stdout)[1])
-    decoded = subprocess.check_output(["ffmpeg", "-v", "error", "-i", tmp_path / name, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"])
+    decoded = subprocess.check_output(
+        ["ffmpeg", "-v", "error", "-i", tmp_path / name, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
+    )
     frames = np.frombuffer(decoded, np.uint8).reshape(-1, 120, 160, 3)
     assert len(frames) / 2 == pytest.approx(lap, abs=0.5)
     assert np.abs(np.diff(frames[4:].astype(int), axis=0)).mean((1, 2, 3)).min() > 1
@@ -120,14 +136,23 @@ def test_a_report_compares_runs_needs_nothing_outside_and_keeps_names_as_text(tm
     folders = [racer.train(out=tmp_path / name, steps=2000, **TINY).folder for name in ("<script>", "_b $x^$")]
     main(["report", *map(str, folders), "--out", str(tmp_path / "r.html")])
     page = Page(tmp_path / "r.html")
-    assert "script" not in page.tags and "<script>" in page.text and "_b $x^$" in page.text and "batch_size = 32" in page.text
+    assert (
+        "script" not in page.tags
+        and "<script>" in page.text
+        and "_b $x^$" in page.text
+        and "batch_size = 32" in page.text
+    )
     assert page.tags.count("img") == 4 and all(link.startswith("data:") for link in page.links)
 
 
 def test_time_gained_ends_at_the_difference_of_the_laps():
-    ours, robot = (laps.drive(Entrant.named(name), "g-track-1", "car1-trb1", name) for name in ("g-track-1", "robot:olethros"))
+    ours, robot = (
+        laps.drive(Entrant.named(name), "g-track-1", "car1-trb1", name) for name in ("g-track-1", "robot:olethros")
+    )
     gained = laps.time_gained(ours, robot)
-    assert robot.time == 40.608 and gained[np.isfinite(gained)][[0, -1]] == pytest.approx([0, robot.time - ours.time], abs=0.06)
+    assert robot.time == 40.608 and gained[np.isfinite(gained)][[0, -1]] == pytest.approx(
+        [0, robot.time - ours.time], abs=0.06
+    )
     assert plots.moving_mean(np.array([3.0, 5, 1, 9])).tolist() == [3, 4, 3, 5]
 
 

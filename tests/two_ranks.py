@@ -13,7 +13,9 @@ from racer.replay.transitions import Transitions
 
 with joined_ranks("cpu"):
     ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
-    learner = Td3(Shapes(3, 2, (-1.0, -1.0), (1.0, 1.0)), Learning(target_noise=0), Network((8, 8), input_clip=5), seed=0)
+    learner = Td3(
+        Shapes(3, 2, (-1.0, -1.0), (1.0, 1.0)), Learning(target_noise=0), Network((8, 8), input_clip=5), seed=0
+    )
     random = np.random.default_rng(0)
     for _ in range(10):
         whole = Transitions(*(random.random(shape, np.float32) for shape in ((32, 3), (32, 2), 32, 32, (32, 3))))

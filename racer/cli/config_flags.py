@@ -22,7 +22,7 @@ def _unchecked(settings: Any) -> type:
         value = getattr(settings, setting.name)
         if is_dataclass(value):
             group = _unchecked(value)
-            kind = Annotated[group, tyro.conf.OmitArgPrefixes] if setting.name == "sim" else group  # type: ignore[valid-type]
+            kind = Annotated[group, tyro.conf.OmitArgPrefixes] if setting.name == "sim" else group
             twins.append((setting.name, kind, field(default_factory=group)))
         elif setting.name != "preset":
             twins.append((setting.name, kinds[setting.name], field(default=value)))
@@ -50,7 +50,10 @@ def parse_with_settings(options: type[Options], command: str, arguments: list[st
     bare = tyro.conf.arg(name="")
     whole = make_dataclass(
         command,
-        [("own", Annotated[options, bare], field(default_factory=options)), ("settings", Annotated[settings[0], bare], settings[1])],
+        [
+            ("own", Annotated[options, bare], field(default_factory=options)),
+            ("settings", Annotated[settings[0], bare], settings[1]),
+        ],
         namespace={"__doc__": options.__doc__},
     )
     parsed: Any = tyro.cli(whole, prog=f"racer {command}", args=arguments)

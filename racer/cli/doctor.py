@@ -30,7 +30,10 @@ def _torcs() -> str:
 def _lap() -> str:
     lap = Event([Entrant("scripted")], DEFAULT_TRACK, 1, DEFAULT_CAR).run().result.best_lap
     if lap is None:
-        raise RacerError("The scripted driver set no lap, so this TORCS is not the stock one. Reinstall the `torcs` and `torcs-data` packages.")
+        raise RacerError(
+            "The scripted driver set no lap, so this TORCS is not the stock one. Reinstall the `torcs` and "
+            "`torcs-data` packages."
+        )
     return f"the scripted driver laps {DEFAULT_TRACK} over UDP in {lap:.3f} s"
 
 
@@ -67,8 +70,12 @@ def _extra(package: str, extra: str) -> Callable[[], str]:
 NEEDED = {"TORCS": _torcs, "module": lambda: find_module().name, "engine": _lap, "PyTorch": _torch}
 OPTIONAL = {
     "cache": _cache,
-    "window": lambda: _present(has_display(), "DISPLAY is set", "DISPLAY is not set; `racer watch --video` needs none."),
-    "off screen": lambda: _present(shutil.which("Xvfb"), "Xvfb", "Run `sudo apt-get install xvfb` for --video and rendering."),
+    "window": lambda: _present(
+        has_display(), "DISPLAY is set", "DISPLAY is not set; `racer watch --video` needs none."
+    ),
+    "off screen": lambda: _present(
+        shutil.which("Xvfb"), "Xvfb", "Run `sudo apt-get install xvfb` for --video and rendering."
+    ),
     "video": find_encoder,
     "ONNX": _extra("onnxruntime", "onnx"),
     "Ray": _extra("ray", "ray"),

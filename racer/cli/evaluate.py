@@ -37,7 +37,9 @@ def run(arguments: list[str]) -> None:
     entrant = Entrant.named(options.driver)
     if entrant.driver and entrant.driver.env:
         if options.track or options.car or options.connect or options.record or options.shows_dashboard:
-            raise RacerError(f"{entrant.name} was trained on {entrant.driver.env}, so only --episodes, --seed and --json apply.")
+            raise RacerError(
+                f"{entrant.name} was trained on {entrant.driver.env}, so only --episodes, --seed and --json apply."
+            )
         summary = episode_summary(entrant.driver, options.episodes, options.seed)
         success = f", success rate {summary['success_rate']:.0%}" if "success_rate" in summary else ""
         text = "{env}: return {mean_return:.1f} ± {std_return:.1f} over {episodes} episodes".format(**summary)

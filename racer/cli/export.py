@@ -32,6 +32,8 @@ def run(arguments: list[str]) -> None:
         write_standalone(driver, options.track or driver.tracks[0], options.out)
         print(f"Wrote {options.out}. Run it with: python {options.out} --host localhost --port 3001")
     elif kind == ".onnx":
-        print(f"Wrote {options.out}; onnxruntime agrees with the driver to {write_onnx(driver.policy, options.out):.1e}.")
+        print(
+            f"Wrote {options.out}; onnxruntime agrees with the driver to {write_onnx(driver.policy, options.out):.1e}."
+        )
     else:
         raise RacerError(f"--out is {options.out}, but must end in .py or .onnx.")

@@ -22,16 +22,24 @@ class Options:
 
 def _robots() -> list[tuple[object, ...]]:
     modules = dict.fromkeys(robot.module for robot in catalog.robots())
-    return [(module, ", ".join(f"{robot.slot}: {robot.car}" for robot in catalog.robots() if robot.module == module)) for module in modules]
+    return [
+        (module, ", ".join(f"{robot.slot}: {robot.car}" for robot in catalog.robots() if robot.module == module))
+        for module in modules
+    ]
 
 
 def _drivers() -> list[tuple[object, ...]]:
     drivers = [load(name) for name in shipped_names()]
-    return [(d.name, d.car, *((d.tracks[0], d.training.get("eval/lap_time")) if d.maps else ("any", None))) for d in drivers]
+    return [
+        (d.name, d.car, *((d.tracks[0], d.training.get("eval/lap_time")) if d.maps else ("any", None))) for d in drivers
+    ]
 
 
 TABLES: dict[str, tuple[list[str], Callable[[], list[tuple[object, ...]]]]] = {
-    "tracks": (["Track", "Category", "Title"], lambda: [(track.name, track.category, track.title) for track in catalog.tracks().values()]),
+    "tracks": (
+        ["Track", "Category", "Title"],
+        lambda: [(track.name, track.category, track.title) for track in catalog.tracks().values()],
+    ),
     "cars": (["Car", "Title"], lambda: list(catalog.cars().items())),
     "robots": (["Robot", "Slots and their cars"], _robots),
     "presets": (["Preset", "What it is"], lambda: [(name, preset.summary) for name, preset in PRESETS.items()]),

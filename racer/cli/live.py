@@ -30,7 +30,8 @@ def race_lines(feed: Feed, pilot: Pilot | None, reward_scale: float) -> list[str
         return ["Waiting for the start"]
     state, controls = feed.latest
     lines = [
-        f"P{float(state.position):.0f}  lap {int(state.laps) + 1}  {float(state.lap_time):6.2f} s  last {float(state.last_lap_time):.3f}  "
+        f"P{float(state.position):.0f}  lap {int(state.laps) + 1}  {float(state.lap_time):6.2f} s  last "
+        f"{float(state.last_lap_time):.3f}  "
         f"{float(state.speed_x):4.0f} km/h  gear {int(controls[GEAR])}",
         f"throttle {_bar(controls[ACCEL])}  brake {_bar(controls[BRAKE])}  steer {controls[STEER]:+.2f}",
     ]
@@ -40,7 +41,10 @@ def race_lines(feed: Feed, pilot: Pilot | None, reward_scale: float) -> list[str
         observation, action = pilot.decision
         shown = _numbers(action[0]) if pilot.policy.shapes.low else str(action[0].argmax())
         noise = f"  noise {_numbers(pilot.noise)}" if pilot.policy.shapes.low else ""
-        lines.append(f"action {shown}{noise}  {'V' if pilot.policy.head == 'ppo' else 'Q'} {pilot.policy.value(observation, action)[0] / reward_scale:.1f}")
+        lines.append(
+            f"action {shown}{noise}  {'V' if pilot.policy.head == 'ppo' else 'Q'} "
+            f"{pilot.policy.value(observation, action)[0] / reward_scale:.1f}"
+        )
     return lines
 
 
@@ -83,9 +87,14 @@ def _keys(panel: Panel) -> Iterator[None]:
 
 
 @contextmanager
-def live_view(feed: Feed | None, panel: Panel | None, pilot: Pilot | None = None, reward_scale: float = 1) -> Iterator[None]:
+def live_view(
+    feed: Feed | None, panel: Panel | None, pilot: Pilot | None = None, reward_scale: float = 1
+) -> Iterator[None]:
     def lines() -> list[str]:
-        return [*(race_lines(feed, pilot, reward_scale) if feed else []), *(panel.drawing() if panel and panel.on_terminal else [])]
+        return [
+            *(race_lines(feed, pilot, reward_scale) if feed else []),
+            *(panel.drawing() if panel and panel.on_terminal else []),
+        ]
 
     def print_plainly() -> None:
         while not done.wait(PLAIN_LINE_PERIOD):
@@ -97,7 +106,11 @@ def live_view(feed: Feed | None, panel: Panel | None, pilot: Pilot | None = None
         if panel and sys.stdin and sys.stdin.isatty():
             stack.enter_context(_keys(panel))
         if notes.is_terminal:
-            stack.enter_context(Live(console=notes, get_renderable=lambda: Text("\n".join(lines())), refresh_per_second=8, transient=True))
+            stack.enter_context(
+                Live(
+                    console=notes, get_renderable=lambda: Text("\n".join(lines())), refresh_per_second=8, transient=True
+                )
+            )
         else:
             (printer := threading.Thread(target=print_plainly, daemon=True)).start()
             stack.callback(printer.join)

@@ -27,7 +27,13 @@ class ProgressDisplay:
         self._config = config
         self.robot: RobotLap | None = None
         self._robot_race = threading.Thread(target=self._race_robots, daemon=True)
-        self._bar = Progress(BarColumn(20), TextColumn("{task.description}", markup=False), console=notes, refresh_per_second=2, disable=not notes.is_terminal)
+        self._bar = Progress(
+            BarColumn(20),
+            TextColumn("{task.description}", markup=False),
+            console=notes,
+            refresh_per_second=2,
+            disable=not notes.is_terminal,
+        )
         self._task = self._bar.add_task("starting", total=1)
         self._first: tuple[float, float] | None = None
         self._printed_at = -LINE_PERIOD

@@ -67,7 +67,12 @@ class RaceOptions(DashboardOptions):
             check_writable(self.record)
 
     def event_settings(self) -> dict[str, Any]:
-        return {"car": self.car, "connect": self.connect, "launch": self.launch, "noise_seed": abs(self.seed) if self.noisy else None}
+        return {
+            "car": self.car,
+            "connect": self.connect,
+            "launch": self.launch,
+            "noise_seed": abs(self.seed) if self.noisy else None,
+        }
 
 
 def print_summaries(summaries: list[dict[str, Any]]) -> None:
@@ -78,10 +83,19 @@ def print_summaries(summaries: list[dict[str, Any]]) -> None:
         return summary["robot"] and f"{summary['robot_best_lap']:.3f} {summary['robot']}"
 
     def gap(summary: dict[str, Any]) -> str | None:
-        return summary["robot"] and summary["best_lap"] and f"{summary['best_lap'] / summary['robot_best_lap'] - 1:+.1%}"
+        return (
+            summary["robot"] and summary["best_lap"] and f"{summary['best_lap'] / summary['robot_best_lap'] - 1:+.1%}"
+        )
 
-    rows = [(s["track"], s["best_lap"], robot(s), gap(s), s["damage"], f"{s['top_speed']:.0f} km/h", s["outcome"]) for s in summaries]
-    print_table(["Track", "Best lap", "Best robot", "Gap", "Damage", "Top speed", "Result"], rows, f"{summaries[0]['driver']} in {summaries[0]['car']}")
+    rows = [
+        (s["track"], s["best_lap"], robot(s), gap(s), s["damage"], f"{s['top_speed']:.0f} km/h", s["outcome"])
+        for s in summaries
+    ]
+    print_table(
+        ["Track", "Best lap", "Best robot", "Gap", "Damage", "Top speed", "Result"],
+        rows,
+        f"{summaries[0]['driver']} in {summaries[0]['car']}",
+    )
     for summary in summaries:
         remarks = [f"Laps on {summary['track']}: {laps(summary)}."]
         remarks += ["* Void: a wall or a cut corner."] * ("*" in remarks[0])

@@ -4,6 +4,7 @@ import signal
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from racer.cli.terminal import notes, parse, print_table
 from sim_bridge.errors import RacerError, require
@@ -14,12 +15,18 @@ from sim_bridge.torcs.server import LOOPBACK, Server
 from sim_bridge.torcs.survey import survey
 from sim_bridge.torcs.view import View, has_display
 
-PATCHED_SPELLINGS = {"-nofuel": "--no-fuel", "-nodamage": "--no-damage", "-nolaptime": "--no-lap-time", "-noisy": "--noisy", "-r": "--race"}
+PATCHED_SPELLINGS = {
+    "-nofuel": "--no-fuel",
+    "-nodamage": "--no-damage",
+    "-nolaptime": "--no-lap-time",
+    "-noisy": "--noisy",
+    "-r": "--race",
+}
 
 
 @dataclass(frozen=True)
 class Options:
-    """Run stock TORCS as an SCR server. The patched TORCS's -nofuel, -nodamage, -nolaptime, -noisy, -r and -t work too."""
+    """Run stock TORCS as an SCR server. The patched one's -nofuel, -nodamage, -nolaptime, -noisy, -r and -t work."""
 
     race: Path | None = None
     """A TORCS race file, in place of --track, --cars and --opponents. Its first session is run."""
@@ -66,10 +73,15 @@ def _race(options: Options) -> Race:
     car = find_car(options.car)
     if options.race:
         if options.track or options.opponents or options.cars != 1:
-            raise RacerError("A race file names its own track and drivers, so --track, --cars and --opponents cannot go with --race.")
+            raise RacerError(
+                "A race file names its own track and drivers, so --track, --cars and --opponents cannot go with --race."
+            )
         race, metres = read_race(options.race, car)
         if not any(isinstance(entry, ScrCar) for entry in race.grid):
-            raise RacerError(f"{options.race} has no driver of the module scr_server, so there is nothing to serve. Add one under 'Drivers'.")
+            raise RacerError(
+                f"{options.race} has no driver of the module scr_server, so there is nothing to serve. Add one "
+                "under 'Drivers'."
+            )
         if metres:
             race = replace(race, laps=int(metres / survey(race.track, ScrCar(car)).map.length) + 1)
     else:
@@ -77,7 +89,11 @@ def _race(options: Options) -> Race:
         ours = [ScrCar(car, slot, name="scr_server") for slot in range(options.cars)]
         race = Race(find_track(options.track or "g-track-1"), line_up(ours, options.opponents, car), 3)
         survey(race.track, ScrCar(car))
-    rules = {"use_fuel": not options.no_fuel, "count_damage": not options.no_damage, "lap_limit": not options.no_lap_time}
+    rules: dict[str, Any] = {
+        "use_fuel": not options.no_fuel,
+        "count_damage": not options.no_damage,
+        "lap_limit": not options.no_lap_time,
+    }
     laps = race.laps if options.laps is None else options.laps
     return replace(race, laps=laps, noise_seed=abs(options.seed) if options.noisy else None, **rules)
 
@@ -100,8 +116,13 @@ def run(arguments: list[str]) -> None:
     view = View(on_screen=True, followed=first) if options.window else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     speed = options.speed or float(options.window)
-    with closing(Server(race, public=(options.host, options.port), timeout=options.timeout_ms / 1000, speed=speed, view=view)) as server:
-        names = [car.module if isinstance(car, Robot) else f"port {server.ports[place]}" for place, car in enumerate(race.grid)]
+    with closing(
+        Server(race, public=(options.host, options.port), timeout=options.timeout_ms / 1000, speed=speed, view=view)
+    ) as server:
+        names = [
+            car.module if isinstance(car, Robot) else f"port {server.ports[place]}"
+            for place, car in enumerate(race.grid)
+        ]
         addresses = ", ".join(f"{options.host}:{port}" for port in server.ports.values())
         try:
             notes.print(f"Serving {race.laps} laps of {race.track.name} on UDP {addresses}. Ctrl-C ends it.")
@@ -112,8 +133,14 @@ def run(arguments: list[str]) -> None:
                     _tell(event, names)
         except KeyboardInterrupt:
             server.process.stop()
-        rows = [(result.position, name, len(result.laps), result.best_lap, result.damage, result.outcome) for name, result in zip(names, server.results(), strict=True)]
+        rows = [
+            (result.position, name, len(result.laps), result.best_lap, result.damage, result.outcome)
+            for name, result in zip(names, server.results(), strict=True)
+        ]
         print_table(["Place", "Driver", "Laps", "Best lap", "Damage", "Result"], sorted(rows, key=lambda row: row[0]))
         for event in server.process.events:
             if event["event"] == "traffic":
-                print(f"{names[event['car']]}: {event['timeouts']} timeouts; dropped {event['garbled']} garbled and {event['foreign']} foreign datagrams")
+                print(
+                    f"{names[event['car']]}: {event['timeouts']} timeouts; dropped {event['garbled']} garbled and "
+                    f"{event['foreign']} foreign datagrams"
+                )

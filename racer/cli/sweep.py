@@ -58,12 +58,25 @@ def run(arguments: list[str]) -> None:
         figures = [figure for row in own if (figure := _figure(row)) is not None]
         spread = statistics.stdev(figures) if len(figures) > 1 else None
         table.append((group, f"{len(figures)} of {len(own)}", statistics.fmean(figures) if figures else None, spread))
-    print_table(["Runs", "With a result", "Mean return" if any("mean_return" in row for row in rows) else "Mean best lap", "Std dev"], table)
+    print_table(
+        [
+            "Runs",
+            "With a result",
+            "Mean return" if any("mean_return" in row for row in rows) else "Mean best lap",
+            "Std dev",
+        ],
+        table,
+    )
     from racer.report.page import MOST_SOURCES, write_report
 
-    done = sorted((row for row in rows if "error" not in row), key=lambda row: row.get("best_lap") or -row.get("mean_return", -1e9))
+    done = sorted(
+        (row for row in rows if "error" not in row),
+        key=lambda row: row.get("best_lap") or -row.get("mean_return", -1e9),
+    )
     if done:
         write_report([str(options.out / row["name"]) for row in done[:MOST_SOURCES]], options.out / "report.html")
         print(f"The best {min(len(done), MOST_SOURCES)} runs are in {options.out / 'report.html'}")
     if failed := len(rows) - len(done):
-        raise RacerError(f"{failed} runs failed, as shown above. Mend the cause, and repeat the command to try them again.")
+        raise RacerError(
+            f"{failed} runs failed, as shown above. Mend the cause, and repeat the command to try them again."
+        )

@@ -37,9 +37,13 @@ def parse(options: type[Options], command: str, arguments: list[str]) -> Options
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
-    table = Table(*headings, box=box.SIMPLE_HEAD, title=title or None, title_justify="left", pad_edge=False, collapse_padding=True)
+    table = Table(
+        *headings, box=box.SIMPLE_HEAD, title=title or None, title_justify="left", pad_edge=False, collapse_padding=True
+    )
     for row in rows:
-        table.add_row(*("-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row))
+        table.add_row(
+            *("-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        )
     Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 
@@ -52,4 +56,7 @@ def check_writable(path: Path) -> None:
     """Before long work whose result would be lost."""
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise RacerError(f"Cannot write {path}: {'it is a folder' if path.is_dir() else f'{folder} is no writable folder'}. Choose another place.")
+        raise RacerError(
+            f"Cannot write {path}: {'it is a folder' if path.is_dir() else f'{folder} is no writable folder'}. "
+            "Choose another place."
+        )

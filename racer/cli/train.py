@@ -34,7 +34,9 @@ class Options:
 def run(arguments: list[str]) -> None:
     options, flags = parse_with_settings(Options, "train", arguments)
     if options.resume and (options.preset or options.config or options.out):
-        raise RacerError("A resumed run keeps its preset, config and folder. Leave them out, or start a new run with --start-from.")
+        raise RacerError(
+            "A resumed run keeps its preset, config and folder. Leave them out, or start a new run with --start-from."
+        )
     preset, values = layered(options.preset, options.config, flags)
     config = RunFolder(options.resume).config() if options.resume else build_config(preset, values).resolved()
 
@@ -43,12 +45,18 @@ def run(arguments: list[str]) -> None:
     leading = os.environ.get("RANK", "0") == "0"
     display = ProgressDisplay(config)
     with display if leading else nullcontext():
-        result = training.resume(options.resume, flags, display) if options.resume else training.start(config, options.out, display)
+        result = (
+            training.resume(options.resume, flags, display)
+            if options.resume
+            else training.start(config, options.out, display)
+        )
     if not leading:
         return
     folder = result.folder
     ending = "Trained" if result.finished else "Stopped and saved after"
-    print(f"{ending} {result.steps:,} steps in {result.seconds:.0f} s: {display.standing(load(folder).training)}. Next:")
+    print(
+        f"{ending} {result.steps:,} steps in {result.seconds:.0f} s: {display.standing(load(folder).training)}. Next:"
+    )
     server = ["--connect", config.sim.connect] if config.sim.connect else []
     print(f"  {command_line('evaluate', folder, *server)}\n  {command_line('watch', folder, *server)}")
     print(f"  {command_line('report', folder, '--out', folder / 'report.html')}")

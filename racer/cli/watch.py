@@ -61,20 +61,29 @@ def _view(options: Options) -> View | None:
     if not size:
         raise RacerError(f"--size is {options.size!r}, but must be WIDTHxHEIGHT, such as 800x600.")
     per_second = frame_rate(options.video, options.fps) / options.speed if options.video else 0
-    return View(int(size[1]), int(size[2]), options.camera, not options.video, per_second, int(size[1]) >= 640, options.grid - 1)
+    return View(
+        int(size[1]), int(size[2]), options.camera, not options.video, per_second, int(size[1]) >= 640, options.grid - 1
+    )
 
 
 def run(arguments: list[str]) -> None:
     options = parse(Options, "watch", arguments)
     require(0.05 <= options.speed <= 100, "--speed", options.speed, "from 0.05 to 100")
     require(0 <= options.action_noise <= 10, "--action-noise", options.action_noise, "from 0 to 10")
-    require(1 <= options.grid <= len(options.opponents) + 1, "--grid", options.grid, f"from 1 to {len(options.opponents) + 1}")
+    require(
+        1 <= options.grid <= len(options.opponents) + 1,
+        "--grid",
+        options.grid,
+        f"from 1 to {len(options.opponents) + 1}",
+    )
     entrant = Entrant.named(options.driver)
     if options.video:
         check_writable(options.video)
     elif not (has_display() or options.connect):
-        film = command_line("watch", *arguments, "--video", "race.mp4")
-        raise RacerError(f"There is no display to open a window on (DISPLAY is not set). Film the race instead: {film}")
+        instead = command_line("watch", *arguments, "--video", "race.mp4")
+        raise RacerError(
+            f"There is no display to open a window on (DISPLAY is not set). Film the race instead: {instead}"
+        )
     if entrant.driver and entrant.driver.env:
         print(f"{entrant.driver.env}: return {show_episode(entrant.driver, options.video, abs(options.seed)):.1f}")
         return
@@ -82,19 +91,34 @@ def run(arguments: list[str]) -> None:
     entrants = [_opponent(name) for name in options.opponents]
     entrants.insert(options.grid - 1, entrant)
     track = options.track or entrant.tracks[0]
-    event = Event(entrants, track, options.laps, followed=options.grid - 1, action_noise=options.action_noise, **options.event_settings())
+    event = Event(
+        entrants,
+        track,
+        options.laps,
+        followed=options.grid - 1,
+        action_noise=options.action_noise,
+        **options.event_settings(),
+    )
     film = Film(options.video, frame_rate(options.video, options.fps)) if options.video else None
     reward_scale = entrant.driver.training.get("reward_scale", 1) if entrant.driver else 1
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     feed = event.feed()
-    with options.dashboard(feed) as (observers, panel), live_view(feed, panel, event.pilots.get(event.followed), reward_scale):
-        outcome = event.run(observers, bool(options.record), view, 0 if film else options.speed, film.of_race if film else None)
+    with (
+        options.dashboard(feed) as (observers, panel),
+        live_view(feed, panel, event.pilots.get(event.followed), reward_scale),
+    ):
+        outcome = event.run(
+            observers, bool(options.record), view, 0 if film else options.speed, film.of_race if film else None
+        )
     if options.record and outcome.recording:
         outcome.recording.save(options.record)
     if film:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
     if options.opponents:
         order = sorted(zip(outcome.results, entrants, strict=True), key=lambda pair: pair[0].position)
-        rows = [(result.position, who.name, len(result.laps), result.best_lap, result.damage, result.outcome) for result, who in order]
+        rows = [
+            (result.position, who.name, len(result.laps), result.best_lap, result.damage, result.outcome)
+            for result, who in order
+        ]
         print_table(["Place", "Driver", "Laps", "Best lap", "Damage", "Result"], rows)
     print_summaries([race_summary(event, outcome, compare=outcome.result.outcome == "finished")])

@@ -33,14 +33,21 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
     if ray.is_initialized():
         yield ray
         return
-    own = {"num_cpus": max(cpus, os.cpu_count() or 1), "num_gpus": 0, "include_dashboard": False, "object_store_memory": 200 << 20}
+    own: dict[str, Any] = {
+        "num_cpus": max(cpus, os.cpu_count() or 1),
+        "num_gpus": 0,
+        "include_dashboard": False,
+        "object_store_memory": 200 << 20,
+    }
     try:
         host, _, port = address.rpartition(":")
         if port.isdecimal() and "://" not in host:  # Ray itself would keep trying for minutes
             socket.create_connection((host, int(port)), timeout=5).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **(own if address == "local" else {}))
     except (OSError, ValueError, OverflowError) as error:
-        raise RacerError(f"No Ray cluster answers at {address} ({error}). Start one with `ray start --head`, or use --ray local.") from None
+        raise RacerError(
+            f"No Ray cluster answers at {address} ({error}). Start one with `ray start --head`, or use --ray local."
+        ) from None
     try:
         yield ray
     finally:
@@ -81,7 +88,9 @@ class Cluster:
         with ExitStack() as stack:
             self._ray = stack.enter_context(connected(config.ray, config.collectors))
             if (cpus := self._ray.cluster_resources().get("CPU", 0)) < config.collectors:
-                log.warning("The cluster has %g CPUs for %d collectors, which will share them.", cpus, config.collectors)
+                log.warning(
+                    "The cluster has %g CPUs for %d collectors, which will share them.", cpus, config.collectors
+                )
             self._seats = [_Seat(self._hire(state if index == 0 else None)) for index in range(config.collectors)]
             stack.callback(lambda: [self._ray.kill(seat.actor) for seat in self._seats])
             for index in range(config.collectors):
@@ -93,7 +102,11 @@ class Cluster:
         self._hired += 1
         # A sliver of a CPU: a replacement then finds room on the nodes that are left.
         placement = {"num_cpus": 0.01, "scheduling_strategy": "SPREAD", "runtime_env": {"env_vars": SINGLE_THREADED}}
-        return self._ray.remote(_RemoteCollector).options(**placement).remote(self._config, (*self._seed, self._hired), state)
+        return (
+            self._ray.remote(_RemoteCollector)
+            .options(**placement)
+            .remote(self._config, (*self._seed, self._hired), state)
+        )
 
     def _give(self, index: int, order: Order | None) -> None:
         self._tasks[self._seats[index].actor.serve.remote(order)] = (index, order)
@@ -114,7 +127,10 @@ class Cluster:
         seat = self._seats[index]
         seat.losses += 1
         if seat.losses > MOST_LOSSES_IN_A_ROW:
-            raise RacerError(f"A collector was lost {seat.losses} times in a row. Check that every node has this release of torcs-racer. {reason}")
+            raise RacerError(
+                f"A collector was lost {seat.losses} times in a row. Check that every node has this release of "
+                f"torcs-racer. {reason}"
+            )
         log.warning("Collector %d was lost, and is being replaced.", index + 1)
         self._ray.kill(seat.actor)
         seat.actor = self._hire(None)
@@ -127,7 +143,10 @@ class Cluster:
         while True:
             ready, _ = self._ray.wait(list(self._tasks), timeout=PATIENCE)
             if not ready:
-                raise RacerError(f"No collector has answered for {PATIENCE:g} s. Check the cluster with `ray status`, then resume the run.")
+                raise RacerError(
+                    f"No collector has answered for {PATIENCE:g} s. Check the cluster with `ray status`, then "
+                    "resume the run."
+                )
             index = self._tasks[ready[0]][0]
             try:
                 result = self._ray.get(ready[0])

@@ -22,11 +22,15 @@ from sim_bridge.vector import TorcsVectorEnv
 def env_arguments(config: Config) -> dict[str, Any]:
     if not config.in_torcs:
         return {"frame_skip": config.net.frame_skip}
-    return asdict(config.sim) | asdict(config.interface) | asdict(config.episode) | {"control_period": config.step_seconds}
+    return (
+        asdict(config.sim) | asdict(config.interface) | asdict(config.episode) | {"control_period": config.step_seconds}
+    )
 
 
 def _make_world(config: Config, copies: int) -> World:
-    return World(make_vector(config.env or "sim_bridge/Torcs-v0", copies, **env_arguments(config)), config.net.frame_stack)
+    return World(
+        make_vector(config.env or "sim_bridge/Torcs-v0", copies, **env_arguments(config)), config.net.frame_stack
+    )
 
 
 class Collector:
@@ -37,7 +41,9 @@ class Collector:
         self._explorer = Explorer(config.noise, cars, world.shapes.actions, config.step_seconds, self._random)
         self._adder = self._make_adder()
         self.findings = Findings(world.shapes)
-        self._race_trials, self._trial_world, self._since_trial = None, None, 0
+        self._race_trials: RaceTrials | None = None
+        self._trial_world: World | None = None
+        self._since_trial = 0
         if isinstance(world.env, TorcsVectorEnv):
             self.findings = Findings(world.shapes, world.env.garage.car, tuple(dict.fromkeys(world.env.garage.maps)))
             if config.racing:
@@ -56,15 +62,27 @@ class Collector:
             return NStepAdder(world.shapes, world.size, config.learner.n_step, config.learner.gamma)
         reward = world.function("compute_reward")
         if not (world.shapes.goal and reward):
-            raise RacerError(f"Hindsight needs achieved_goal, desired_goal and compute_reward, and {config.env} lacks them.")
-        return HindsightAdder(world.shapes, world.size, config.learner.gamma, config.replay, reward, world.function("compute_terminated"), self._random)
+            raise RacerError(
+                f"Hindsight needs achieved_goal, desired_goal and compute_reward, and {config.env} lacks them."
+            )
+        return HindsightAdder(
+            world.shapes,
+            world.size,
+            config.learner.gamma,
+            config.replay,
+            reward,
+            world.function("compute_terminated"),
+            self._random,
+        )
 
     def _start_episodes(self, crowded: bool = False) -> None:
         cars = self._starting
         if not cars.any():
             return
         options = {"race_laps": self._race_trials.assign(cars, crowded)} if self._race_trials else {}
-        self._observation = self._world.reset(cars, None if self._seeded else int(self._random.integers(1 << 31)), **options)
+        self._observation = self._world.reset(
+            cars, None if self._seeded else int(self._random.integers(1 << 31)), **options
+        )
         self._returns[cars] = self._lengths[cars] = 0
         self._starting, self._seeded = np.zeros_like(cars), True
 
@@ -89,11 +107,14 @@ class Collector:
                 figures |= {name: info[name][car] for name in ("distance", "from_start", "ending")}
                 figures["track"] = int(self._world.env.garage.track_of_car[car])  # type: ignore[attr-defined]
             observations = np.stack([self._first_observation[car], self._observation[car]])
-            harvest.episodes.append(EpisodeEnd(figures, observations, np.stack([self._first_action[car], actions[car]])))
+            harvest.episodes.append(
+                EpisodeEnd(figures, observations, np.stack([self._first_action[car], actions[car]]))
+            )
         self._explorer.reset(self._starting)
 
     def _drive(self, order: Order, harvest: Harvest) -> None:
-        trials, records = self._race_trials, []
+        trials = self._race_trials
+        records: list[tuple[Any, ...]] = []
         # Another's server does not wait for us, so there a harvest is one whole episode.
         whole_episode = bool(self._config.sim.connect)
         while not (records and self._starting.any()) if whole_episode else len(records) < order.steps:
@@ -110,7 +131,15 @@ class Collector:
             self._starting = ended = terminated | truncated
             self._returns += reward
             self._lengths += 1
-            records.append((self._adder.add(self._observation, actions, reward, observation, terminated, ended), reward, ended, usable, noise))
+            records.append(
+                (
+                    self._adder.add(self._observation, actions, reward, observation, terminated, ended),
+                    reward,
+                    ended,
+                    usable,
+                    noise,
+                )
+            )
             if ended.any():
                 self._close_episodes(actions, info, harvest)
             if trials:
@@ -148,7 +177,9 @@ class Collector:
             elif self._race_trials:
                 self._finish_race_trials(self._race_trials, order, harvest)
         self._since_trial += harvest.steps
-        if not self._race_trials and (not order.steps or self._since_trial >= (self._config.loop.trial_every or 10_000)):
+        if not self._race_trials and (
+            not order.steps or self._since_trial >= (self._config.loop.trial_every or 10_000)
+        ):
             self._trial_world = self._trial_world or _make_world(self._config, TRIAL_EPISODES)
             harvest.trials.append(episode_trial(self._trial_world, order))
             self._since_trial = 0

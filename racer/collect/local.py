@@ -56,10 +56,16 @@ class Subprocess:
         near, far = socket.socketpair()
         near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
         far.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
-        environment = {**os.environ, **SINGLE_THREADED, "PYTHONPATH": os.pathsep.join(sys.path)}  # finds the user's reward too
+        environment = {
+            **os.environ,
+            **SINGLE_THREADED,
+            "PYTHONPATH": os.pathsep.join(sys.path),
+        }  # finds the user's reward too
         with far:
             command = [sys.executable, "-P", "-m", __name__, str(far.fileno())]
-            self._process = subprocess.Popen(command, pass_fds=[far.fileno()], env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
+            self._process = subprocess.Popen(
+                command, pass_fds=[far.fileno()], env=environment, stdin=subprocess.DEVNULL, start_new_session=True
+            )
         self._line = Connection(near.detach())
         self._line.send((config, seed, state))
         self.pending = 1
@@ -82,7 +88,9 @@ class Subprocess:
             while isinstance(message := self._line.recv(), logging.LogRecord):
                 logging.getLogger(message.name).handle(message)
         except (EOFError, OSError):
-            raise RacerError(f"The collector process ended with status {self._process.wait()}. The run can be resumed.") from None
+            raise RacerError(
+                f"The collector process ended with status {self._process.wait()}. The run can be resumed."
+            ) from None
         if isinstance(message, RacerError):
             raise message
         return message

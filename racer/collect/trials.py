@@ -85,7 +85,9 @@ class RaceTrials:
             if info["ending"][car] in ("fault", "relaunch"):
                 continue  # no fault of the candidate, so no verdict
             finished = info["ending"][car] == "finished" and np.isfinite(self._best_laps[car])
-            share = 1.0 if finished else min(0.999, info["distance"][car] / (self._laps * self._env.garage.lengths[car]))
+            share = (
+                1.0 if finished else min(0.999, info["distance"][car] / (self._laps * self._env.garage.lengths[car]))
+            )
             candidate.results.append((float(share), float(self._best_laps[car])))
             if len(candidate.results) == len(self._room):
                 share, lap = np.mean(candidate.results, 0).tolist()

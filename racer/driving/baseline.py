@@ -39,7 +39,9 @@ def _best_lap(track: Track, robot: Robot) -> float | None:
 def best_robot(track: Track, car: str) -> RobotLap | None:
     """The best valid lap of five, each robot with its own set-up and fuel. None if no robot sets one in this car."""
     rivals = list({robot.module: robot for robot in reversed(robots()) if robot.car == car}.values())[::-1]
-    key = hashlib.sha256(track.file.read_bytes() + repr((rivals, find_torcs().program.stat().st_size)).encode()).hexdigest()[:16]
+    key = hashlib.sha256(
+        track.file.read_bytes() + repr((rivals, find_torcs().program.stat().st_size)).encode()
+    ).hexdigest()[:16]
     file = cache_folder() / f"robots-{track.name}-{car}-{key}.json"
     with suppress(OSError, ValueError, TypeError):
         return RobotLap(**json.loads(file.read_text()))

@@ -46,7 +46,7 @@ class Driver:
             policy = Policy(**tree["policy"] | {"shapes": overlay(Shapes(0, 0), tree["policy"]["shapes"])})
             if not np.isfinite(policy.act(np.zeros((1, policy.shapes.inputs), np.float32))).all():
                 raise ValueError("its weights are not finite")
-            parts = {
+            parts: dict[str, Any] = {
                 "policy": policy,
                 "interface": overlay(Interface(), tree["interface"]),
                 "tracks": tuple(tree["tracks"]),
@@ -75,7 +75,11 @@ def load(source: str | Path) -> Driver:
     if (name := str(source).lower()) in shipped_names():
         return Driver.read(shipped_folder() / name / DRIVER_FILE, name)
     if (path / "config.toml").is_file():
-        raise RacerError(f"The run {path} has no driver yet. Wait for its first trial, or continue it with `racer train --resume`.")
+        raise RacerError(
+            f"The run {path} has no driver yet. Wait for its first trial, or continue it with `racer train --resume`."
+        )
     if path.is_dir():
         raise RacerError(f"{path} holds no {DRIVER_FILE}. Name a run folder or a driver folder.")
-    raise unknown("driver", str(source), [*shipped_names(), "scripted"], "A run folder, a driver folder or robot:NAME works too.")
+    raise unknown(
+        "driver", str(source), [*shipped_names(), "scripted"], "A run folder, a driver folder or robot:NAME works too."
+    )

@@ -63,7 +63,8 @@ class Entrant:
         if (driver.interface.needs_map and not track_map) or car.lower() not in ("", driver.car):
             if not has_engine():
                 raise RacerError(
-                    f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine no other "
+                    f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine "
+                    "no other "
                     "track or car can be measured. Use a driver made for them, or allrounder."
                 )
             found = survey(find_track(track), ScrCar(find_car(car or driver.car)))
@@ -71,7 +72,13 @@ class Entrant:
         arguments = (driver.policy, driver.interface, spec, track_map, driver.track_limit)
         if not noise:
             return LearnedPilot(*arguments)
-        explorer = Explorer(Exploration(sigma=(noise,)), 1, driver.policy.shapes.actions, driver.interface.control_period, np.random.default_rng(0))
+        explorer = Explorer(
+            Exploration(sigma=(noise,)),
+            1,
+            driver.policy.shapes.actions,
+            driver.interface.control_period,
+            np.random.default_rng(0),
+        )
 
         class NoisyPilot(LearnedPilot):
             def explore(self, action: Array) -> Array:

@@ -8,16 +8,16 @@ from racer.driving.entrants import DEFAULT_CAR, Entrant, seat
 from racer.driving.pilot import Pilot
 from racer.driving.races import Observer, race_locally, race_remotely
 from racer.driving.recording import Recording, Tape, TapedPilot, describe
+from sim_bridge.dashboard.feed import Feed
 from sim_bridge.errors import RacerError, require
 from sim_bridge.garage import CAMERA_VIEW
 from sim_bridge.link import Link
+from sim_bridge.task.car import CarSpec
 from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import cars, find_track
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
-from sim_bridge.torcs.survey import survey
-from sim_bridge.task.car import CarSpec
-from sim_bridge.dashboard.feed import Feed
 from sim_bridge.torcs.server import Result, Server
+from sim_bridge.torcs.survey import survey
 from sim_bridge.torcs.view import View
 
 
@@ -52,13 +52,23 @@ class Event:
     def __post_init__(self) -> None:
         require(1 <= self.laps <= MOST_LAPS, "laps", self.laps, f"from 1 to {MOST_LAPS}")
         if self.launch and not self.connect:
-            raise RacerError("--launch starts your own TORCS, so it needs --connect, such as localhost:3001, to reach it.")
+            raise RacerError(
+                "--launch starts your own TORCS, so it needs --connect, such as localhost:3001, to reach it."
+            )
         if self.connect:
             if len(self.entrants) > 1 or self.entrants[0].is_robot or self.noise_seed is not None:
-                raise RacerError("With --connect, robots, opponents and noise are set in the server's own race. Leave them out.")
+                raise RacerError(
+                    "With --connect, robots, opponents and noise are set in the server's own race. Leave them out."
+                )
         else:
             track = find_track(self.track)
-            self.race = Race(track, seat(self.entrants, track, self.car), self.laps, noise_seed=self.noise_seed, practice=self.practice)
+            self.race = Race(
+                track,
+                seat(self.entrants, track, self.car),
+                self.laps,
+                noise_seed=self.noise_seed,
+                practice=self.practice,
+            )
         self.pilots = {
             place: entrant.pilot(self.track, self.car, self.action_noise * (place == self.followed))
             for place, entrant in enumerate(self.entrants)
@@ -72,11 +82,17 @@ class Event:
     @property
     def car_name(self) -> str:
         driver = self.entrants[self.followed].driver
-        return (self.car or (driver.car if driver else DEFAULT_CAR)) if self.connect else self.race.grid[self.followed].car
+        return (
+            (self.car or (driver.car if driver else DEFAULT_CAR)) if self.connect else self.race.grid[self.followed].car
+        )
 
     def feed(self) -> Feed:
         if not self.connect:
-            return Feed(cars()[self.car_name], self.race.track.title, survey(self.race.track, ScrCar(self.car_name)).car.rev_limit)
+            return Feed(
+                cars()[self.car_name],
+                self.race.track.title,
+                survey(self.race.track, ScrCar(self.car_name)).car.rev_limit,
+            )
         driver = self.entrants[0].driver
         return Feed(self.car_name, self.track, (driver.car_spec if driver else CarSpec()).rev_limit)
 
@@ -101,7 +117,9 @@ class Event:
         else:
             if any(own.wants_picture for own in self.pilots.values()):
                 if len(self.entrants) > 1 or (view and view.frames_per_second):
-                    raise RacerError("A camera driver needs TORCS's one view for itself, so it races alone and without --video.")
+                    raise RacerError(
+                        "A camera driver needs TORCS's one view for itself, so it races alone and without --video."
+                    )
                 view = replace(CAMERA_VIEW, width=512, height=512, on_screen=True) if view else CAMERA_VIEW
             with ExitStack() as stack:
                 watched = [self.followed] if observers else []
@@ -110,6 +128,12 @@ class Event:
                     stack.enter_context(beside(server))
                 results = race_locally(server, self.pilots | others, self.followed, observers)
             race = describe(self.race)
-        controls = {str(self.followed): tape.controls} | {str(place): other.tape.controls for place, other in others.items()}
-        recording = Recording(race, self.followed, tape.states, controls, pilot.angles if pilot else NARROW_ANGLES, bool(self.connect))
-        return Outcome(results, results[self.followed], pilot.recovery.uses if pilot else 0, recording if record else None, *counts)
+        controls = {str(self.followed): tape.controls} | {
+            str(place): other.tape.controls for place, other in others.items()
+        }
+        recording = Recording(
+            race, self.followed, tape.states, controls, pilot.angles if pilot else NARROW_ANGLES, bool(self.connect)
+        )
+        return Outcome(
+            results, results[self.followed], pilot.recovery.uses if pilot else 0, recording if record else None, *counts
+        )

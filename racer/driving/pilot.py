@@ -34,7 +34,9 @@ class Pilot:
 
 
 class LearnedPilot(Pilot):
-    def __init__(self, policy: Policy, interface: Interface, car: CarSpec, track: TrackMap | None, track_limit: float) -> None:
+    def __init__(
+        self, policy: Policy, interface: Interface, car: CarSpec, track: TrackMap | None, track_limit: float
+    ) -> None:
         super().__init__(track_limit)
         self.policy, self.interface, self.track, self.angles = policy, interface, track, interface.angles
         self._cockpit = Cockpit(interface, car, [track] if track else [], 1)

@@ -87,16 +87,23 @@ class Policy:
         frames = observations.reshape(len(observations), shapes.stack, shapes.frame)
         numbers = frames[..., shapes.pixels :].reshape(len(frames), -1)
         if "inputs.mean" in weights:
-            numbers = np.clip((numbers - weights["inputs.mean"]) * weights["inputs.scale"], -weights["inputs.clip"], weights["inputs.clip"])
+            numbers = np.clip(
+                (numbers - weights["inputs.mean"]) * weights["inputs.scale"],
+                -weights["inputs.clip"],
+                weights["inputs.clip"],
+            )
         if not shapes.image:
             return numbers
         planes = frames[..., : shapes.pixels].reshape(len(frames), shapes.stack, *shapes.image)
         planes = planes.transpose(0, 2, 3, 1, 4).reshape(len(frames), *shapes.image[:2], -1)
         for index, (_, size, stride) in enumerate(CONVOLUTIONS):
-            patches = sliding_window_view(planes, (size, size), (1, 2))[:, ::stride, ::stride]  # type: ignore[call-overload]
+            patches = sliding_window_view(planes, (size, size), (1, 2))[:, ::stride, ::stride]
             planes = np.tensordot(patches, weights[f"encoder.{index}.weight"], ((3, 4, 5), (1, 2, 3)))
             planes = np.maximum(planes + weights[f"encoder.{index}.bias"], 0)
-        code = planes.transpose(0, 3, 1, 2).reshape(len(frames), -1) @ weights["encoder.out.weight"].T + weights["encoder.out.bias"]
+        code = (
+            planes.transpose(0, 3, 1, 2).reshape(len(frames), -1) @ weights["encoder.out.weight"].T
+            + weights["encoder.out.bias"]
+        )
         return np.concatenate([np.tanh(code), numbers], 1)
 
     def layers(self, network: str) -> int:
@@ -107,7 +114,9 @@ class Policy:
         for index in range(self.layers(network)):
             if index:
                 if self.layer_norm:
-                    values = (values - values.mean(-1, keepdims=True)) / np.sqrt(values.var(-1, keepdims=True) + NORM_EPSILON)
+                    values = (values - values.mean(-1, keepdims=True)) / np.sqrt(
+                        values.var(-1, keepdims=True) + NORM_EPSILON
+                    )
                 values = np.maximum(values, 0)
             values = values @ self.weights[f"{network}.{index}.weight"] + self.weights[f"{network}.{index}.bias"]
         return values
@@ -139,7 +148,9 @@ class Policy:
             return outputs + spread * random.standard_normal(outputs.shape, np.float32) if random else outputs
         elif random:
             outputs = outputs + random.gumbel(size=outputs.shape)
-        return np.eye(self.shapes.actions, dtype=np.float32)[outputs.argmax(1)] + 0 * outputs.sum(1, keepdims=True)  # keeps a NaN
+        return np.eye(self.shapes.actions, dtype=np.float32)[outputs.argmax(1)] + 0 * outputs.sum(
+            1, keepdims=True
+        )  # keeps a NaN
 
     def value(self, observations: Array, actions: Array) -> Array:
         """Q, or for ppo the state's value, in scaled reward."""

@@ -18,13 +18,21 @@ from sim_bridge.torcs.server import LOOPBACK, Lap, Result, Server
 Observer = Callable[[Telemetry, Array], None]  # called after each reply has gone out; it must be quick
 
 
-def race_locally(server: Server, pilots: dict[int, Pilot], followed: int = 0, observers: Sequence[Observer] = ()) -> list[Result]:
+def race_locally(
+    server: Server, pilots: dict[int, Pilot], followed: int = 0, observers: Sequence[Observer] = ()
+) -> list[Result]:
     """Pilots are given by place on the grid. Ctrl-C ends the race early, with its results so far."""
     clients = {}
     with ExitStack() as stack:
         for place, port in server.ports.items():
             angles = pilots[place].angles if place in pilots else NARROW_ANGLES
-            client = ScrClient((LOOPBACK, port), angles, patience=120 if server.view else 30, lock_step=True, alive=lambda: server.process.running)
+            client = ScrClient(
+                (LOOPBACK, port),
+                angles,
+                patience=120 if server.view else 30,
+                lock_step=True,
+                alive=lambda: server.process.running,
+            )
             clients[place] = stack.enter_context(closing(client))
         try:
             for client in clients.values():

@@ -3,7 +3,7 @@
 import csv
 from array import array
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +87,11 @@ class Recording:
             return recording
 
     def write_csv(self, path: Path) -> None:
-        names = [(field.scr_name + (f"_{index}" if field.width > 1 else ""), field.unit) for field in FIELDS for index in range(field.width)]
+        names = [
+            (field.scr_name + (f"_{index}" if field.width > 1 else ""), field.unit)
+            for field in FIELDS
+            for index in range(field.width)
+        ]
         names += [(f"control_{name}", unit) for name, unit in zip(CONTROL_NAMES, CONTROL_UNITS, strict=True)]
         with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
@@ -97,11 +101,14 @@ class Recording:
 
     def rebuilt_race(self) -> Race:
         with unpacking(Path("The file"), "recording"):
-            grid = [find_robot(car["robot"], "") if "robot" in car else ScrCar(**car | {"car": find_car(car["car"])}) for car in self.race["grid"]]
-            return Race(**self.race | {"track": find_track(self.race["track"]), "grid": tuple(grid)})
+            grid = [
+                find_robot(car["robot"], "") if "robot" in car else ScrCar(**car | {"car": find_car(car["car"])})
+                for car in self.race["grid"]
+            ]
+            return replace(Race(**self.race), track=find_track(self.race["track"]), grid=tuple(grid))
 
     def replay(self, observers: list[Observer], speed: float = 0) -> tuple[Result, int]:
-        """Drives the recorded controls again, and checks every state against the recorded one. Also gives the ticks checked."""
+        """Drives the recorded controls again, checking each state. Gives the result and the ticks checked."""
         race, tick = self.rebuilt_race(), 0
         ours = [place for place, car in enumerate(race.grid) if isinstance(car, ScrCar)]
         pilots: dict[int, Pilot] = {place: Replayer(self.controls[str(place)], tuple(self.angles)) for place in ours}
@@ -111,9 +118,19 @@ class Recording:
             if tick == len(self.states):
                 raise KeyboardInterrupt  # the recording ends here, so the race does too
             recorded, again = Telemetry(self.states[tick]), Telemetry(state.data.astype(np.float32))
-            if any(getattr(recorded, name) != getattr(again, name) for name in ("from_start", "track_pos", "speed_x", "speed_y", "angle")):
-                cause = "The server had another grid, rules or tick, or missed a reply." if self.remote else "The track, car or TORCS has changed."
-                raise RacerError(f"The replay leaves the recording at tick {tick}, {float(recorded.raced):.0f} m into the race. {cause}")
+            if any(
+                getattr(recorded, name) != getattr(again, name)
+                for name in ("from_start", "track_pos", "speed_x", "speed_y", "angle")
+            ):
+                cause = (
+                    "The server had another grid, rules or tick, or missed a reply."
+                    if self.remote
+                    else "The track, car or TORCS has changed."
+                )
+                raise RacerError(
+                    f"The replay leaves the recording at tick {tick}, {float(recorded.raced):.0f} m into the "
+                    f"race. {cause}"
+                )
             tick += 1
 
         with closing(Server(race, speed=speed, watched=[self.followed])) as server:

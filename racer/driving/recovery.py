@@ -46,7 +46,12 @@ class Recovery:
 
     def controls(self, state: Telemetry) -> Array | None:
         """None while the driver is doing fine, or once the car is back on its way."""
-        tick, speed, angle, across = float(state.tick), float(state.speed_x), abs(float(state.angle)), abs(float(state.track_pos))
+        tick, speed, angle, across = (
+            float(state.tick),
+            float(state.speed_x),
+            abs(float(state.angle)),
+            abs(float(state.track_pos)),
+        )
         self._slow_for = self._slow_for + tick if abs(speed) < 4 else 0.0
         if not self.active:
             if angle < LOST_ANGLE and across < self._track_limit + 0.2 and self._slow_for < STUCK_AFTER:

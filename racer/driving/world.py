@@ -46,7 +46,9 @@ def make_vector(env_id: str, copies: int, frame_skip: int = 1, **arguments: Any)
     try:
         if env_id.startswith("sim_bridge/"):
             return gymnasium.make_vec(env_id, copies, autoreset_mode=AutoresetMode.DISABLED, **arguments)
-        return SyncVectorEnv([lambda: _make_one(env_id, frame_skip, arguments)] * copies, autoreset_mode=AutoresetMode.DISABLED)
+        return SyncVectorEnv(
+            [lambda: _make_one(env_id, frame_skip, arguments)] * copies, autoreset_mode=AutoresetMode.DISABLED
+        )
     except (gymnasium.error.Error, ImportError) as error:
         raise RacerError(f"Cannot make the environment {env_id}: {error}") from None
 
@@ -63,8 +65,15 @@ def shapes_of(env: VectorEnv[Any, Any, Any], stack: int) -> Shapes:
     if isinstance(actions, spaces.Discrete):
         return replace(shapes, actions=int(actions.n))
     if isinstance(actions, spaces.Box) and actions.is_bounded():
-        return replace(shapes, actions=actions.low.size, low=tuple(actions.low.ravel().tolist()), high=tuple(actions.high.ravel().tolist()))
-    raise RacerError(f"The action space {actions} is not supported. Wrap it as Discrete, or as a Box with finite bounds.")
+        return replace(
+            shapes,
+            actions=actions.low.size,
+            low=tuple(actions.low.ravel().tolist()),
+            high=tuple(actions.high.ravel().tolist()),
+        )
+    raise RacerError(
+        f"The action space {actions} is not supported. Wrap it as Discrete, or as a Box with finite bounds."
+    )
 
 
 class World:
@@ -79,7 +88,9 @@ class World:
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         if not np.isfinite(actions).all():
-            raise RacerError("The policy chose a NaN action: training has diverged, or an observation was NaN. Lower learner.rate.")
+            raise RacerError(
+                "The policy chose a NaN action: training has diverged, or an observation was NaN. Lower learner.rate."
+            )
         space = self.env.single_action_space
         chosen = self.shapes.to_env(actions).reshape(self.size, *(space.shape or ())) + getattr(space, "start", 0)
         observation, reward, terminated, truncated, info = self.env.step(chosen.astype(space.dtype))
@@ -90,7 +101,9 @@ class World:
         return getattr(self.env.envs[0].unwrapped if isinstance(self.env, SyncVectorEnv) else self.env, name, None)
 
 
-def play(world: World, policy: Policy, seed: int, watch: Callable[[Array, Array], None] | None = None) -> tuple[Array, Array | None]:
+def play(
+    world: World, policy: Policy, seed: int, watch: Callable[[Array, Array], None] | None = None
+) -> tuple[Array, Array | None]:
     """One episode in each copy, without noise. Gives the returns and, if the environment tells, the successes."""
     running = np.ones(world.size, bool)
     observation = world.reset(running.copy(), seed)

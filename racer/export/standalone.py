@@ -42,7 +42,9 @@ def write_standalone(driver: Driver, track: str, path: Path) -> None:
     assert isinstance(pilot, LearnedPilot)
     policy, track_map = driver.policy, pilot.track if driver.interface.needs_map else None
     chooses_by_critic = policy.head == "td3" and len(policy.weights["actor.0.weight"]) > 1
-    arrays = {name: array for name, array in policy.weights.items() if chooses_by_critic or not name.startswith("critic")}
+    arrays = {
+        name: array for name, array in policy.weights.items() if chooses_by_critic or not name.startswith("critic")
+    }
     packed = io.BytesIO()
     np.savez_compressed(packed, **arrays, **({"map": track_map.samples} if track_map else {}))  # type: ignore[arg-type]
     imports: dict[str, None] = {"from __future__ import annotations": None, "import base64": None, "import io": None}

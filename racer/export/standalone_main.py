@@ -19,7 +19,10 @@ def drive_from_command_line(pilot: LearnedPilot) -> None:
     options = parser.parse_args()
     check, laps = ServerCheck(pilot.interface, pilot.track), 0
     try:
-        with undisturbed(), closing(ScrClient((options.host, options.port), pilot.angles, patience=options.wait)) as client:
+        with (
+            undisturbed(),
+            closing(ScrClient((options.host, options.port), pilot.angles, patience=options.wait)) as client,
+        ):
             client.connect(options.wait)
             while (state := client.receive()) is not None:
                 client.send(pilot(state))

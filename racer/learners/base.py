@@ -38,9 +38,13 @@ class Learner:
         self.updates = 0
         self.rate_share = 1.0
         if encoder := self.inputs.encoder:
-            self.optimisers["encoder"] = Adam(encoder.flat, encoder.gradient, settings.encoder_rate, settings.gradient_clip)
+            self.optimisers["encoder"] = Adam(
+                encoder.flat, encoder.gradient, settings.encoder_rate, settings.gradient_clip
+            )
 
-    def add_network(self, name: str, inputs: int, outputs: int, rate: float, members: int = 1, target: bool = True) -> Mlp:
+    def add_network(
+        self, name: str, inputs: int, outputs: int, rate: float, members: int = 1, target: bool = True
+    ) -> Mlp:
         network = self.networks[name] = Mlp(inputs, outputs, self.network, self.generator, members, self.device)
         self.optimisers[name] = Adam(network.flat, network.gradient, rate, self.settings.gradient_clip)
         if target:
@@ -90,9 +94,17 @@ class Learner:
 
     def start_from(self, policy: Policy) -> None:
         own = self.policy()
-        alike = (policy.head, policy.shapes, policy.layer_norm, set(policy.weights)) == (own.head, own.shapes, own.layer_norm, set(own.weights))
+        alike = (policy.head, policy.shapes, policy.layer_norm, set(policy.weights)) == (
+            own.head,
+            own.shapes,
+            own.layer_norm,
+            set(own.weights),
+        )
         if not (alike and all(network.fits(name, policy.weights) for name, network in self.networks.items())):
-            raise RacerError("The driver in start_from has another learner, observation or network. Use the preset and settings that it was trained with.")
+            raise RacerError(
+                "The driver in start_from has another learner, observation or network. Use the preset and "
+                "settings that it was trained with."
+            )
         self.inputs.load(policy.weights)
         copy_in(self.extras, policy.weights)
         for name, network in self.networks.items():
@@ -115,11 +127,19 @@ class Learner:
         if encoder := self.inputs.encoder:
             tensors |= {"encoder": encoder.flat, "target.encoder": encoder.target}
         if normaliser := self.inputs.normaliser:
-            tensors |= {"inputs.sums": normaliser.sums, "inputs.mean": normaliser.mean, "inputs.scale": normaliser.scale}
+            tensors |= {
+                "inputs.sums": normaliser.sums,
+                "inputs.mean": normaliser.mean,
+                "inputs.scale": normaliser.scale,
+            }
         return tensors
 
     def state(self) -> dict[str, Any]:
-        return {"updates": self.updates, "generator": self.generator.get_state().numpy(), "tensors": copy_out(self._live_state())}
+        return {
+            "updates": self.updates,
+            "generator": self.generator.get_state().numpy(),
+            "tensors": copy_out(self._live_state()),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.updates = state["updates"]

@@ -12,7 +12,9 @@ def project(points: Tensor, masses: Tensor, support: Tensor) -> Tensor:
     below = position.floor().clamp(max=len(support) - 2)
     upper_share = position - below
     projected = masses.new_zeros(len(masses), len(support))
-    return projected.scatter_add_(1, below.long(), masses * (1 - upper_share)).scatter_add_(1, below.long() + 1, masses * upper_share)
+    return projected.scatter_add_(1, below.long(), masses * (1 - upper_share)).scatter_add_(
+        1, below.long() + 1, masses * upper_share
+    )
 
 
 def expectation(logits: Tensor, support: Tensor) -> Tensor:

@@ -1,4 +1,5 @@
-"""DQN (Mnih et al. 2015), with double Q-learning (van Hasselt et al. 2016) and C51 (Bellemare et al. 2017) as settings."""
+"""DQN (Mnih et al. 2015), with double Q-learning (van Hasselt et al. 2016) and C51 (Bellemare et al. 2017) as
+settings."""
 
 import torch
 from torch import Tensor
@@ -57,7 +58,9 @@ class Dqn(Learner):
             slope = errors.clamp(-1, 1)[:, None]  # that of the Huber loss
             losses = slope[:, 0] * (errors - slope[:, 0] / 2)
         all_slopes = torch.zeros_like(outputs)
-        all_slopes[0].unflatten(1, self._per_action)[taken] = (slope if weights is None else slope * weights[:, None]) / batch.count
+        all_slopes[0].unflatten(1, self._per_action)[taken] = (
+            slope if weights is None else slope * weights[:, None]
+        ) / batch.count
         self.step("actor", self.q.backward(tape, all_slopes, inputs=self.inputs.learned))
         self.metrics["train/loss"] = losses.mean()
         self.finish_update()

@@ -24,9 +24,14 @@ def _outcome(batch: Transitions) -> Tensor:
 class Dynamics:
     def __init__(self, shapes: Shapes, hidden: tuple[int, ...], seed: int, device: str = "cpu") -> None:
         generator = torch.Generator().manual_seed(seed)
-        self._network = Mlp(shapes.inputs + shapes.actions, shapes.inputs + 2, Network(hidden), generator, device=device)
+        self._network = Mlp(
+            shapes.inputs + shapes.actions, shapes.inputs + 2, Network(hidden), generator, device=device
+        )
         self._optimiser = Adam(self._network.flat, self._network.gradient, RATE)
-        self._observations, self._outcomes = Normaliser(shapes.inputs, CLIP, device), Normaliser(shapes.inputs + 1, CLIP, device)
+        self._observations, self._outcomes = (
+            Normaliser(shapes.inputs, CLIP, device),
+            Normaliser(shapes.inputs + 1, CLIP, device),
+        )
         self._discrete = not shapes.low
 
     def watch(self, fresh: Transitions) -> None:
@@ -60,7 +65,11 @@ class Dynamics:
     def _live_state(self) -> dict[str, Tensor]:
         tensors = {"weights": self._network.flat, "moments": self._optimiser.moments, "steps": self._optimiser.steps}
         for name, normaliser in (("observations", self._observations), ("outcomes", self._outcomes)):
-            tensors |= {f"{name}.sums": normaliser.sums, f"{name}.mean": normaliser.mean, f"{name}.scale": normaliser.scale}
+            tensors |= {
+                f"{name}.sums": normaliser.sums,
+                f"{name}.mean": normaliser.mean,
+                f"{name}.scale": normaliser.scale,
+            }
         return tensors
 
     def state(self) -> dict[str, Any]:

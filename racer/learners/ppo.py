@@ -13,7 +13,9 @@ from racer.nets.adam import Adam
 from racer.replay.transitions import Transitions
 
 
-def advantages(rewards: Tensor, discounts: Tensor, values: Tensor, next_values: Tensor, ended: Tensor, gae_lambda: float) -> Tensor:
+def advantages(
+    rewards: Tensor, discounts: Tensor, values: Tensor, next_values: Tensor, ended: Tensor, gae_lambda: float
+) -> Tensor:
     """All are steps x cars. The sum stops at any end; only a crash, with discount 0, also drops the next value."""
     estimates = rewards + discounts * next_values - values
     carried = gae_lambda * discounts * (1 - ended)
@@ -30,7 +32,9 @@ class Ppo(Learner):
         self.log_spread = torch.full((shapes.actions,), math.log(settings.initial_spread), device=device)
         if shapes.low:
             self.extras["log_spread"] = self.log_spread
-            self.optimisers["log_spread"] = Adam(self.log_spread, torch.zeros_like(self.log_spread), settings.actor_rate)
+            self.optimisers["log_spread"] = Adam(
+                self.log_spread, torch.zeros_like(self.log_spread), settings.actor_rate
+            )
         if settings.atoms:
             self.extras["support"] = initial_support(settings, device)
 
@@ -52,7 +56,12 @@ class Ppo(Learner):
         if settings.atoms:
             widen(self.extras["support"], settings, rollout.reward, rollout.discount)
         values = self.values(rollout.observation)
-        columns = (settings.reward_scale * rollout.reward, rollout.discount, values, self.values(rollout.next_observation))
+        columns = (
+            settings.reward_scale * rollout.reward,
+            rollout.discount,
+            values,
+            self.values(rollout.next_observation),
+        )
         rewards, discounts, now, then = (column.view(ended.shape) for column in columns)
         estimates = advantages(rewards, discounts, now, then, ended, settings.gae_lambda).flatten()
         old_logs, _ = self._likelihood(self.actor(self.inputs(rollout.observation))[0], self.log_spread, rollout.action)
@@ -62,13 +71,19 @@ class Ppo(Learner):
         batches = min(len(places), -(-rollout.count // settings.batch_size))  # the same on every rank
         for _ in range(settings.epochs):
             for batch in places[torch.randperm(len(places), generator=self.generator)].tensor_split(batches):
-                self._improve(rollout.observation[batch], rollout.action[batch], old_logs[batch], estimates[batch], returns[batch])
+                self._improve(
+                    rollout.observation[batch], rollout.action[batch], old_logs[batch], estimates[batch], returns[batch]
+                )
 
-    def _improve(self, observations: Tensor, actions: Tensor, old_logs: Tensor, estimates: Tensor, returns: Tensor) -> None:
+    def _improve(
+        self, observations: Tensor, actions: Tensor, old_logs: Tensor, estimates: Tensor, returns: Tensor
+    ) -> None:
         settings, features = self.settings, self.inputs(observations, training=True)
         (outputs, actor_tape), (values, critic_tape) = self.actor.forward(features), self.critic.forward(features)
         # Autograd gives the slopes at the networks' outputs, and the networks take them from there.
-        outputs, values, log_spread = leaves = [tensor.detach().requires_grad_() for tensor in (outputs, values, self.log_spread)]
+        outputs, values, log_spread = leaves = [
+            tensor.detach().requires_grad_() for tensor in (outputs, values, self.log_spread)
+        ]
         logs, entropy = self._likelihood(outputs[0], log_spread, actions)
         estimates = (estimates - estimates.mean()) / (estimates.std(correction=0) + 1e-8)
         ratio = (logs - old_logs).exp()

@@ -48,7 +48,9 @@ class Td3(Learner):
         values, critic_tape = self.critic.forward(_pairs(features, actions), first_only=True)
         uphill = torch.full_like(values, -1 / len(features))
         slope = self.critic.backward(critic_tape, uphill, learn=False, inputs=slice(self.inputs.size, None))
-        slope = slope.reshape(actions.shape) * (1 - actions.square()) + outputs * (2 * self.settings.saturation_cost / len(features))
+        slope = slope.reshape(actions.shape) * (1 - actions.square()) + outputs * (
+            2 * self.settings.saturation_cost / len(features)
+        )
         self.actor.backward(actor_tape, slope.mT.contiguous().mT)
         self.step("actor")
         self.metrics["train/actor_loss"] = -values.mean()

@@ -39,10 +39,16 @@ class Dyna(OffPolicy):
         learner, policy = self.learner, self.learner.policy()
         observations = self.buffer.sample(count)[0].observation
         for _ in range(self.config.loop.imagined_steps):
-            noise = IMAGINED_NOISE * self.random.standard_normal((len(observations), learner.shapes.actions), np.float32)
+            noise = IMAGINED_NOISE * self.random.standard_normal(
+                (len(observations), learner.shapes.actions), np.float32
+            )
             actions = np.clip(policy.act(observations) + noise, -1, 1)
-            following, rewards, endings = (part.cpu().numpy() for part in self.model.predict(learner.tensor(observations), learner.tensor(actions)))
-            self.imagined.add(Transitions(observations, actions, rewards, self.config.learner.gamma * (1 - endings), following))
+            following, rewards, endings = (
+                part.cpu().numpy() for part in self.model.predict(learner.tensor(observations), learner.tensor(actions))
+            )
+            self.imagined.add(
+                Transitions(observations, actions, rewards, self.config.learner.gamma * (1 - endings), following)
+            )
             observations = following[endings < 0.5]
             if not len(observations):
                 break
@@ -55,7 +61,9 @@ class Dyna(OffPolicy):
         updates = self.store(harvest)
         assert harvest.transitions is not None
         self.model.watch(self.learner.tensors(harvest.transitions))
-        self.starts = np.concatenate([self.starts, *(episode.observations[:1] for episode in harvest.episodes)])[-STARTS_KEPT:]
+        self.starts = np.concatenate([self.starts, *(episode.observations[:1] for episode in harvest.episodes)])[
+            -STARTS_KEPT:
+        ]
         if updates:
             for _ in range(-(-updates // 2)):
                 self.model.update(self._real(held_out=False))

@@ -26,8 +26,12 @@ def _as_modules(learner: Learner) -> torch.nn.Module:
     def chain(sizes: tuple[int, ...]) -> torch.nn.Sequential:
         layers: list[torch.nn.Module] = []
         for index in range(len(sizes) - 1):
-            norm = {"layer": [torch.nn.LayerNorm(sizes[index])], "batch": [torch.nn.BatchNorm1d(sizes[index])]}.get(learner.network.norm, [])
-            layers += [*([*norm, torch.nn.ReLU()] if index else []), torch.nn.Linear(sizes[index], sizes[index + 1])]
+            norms: dict[str, list[torch.nn.Module]] = {
+                "layer": [torch.nn.LayerNorm(sizes[index])],
+                "batch": [torch.nn.BatchNorm1d(sizes[index])],
+            }
+            layers += [*norms.get(learner.network.norm, []), torch.nn.ReLU()] if index else []
+            layers.append(torch.nn.Linear(sizes[index], sizes[index + 1]))
         return torch.nn.Sequential(*layers)
 
     class Networks(torch.nn.Module):
@@ -55,7 +59,10 @@ class Journal:
         self._records: list[dict[str, Any]] = []
         self.figures: dict[str, float] = {}  # others may add to these
         # What came after the checkpoint is about to be done again.
-        write_text(folder.history_file, "".join(json.dumps(record) + "\n" for record in folder.history() if 0 < record["steps"] <= steps))
+        write_text(
+            folder.history_file,
+            "".join(json.dumps(record) + "\n" for record in folder.history() if 0 < record["steps"] <= steps),
+        )
         self._board = SummaryWriter(str(folder.tensorboard), purge_step=steps + 1 if steps else None, flush_secs=5)
         if not steps:
             with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
@@ -82,20 +89,31 @@ class Journal:
             self._board.add_scalar(tag, figure, steps)
 
     def _q_figures(self) -> dict[str, float]:
-        learner, figures = self._learner, {}
+        learner = self._learner
+        figures: dict[str, float] = {}
         observations = learner.tensor(np.concatenate([episode.observations for episode in self._unlogged]))
         actions = learner.tensor(np.concatenate([episode.actions for episode in self._unlogged]))
         for network in ("online", "target") if learner.targets else ("online",):
             start, end = learner.values(observations, actions, network == "target").view(-1, 2).mean(0).tolist()
-            figures |= {f"q/{network}_start": start / learner.settings.reward_scale, f"q/{network}_end": end / learner.settings.reward_scale}
+            figures |= {
+                f"q/{network}_start": start / learner.settings.reward_scale,
+                f"q/{network}_end": end / learner.settings.reward_scale,
+            }
         return figures
 
     def write(self, steps: int, seconds: float, episodes: int) -> None:
         learner = self._learner
         figures = self.figures | {tag: float(metric) for tag, metric in learner.metrics.items()}
         figures |= {"time/fps": steps / max(seconds, 1e-9), "time/episodes": episodes, "time/time_elapsed": seconds}
-        figures |= {"train/n_updates": learner.updates, "train/learning_rate": learner.settings.rate * learner.rate_share}
-        for tag, name in (("rollout/ep_rew_mean", "return"), ("rollout/ep_len_mean", "length"), ("rollout/distance", "distance")):
+        figures |= {
+            "train/n_updates": learner.updates,
+            "train/learning_rate": learner.settings.rate * learner.rate_share,
+        }
+        for tag, name in (
+            ("rollout/ep_rew_mean", "return"),
+            ("rollout/ep_len_mean", "length"),
+            ("rollout/distance", "distance"),
+        ):
             if self._recent and name in self._recent[0]:
                 figures[tag] = float(np.mean([episode[name] for episode in self._recent]))
         try:
@@ -105,7 +123,9 @@ class Journal:
             with self._folder.history_file.open("a", encoding="utf-8") as file:
                 file.writelines(json.dumps(record) + "\n" for record in self._records)
         except OSError as error:
-            raise RacerError(f"Cannot write the logs in {self._folder.path}: {error.strerror}. Free some space, then resume the run.") from None
+            raise RacerError(
+                f"Cannot write the logs in {self._folder.path}: {error.strerror}. Free some space, then resume the run."
+            ) from None
         self._unlogged.clear()
         self._records.clear()
 

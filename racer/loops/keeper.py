@@ -37,7 +37,12 @@ class Keeper:
             return
         config = self._config
         best = {"preset": config.preset, "seed": config.seed, "steps": clock.steps, "seconds": round(clock.seconds, 1)}
-        self.best = best | {"updates": trial.version, "reward_scale": config.learner.reward_scale, "score": trial.score, **trial.figures}
+        self.best = best | {
+            "updates": trial.version,
+            "reward_scale": config.learner.reward_scale,
+            "score": trial.score,
+            **trial.figures,
+        }
         replace(self._template, policy=trial.policy, training=self.best).save(self._folder.best)
 
     def keep_something(self, policy: Policy, updates: int, clock: Clock) -> None:

@@ -18,7 +18,11 @@ class OffPolicy(Loop):
     def __init__(self, config: Config, learner: Learner, clock: Clock, random: np.random.Generator) -> None:
         super().__init__(config, learner, clock, random)
         shapes, replay = learner.shapes, config.replay
-        self.buffer = PrioritisedBuffer(shapes, replay, random) if replay.priority else ReplayBuffer(shapes, replay.capacity, random)
+        self.buffer = (
+            PrioritisedBuffer(shapes, replay, random)
+            if replay.priority
+            else ReplayBuffer(shapes, replay.capacity, random)
+        )
         self._owed = 0.0  # a fraction of an update
 
     def store(self, harvest: Harvest) -> int:

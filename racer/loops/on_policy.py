@@ -16,5 +16,7 @@ class OnPolicy(Loop):
     def learn(self, harvest: Harvest) -> None:
         learner = self.learner
         assert isinstance(learner, Ppo) and harvest.transitions is not None
-        learner.learn(learner.tensors(harvest.transitions), learner.tensor(harvest.ended), learner.tensor(harvest.usable))
+        learner.learn(
+            learner.tensors(harvest.transitions), learner.tensor(harvest.ended), learner.tensor(harvest.usable)
+        )
         learner.watch(harvest.transitions)  # afterwards: the old probabilities need the old normaliser

@@ -42,7 +42,9 @@ def _loop_class(config: Config) -> type[Loop]:
 class Session:
     def __init__(self, config: Config, folder: RunFolder, pool: Pool, device: str, checkpoint: Tree | None) -> None:
         self.config, self.folder, self.pool, self.clock = config, folder, pool, Clock()
-        self.learner = LEARNERS[config.learner.algorithm](pool.findings.shapes, config.learner, config.net, config.seed, device)
+        self.learner = LEARNERS[config.learner.algorithm](
+            pool.findings.shapes, config.learner, config.net, config.seed, device
+        )
         if config.start_from and not checkpoint:
             self.learner.start_from(load(config.start_from).policy)
         self.random = np.random.default_rng((config.seed, rank()))
@@ -64,7 +66,11 @@ class Session:
 
     def save(self) -> None:
         parts = {"clock": asdict(self.clock), "learner": self.learner.state(), "loop": self.loop.state()}
-        save_tree(self.folder.checkpoint, "checkpoint", parts | {"collector": self._collector_state, "random": self.random.bit_generator.state})
+        save_tree(
+            self.folder.checkpoint,
+            "checkpoint",
+            parts | {"collector": self._collector_state, "random": self.random.bit_generator.state},
+        )
 
     def _budget_used(self) -> float:
         config, clock = self.config, self.clock
@@ -118,7 +124,11 @@ class Session:
                 return not stop
             # No more than this many orders are ever under way, which holds the update-to-data ratio.
             while clock.progress < 1 and pool.pending < (pool.depth if loop.overlaps else 1):
-                left = -((max(ordered, clock.steps) - config.steps) // config.loop.cars) if config.steps else config.loop.round_steps
+                left = (
+                    -((max(ordered, clock.steps) - config.steps) // config.loop.cars)
+                    if config.steps
+                    else config.loop.round_steps
+                )
                 if left <= 0:
                     break
                 pool.submit(order := loop.order(min(left, config.loop.round_steps)))
@@ -128,7 +138,8 @@ class Session:
             loop.learn(harvest)
             if not self.learner.is_finite():
                 raise RacerError(
-                    f"A loss became NaN or infinite after {clock.steps:,} steps. The best driver and the last checkpoint are "
+                    f"A loss became NaN or infinite after {clock.steps:,} steps. The best driver and the last "
+                    "checkpoint are "
                     "intact. Check the rewards and observations, or lower learner.rate or learner.reward_scale."
                 )
             if clock.seconds - logged >= LOG_PERIOD:

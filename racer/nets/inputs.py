@@ -41,7 +41,8 @@ class Encoder:
     def __init__(self, shapes: Shapes, generator: torch.Generator, device: str) -> None:
         height, width, channels = shapes.image
         require(min(height, width) >= 12, "The picture's size", shapes.image, "at least 12 x 12, channels last")
-        self._image, self._shapes = shapes.image, {}
+        self._image = shapes.image
+        self._shapes: dict[str, tuple[int, ...]] = {}
         channels *= shapes.stack
         for index, (filters, size, stride) in enumerate(CONVOLUTIONS):
             self._shapes[str(index)] = (filters, channels, size, size)
@@ -57,14 +58,25 @@ class Encoder:
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         parts = iter(flat.split(self._sizes))
-        return {f"encoder.{name}.{kind}": next(parts).view(shape if kind == "weight" else (-1,)) for name, shape in self._shapes.items() for kind in ("weight", "bias")}
+        return {
+            f"encoder.{name}.{kind}": next(parts).view(shape if kind == "weight" else (-1,))
+            for name, shape in self._shapes.items()
+            for kind in ("weight", "bias")
+        }
 
     def __call__(self, pictures: Tensor, flat: Tensor) -> Tensor:
         """Batch x frames x pixels in."""
         weights = self.named(flat)
-        planes = pictures.unflatten(2, self._image).permute(0, 1, 4, 2, 3).flatten(1, 2).contiguous(memory_format=torch.channels_last)
+        planes = (
+            pictures.unflatten(2, self._image)
+            .permute(0, 1, 4, 2, 3)
+            .flatten(1, 2)
+            .contiguous(memory_format=torch.channels_last)
+        )
         for index, (_, _, stride) in enumerate(CONVOLUTIONS):
-            planes = functional.conv2d(planes, weights[f"encoder.{index}.weight"], weights[f"encoder.{index}.bias"], stride).relu()
+            planes = functional.conv2d(
+                planes, weights[f"encoder.{index}.weight"], weights[f"encoder.{index}.bias"], stride
+            ).relu()
         return functional.linear(planes.flatten(1), weights["encoder.out.weight"], weights["encoder.out.bias"]).tanh()
 
 
@@ -108,7 +120,11 @@ class Inputs:
         """The live tensors, under Policy's names."""
         tensors = self.encoder.named(self.encoder.flat) if self.encoder else {}
         if normaliser := self.normaliser:
-            tensors |= {"inputs.mean": normaliser.mean, "inputs.scale": normaliser.scale, "inputs.clip": torch.tensor([normaliser.clip])}
+            tensors |= {
+                "inputs.mean": normaliser.mean,
+                "inputs.scale": normaliser.scale,
+                "inputs.clip": torch.tensor([normaliser.clip]),
+            }
         return tensors
 
     def load(self, weights: dict[str, Array]) -> None:

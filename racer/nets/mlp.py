@@ -41,7 +41,15 @@ def _initialise(weight: Tensor, scheme: str, generator: torch.Generator) -> None
 
 
 class Mlp:
-    def __init__(self, inputs: int, outputs: int, settings: Network, generator: torch.Generator, members: int = 1, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        settings: Network,
+        generator: torch.Generator,
+        members: int = 1,
+        device: str = "cpu",
+    ) -> None:
         self.sizes, self.members, self.norm = (inputs, *settings.hidden, outputs), members, settings.norm
         flat = torch.zeros(sum(members * wide * (narrow + 1) for narrow, wide in pairwise(self.sizes)))
         for index, (weights, _) in enumerate(self._split(flat)):
@@ -62,7 +70,9 @@ class Mlp:
 
     def _split(self, flat: Tensor) -> Layers:
         shapes = [(self.members, wide, width) for narrow, wide in pairwise(self.sizes) for width in (narrow, 1)]
-        parts = [part.view(shape) for part, shape in zip(flat.split([a * b * c for a, b, c in shapes]), shapes, strict=True)]
+        parts = [
+            part.view(shape) for part, shape in zip(flat.split([a * b * c for a, b, c in shapes]), shapes, strict=True)
+        ]
         return list(zip(parts[::2], parts[1::2], strict=True))
 
     def clone(self) -> "Mlp":
@@ -136,7 +146,9 @@ class Mlp:
         return {key: tensor.cpu().numpy().copy() for key, tensor in weights.items()}
 
     def fits(self, name: str, weights: dict[str, Array]) -> bool:
-        found: Sequence[Array] = [array for key, array in weights.items() if key.startswith(name) and key.endswith("weight")]
+        found: Sequence[Array] = [
+            array for key, array in weights.items() if key.startswith(name) and key.endswith("weight")
+        ]
         return sorted(array.shape[1:] for array in found) == sorted(pairwise(self.sizes))
 
     def load(self, name: str, weights: dict[str, Array]) -> None:

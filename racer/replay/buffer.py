@@ -26,11 +26,19 @@ class ReplayBuffer:
         row_bytes, free = 2 * shapes.inputs * kind.itemsize + 4 * (shapes.actions + 2), _usable_memory()
         if COPIES_WHILE_SAVING * row_bytes * capacity > free:
             raise RacerError(
-                f"A replay buffer of {capacity:,} transitions needs {COPIES_WHILE_SAVING * row_bytes * capacity / 1e9:,.1f} GB while it "
-                f"is saved, and {free / 1e9:,.1f} GB are free. Set replay.capacity to {int(0.9 * free / COPIES_WHILE_SAVING / row_bytes)} or less."
+                f"A replay buffer of {capacity:,} transitions needs "
+                f"{COPIES_WHILE_SAVING * row_bytes * capacity / 1e9:,.1f} GB while it "
+                f"is saved, and {free / 1e9:,.1f} GB are free. Set replay.capacity to "
+                f"{int(0.9 * free / COPIES_WHILE_SAVING / row_bytes)} or less."
             )
         self.capacity, self.added, self._random = capacity, 0, random
-        columns = [((shapes.inputs,), kind), ((shapes.actions,), np.float32), ((), np.float32), ((), np.float32), ((shapes.inputs,), kind)]
+        columns = [
+            ((shapes.inputs,), kind),
+            ((shapes.actions,), np.float32),
+            ((), np.float32),
+            ((), np.float32),
+            ((shapes.inputs,), kind),
+        ]
         self.stored = Transitions(*(np.zeros((capacity, *shape), dtype) for shape, dtype in columns))
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""Hindsight experience replay (Andrychowicz et al. 2017): a finished episode is stored again with goals that it reached."""
+"""Hindsight experience replay (Andrychowicz et al. 2017): an episode is stored again with goals it reached."""
 
 from collections.abc import Callable
 
@@ -14,15 +14,26 @@ GoalFunction = Callable[[Array, Array, dict[str, object]], Array]  # achieved, d
 
 class HindsightAdder:
     def __init__(
-        self, shapes: Shapes, cars: int, gamma: float, settings: Replaying, reward: GoalFunction, reached: GoalFunction | None, random: np.random.Generator
+        self,
+        shapes: Shapes,
+        cars: int,
+        gamma: float,
+        settings: Replaying,
+        reward: GoalFunction,
+        reached: GoalFunction | None,
+        random: np.random.Generator,
     ) -> None:
         self._goal, self._gamma, self._settings, self._random = shapes.goal, gamma, settings, random
         self._reward, self._reached = reward, reached  # the second only where reaching a goal ends the episode
         self._episodes: list[list[Transitions]] = [[] for _ in range(cars)]
 
-    def add(self, observation: Array, action: Array, reward: Array, next_observation: Array, terminated: Array, ended: Array) -> Transitions:
+    def add(
+        self, observation: Array, action: Array, reward: Array, next_observation: Array, terminated: Array, ended: Array
+    ) -> Transitions:
         discount = (self._gamma * ~terminated).astype(np.float32)
-        step = Transitions(observation.copy(), action.copy(), reward.astype(np.float32), discount, next_observation.copy())
+        step = Transitions(
+            observation.copy(), action.copy(), reward.astype(np.float32), discount, next_observation.copy()
+        )
         stored = [step]
         for car, episode in enumerate(self._episodes):
             episode.append(step.rows(slice(car, car + 1)))
@@ -42,7 +53,9 @@ class HindsightAdder:
         achieved, original = copy.next_observation[:, :size], copy.next_observation[:, size : 2 * size]
         terminal = copy.discount == 0
         if self._reached:  # an end by the old goal no longer counts; a crash still does
-            terminal = terminal & ~np.asarray(self._reached(achieved, original, {}), bool) | np.asarray(self._reached(achieved, goals, {}), bool)
+            terminal = terminal & ~np.asarray(self._reached(achieved, original, {}), bool) | np.asarray(
+                self._reached(achieved, goals, {}), bool
+            )
         for rows in (copy.observation, copy.next_observation):
             rows[:, : 3 * size] = goal_numbers(rows[:, :size], goals)
         rewards = np.asarray(self._reward(achieved, goals, {}), np.float32).reshape(len(steps))

@@ -16,7 +16,9 @@ class NStepAdder:
         self._reward = np.zeros((n, cars))
         self._age = np.full((n, cars), -1)  # rewards summed; -1 is an empty slot
 
-    def add(self, observation: Array, action: Array, reward: Array, next_observation: Array, terminated: Array, ended: Array) -> Transitions:
+    def add(
+        self, observation: Array, action: Array, reward: Array, next_observation: Array, terminated: Array, ended: Array
+    ) -> Transitions:
         """Takes one step of every car, and returns copies of the transitions that it completes."""
         slot = self._slot = (self._slot + 1) % self._n
         self._observation[slot], self._action[slot], self._reward[slot], self._age[slot] = observation, action, 0, 0
@@ -28,4 +30,6 @@ class NStepAdder:
         discount = self._gamma ** self._age[ready] * ~terminated[car]
         self._age[ready] = -1
         sums = self._reward[ready].astype(np.float32)
-        return Transitions(self._observation[ready], self._action[ready], sums, discount.astype(np.float32), next_observation[car])
+        return Transitions(
+            self._observation[ready], self._action[ready], sums, discount.astype(np.float32), next_observation[car]
+        )

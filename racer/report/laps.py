@@ -7,8 +7,8 @@ import numpy as np
 from racer.driving.entrants import Entrant
 from racer.driving.event import Event
 from sim_bridge.telemetry import Array, Telemetry
-from sim_bridge.torcs.server import Result
 from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.server import Result
 from sim_bridge.torcs.survey import survey
 
 REPORT_LAPS = 5
@@ -34,7 +34,9 @@ def drive(entrant: Entrant, track: str, car: str, name: str) -> DrivenLap:
     distance = states.from_start[0] + states.raced - (best + 1) * length  # the grid lies before the line
     ticks = (states.laps == best) & (states.lap_time >= 0)
     controls = outcome.recording.controls["0"][ticks]
-    return DrivenLap(name, result, result.best_lap, Telemetry(states.data[ticks]), controls, np.maximum.accumulate(distance[ticks]))
+    return DrivenLap(
+        name, result, result.best_lap, Telemetry(states.data[ticks]), controls, np.maximum.accumulate(distance[ticks])
+    )
 
 
 def time_gained(lap: DrivenLap, rival: DrivenLap) -> Array:

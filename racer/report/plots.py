@@ -41,11 +41,15 @@ def moving_mean(values: Array) -> Array:
 
 def learning_curves(runs: dict[str, History], racing: bool, robot: RobotLap | None) -> Figure:
     figure, panels = _figure(1, 2, 3.8)
-    first = ("eval/lap_time", "Best lap of each trial (s)") if racing else ("eval/mean_reward", "Mean return of each trial")
+    first = (
+        ("eval/lap_time", "Best lap of each trial (s)") if racing else ("eval/mean_reward", "Mean return of each trial")
+    )
     for axes, (tag, label) in zip(panels, (first, ("rollout/ep_rew_mean", "Return while training")), strict=True):
         everything: list[float] = []
         for index, (name, history) in enumerate(runs.items()):
-            seconds, values = np.array([(record["seconds"], record[tag]) for record in history if tag in record]).reshape(-1, 2).T
+            seconds, values = (
+                np.array([(record["seconds"], record[tag]) for record in history if tag in record]).reshape(-1, 2).T
+            )
             colour = colormaps["tab20"]((2 * index + index // 10) % 20)
             axes.plot(seconds, values, ".", color=colour, alpha=0.35, markersize=5)
             axes.plot(seconds, moving_mean(values), color=colour, label=_plain(name))
@@ -53,7 +57,9 @@ def learning_curves(runs: dict[str, History], racing: bool, robot: RobotLap | No
         if tag == "eval/lap_time" and robot:
             axes.axhline(robot.time, color="black", linestyle="--", linewidth=1, label=f"best robot ({robot.robot})")
         if tag == "eval/lap_time" and everything and max(everything) > (ceiling := 1.2 * float(np.median(everything))):
-            axes.set_ylim(0.98 * min(*everything, robot.time if robot else np.inf), ceiling)  # the first laps would flatten the rest
+            axes.set_ylim(
+                0.98 * min(*everything, robot.time if robot else np.inf), ceiling
+            )  # the first laps would flatten the rest
         axes.set(xlabel="Wall time (s)", ylabel=label, xlim=(0, None))
     panels[0].legend(frameon=False, fontsize="small")
     return figure
@@ -66,7 +72,15 @@ def _outline(axes: Axes, track: TrackMap) -> None:
     step = next(metres for metres in (250, 500, 1000, 2000, 10**9) if track.length / metres < 14)
     for metres in range(0, int(track.length - step / 3), step):
         place = track.locate(np.array(float(metres)), np.array(-track.length / 400))
-        axes.text(float(place[0]), float(place[1]), f"{metres} m" if metres else "start", fontsize=8, color="#555555", ha="center", va="center")
+        axes.text(
+            float(place[0]),
+            float(place[1]),
+            f"{metres} m" if metres else "start",
+            fontsize=8,
+            color="#555555",
+            ha="center",
+            va="center",
+        )
     axes.margins(0.07)
     axes.set_aspect("equal")
     axes.axis("off")
@@ -76,8 +90,14 @@ def driven_line(track: TrackMap, lap: DrivenLap) -> Figure:
     figure, (axes,) = _figure(1, 1, 6)
     _outline(axes, track)
     points = np.stack([lap.states.x, lap.states.y], 1)
-    line = LineCollection(list(np.stack([points[:-1], points[1:]], 1)), array=lap.states.speed_x[1:], cmap="turbo", linewidth=2.5, capstyle="round")
-    figure.colorbar(axes.add_collection(line), ax=axes, label="Speed (km/h)", shrink=0.7)  # type: ignore[arg-type]
+    line = LineCollection(
+        list(np.stack([points[:-1], points[1:]], 1)),
+        array=lap.states.speed_x[1:],
+        cmap="turbo",
+        linewidth=2.5,
+        capstyle="round",
+    )
+    figure.colorbar(axes.add_collection(line), ax=axes, label="Speed (km/h)", shrink=0.7)
     return figure
 
 
@@ -104,10 +124,21 @@ def endings(track: TrackMap, episodes: Sequence[dict[str, Any]]) -> Figure:
     figure, (on_map, over_time) = _figure(1, 2, 4.2)
     _outline(on_map, track)
     for index, (ending, marker) in enumerate(FAILURES.items()):
-        seconds, metres = np.array([(own["seconds"], own["from_start"]) for own in episodes if own["ending"] == ending]).reshape(-1, 2).T
+        seconds, metres = (
+            np.array([(own["seconds"], own["from_start"]) for own in episodes if own["ending"] == ending])
+            .reshape(-1, 2)
+            .T
+        )
         if len(metres):
             on_map.plot(*track.locate(metres, np.array(0)), marker, color=f"C{index + 1}", alpha=0.5)
-            over_time.plot(seconds, metres, marker, color=f"C{index + 1}", alpha=0.6, label=f"{ending.replace('_', ' ')} ({len(metres)})")
+            over_time.plot(
+                seconds,
+                metres,
+                marker,
+                color=f"C{index + 1}",
+                alpha=0.6,
+                label=f"{ending.replace('_', ' ')} ({len(metres)})",
+            )
     over_time.set(xlabel="Wall time (s)", ylabel="Distance from the line (m)", ylim=(0, track.length))
     if over_time.lines:
         figure.legend(loc="outside upper right", ncols=5, frameon=False)

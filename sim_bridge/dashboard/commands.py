@@ -21,13 +21,17 @@ class CommandSet:
 
     def set_up(self) -> list[bytes]:
         """Some of these write to the device's EEPROM, so they are sent once per connection."""
-        bars = [self.define(slot) + bytes([0b11111 << (4 - slot) & 0b11111] * 7 + [0]) for slot in range(len(BAR_GLYPHS))]
+        bars = [
+            self.define(slot) + bytes([0b11111 << (4 - slot) & 0b11111] * 7 + [0]) for slot in range(len(BAR_GLYPHS))
+        ]
         return [command for command in (self.prepare, *bars, self.clear) if command]
 
     def changes(self, shown: Screen, wanted: Screen) -> bytes:
         data = b""
         for row, (old, new) in enumerate(zip(shown, wanted, strict=True)):
-            for changed, run in groupby(range(COLUMNS), [was != now for was, now in zip(old, new, strict=True)].__getitem__):
+            for changed, run in groupby(
+                range(COLUMNS), [was != now for was, now in zip(old, new, strict=True)].__getitem__
+            ):
                 if changed:
                     columns = list(run)
                     data += self.move(row, columns[0]) + b"".join(self._cell(new[column]) for column in columns)

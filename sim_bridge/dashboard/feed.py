@@ -46,4 +46,12 @@ class Feed:
         state, controls = self.latest
         engine = (int(state.gear), float(state.rpm) / 10 * RPM_PER_RADIAN, self._max_rpm, float(state.speed_x))
         pedals = (float(controls[ACCEL]), float(controls[BRAKE]), float(controls[STEER]), float(controls[CLUTCH]))
-        return Reading(self._car, self._track, int(state.laps) + 1, *engine, *pedals, float(state.lap_time), float(state.last_lap_time))
+        return Reading(
+            self._car,
+            self._track,
+            int(state.laps) + 1,
+            *engine,
+            *pedals,
+            float(state.lap_time),
+            float(state.last_lap_time),
+        )

@@ -40,7 +40,9 @@ class Receiver:
 
     def take(self, packet: bytes) -> None:
         own = len(packet) == OWN.size and packet.startswith(MAGIC)
-        values = OWN.unpack(packet)[1:] if own else RFACTOR[len(packet)].unpack(packet) if len(packet) in RFACTOR else ()
+        values = (
+            OWN.unpack(packet)[1:] if own else RFACTOR[len(packet)].unpack(packet) if len(packet) in RFACTOR else ()
+        )
         if not values or not all(map(math.isfinite, values[2:])):
             self.dropped += 1
             return

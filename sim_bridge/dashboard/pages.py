@@ -35,12 +35,16 @@ def _scrolled(text: str, now: float) -> str:
 def engine(reading: Reading, now: float) -> Screen:
     whole, part = divmod(round(5 * COLUMNS * min(1.0, max(0.0, reading.rpm / max(reading.max_rpm, 1)))), 5)
     gear = "R" if reading.gear < 0 else "N" if reading.gear == 0 else _number(reading.gear, 1)
-    return BAR_GLYPHS[-1] * whole + (BAR_GLYPHS[part - 1] if part else ""), f"{gear} {_number(reading.rpm, 5)}r {_number(reading.speed, 3)}km/h"
+    return BAR_GLYPHS[-1] * whole + (
+        BAR_GLYPHS[part - 1] if part else ""
+    ), f"{gear} {_number(reading.rpm, 5)}r {_number(reading.speed, 3)}km/h"
 
 
 def pedals(reading: Reading, now: float) -> Screen:
     side = " " if abs(reading.steering) < 0.005 else "L" if reading.steering > 0 else "R"
-    throttle, brake, steering, clutch = (_number(100 * share, 3) for share in (reading.throttle, reading.brake, reading.steering, reading.clutch))
+    throttle, brake, steering, clutch = (
+        _number(100 * share, 3) for share in (reading.throttle, reading.brake, reading.steering, reading.clutch)
+    )
     return f"Thr {throttle}  Brk {brake}", f"St {side}{steering}  Clu {clutch}"
 
 

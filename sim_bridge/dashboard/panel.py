@@ -20,7 +20,14 @@ TERMINAL = "terminal"
 
 
 class Panel:
-    def __init__(self, source: Source, port: str, commands: CommandSetName = "matrix-orbital", baud: int = 9600, page_seconds: float = 0) -> None:
+    def __init__(
+        self,
+        source: Source,
+        port: str,
+        commands: CommandSetName = "matrix-orbital",
+        baud: int = 9600,
+        page_seconds: float = 0,
+    ) -> None:
         require(page_seconds >= 0, "The LCD's page time", page_seconds, "0 or more seconds")
         require(300 <= baud <= 4_000_000, "The LCD's baud rate", baud, "from 300 to 4000000")
         self._source, self._port, self._baud, self._page_seconds = source, port, baud, page_seconds
@@ -38,7 +45,8 @@ class Panel:
                 self._open()
             except (OSError, ValueError) as error:
                 raise RacerError(
-                    f"Cannot open the LCD at {port}: {error}. `python -m serial.tools.list_ports` lists the ports, and --lcd {TERMINAL} needs none."
+                    f"Cannot open the LCD at {port}: {error}. `python -m serial.tools.list_ports` lists the "
+                    f"ports, and --lcd {TERMINAL} needs none."
                 ) from None
 
     def __enter__(self) -> Self:
@@ -89,7 +97,9 @@ class Panel:
                     self._exchange()
             except Exception as error:  # pyserial lets through the errors of whatever lies beneath it
                 if self._device:
-                    logging.getLogger("sim_bridge").warning("The LCD at %s failed (%s); it will be picked up again.", self._port, error)
+                    logging.getLogger("sim_bridge").warning(
+                        "The LCD at %s failed (%s); it will be picked up again.", self._port, error
+                    )
                 self._close()
                 self._retry_at = time.monotonic() + RETRY_PERIOD
         self._close()

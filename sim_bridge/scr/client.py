@@ -102,7 +102,8 @@ class ScrClient:
                 self.racing = True
                 return
         raise TorcsFault(
-            f"No SCR server answered at {host}:{port} in {patience:g} s: stock TORCS has no SCR server; try `racer serve`. "
+            f"No SCR server answered at {host}:{port} in {patience:g} s: stock TORCS has no SCR server; try "
+            "`racer serve`. "
             "A patched TORCS must be waiting at the start of a race, with no other client on that port."
         )
 
@@ -161,7 +162,9 @@ class ScrClient:
                 self._drain()
             if datagram is not None:
                 self._take(datagram)
-            if not (self._unread or self._ended) and (time.monotonic() > deadline or (datagram is None and (gone or not self._alive()))):
+            if not (self._unread or self._ended) and (
+                time.monotonic() > deadline or (datagram is None and (gone or not self._alive()))
+            ):
                 self._drain()
                 if not (self._unread or self._ended):
                     raise self._silence(gone)

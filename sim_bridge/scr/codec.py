@@ -13,7 +13,10 @@ IDENTIFIED, RESTART, SHUTDOWN, FRAME_REQUEST = b"***identified***", b"***restart
 _GROUP = re.compile(r"\(\s*([^\s()]+)([^()]*)\)")
 _BY_NAME = {field.scr_name: field for field in FIELDS}
 # A state without these cannot be driven from; it has probably been cut short.
-_ESSENTIAL = frozenset("angle curLapTime damage distFromStart distRaced gear lastLapTime rpm speedX speedY speedZ track trackPos wheelSpinVel".split())
+_ESSENTIAL = frozenset(
+    "angle curLapTime damage distFromStart distRaced gear lastLapTime rpm "
+    "speedX speedY speedZ track trackPos wheelSpinVel".split()
+)
 
 
 def encode_init(angles: Sequence[float]) -> bytes:

@@ -11,13 +11,17 @@ ACTION_BOUNDS = {
     "throttle-brake": ((-1, 0, 0), (1, 1, 1)),
 }
 COASTING = -0.2  # the pedal's position between brake and throttle
-DISCRETE_ACTIONS = np.array([(steer, pedal) for pedal in (1.0, 0.1, -0.8) for steer in (0, -0.12, 0.12, -0.35, 0.35, -0.8, 0.8)])
+DISCRETE_ACTIONS = np.array(
+    [(steer, pedal) for pedal in (1.0, 0.1, -0.8) for steer in (0, -0.12, 0.12, -0.35, 0.35, -0.8, 0.8)]
+)
 
 
 def wishes(kind: str, actions: Array) -> Array:
     """One row of steering, throttle and brake per car."""
     if not np.isfinite(actions).all():
-        raise RacerError("An action is NaN or infinite. If a network chose it, it has diverged: lower the learning rate.")
+        raise RacerError(
+            "An action is NaN or infinite. If a network chose it, it has diverged: lower the learning rate."
+        )
     if kind == "discrete":
         chosen = actions.reshape(-1).astype(int)
         if not ((chosen >= 0) & (chosen < len(DISCRETE_ACTIONS))).all():

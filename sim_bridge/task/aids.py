@@ -37,7 +37,9 @@ class Aids:
         driven_speed = (spin[:, self._driven[0]] + spin[:, self._driven[1]]) * (self._driven_radius / 2)
         steer, accel, brake = wished[:, 0], wished[:, 1], wished[:, 2]
         if interface.steering_fade:
-            steer = steer * (interface.steering_fade / _between(km_h, interface.steering_fade, 4 * interface.steering_fade))
+            steer = steer * (
+                interface.steering_fade / _between(km_h, interface.steering_fade, 4 * interface.steering_fade)
+            )
         if interface.crawl_speed:
             crawling = km_h < interface.crawl_speed
             accel, brake = np.maximum(accel, 0.5 * crawling), brake * ~crawling

@@ -22,7 +22,14 @@ def classic_numbers(telemetry: Telemetry) -> Array:
     """The 29 numbers of the DDPG forks of gym_torcs, in their order and scaling."""
     speeds = [telemetry.speed_x / 300, telemetry.speed_y / 300, telemetry.speed_z / 300]
     return np.column_stack(
-        [telemetry.angle / np.pi, telemetry.ranges / 200, telemetry.track_pos, *speeds, telemetry.wheel_spin / 100, telemetry.rpm / 10000]
+        [
+            telemetry.angle / np.pi,
+            telemetry.ranges / 200,
+            telemetry.track_pos,
+            *speeds,
+            telemetry.wheel_spin / 100,
+            telemetry.rpm / 10000,
+        ]
     )
 
 
@@ -87,7 +94,9 @@ class Cockpit:
             return np.nan_to_num(telemetry.opponents / 200, nan=1)
         if name == "camera":
             if "img" not in telemetry.extra:
-                raise RacerError("This driver sees through the camera, but the server sends no picture. Start vtorcs with -vision.")
+                raise RacerError(
+                    "This driver sees through the camera, but the server sends no picture. Start vtorcs with -vision."
+                )
             rows_from_the_bottom = np.reshape(telemetry.extra["img"], (-1, CAMERA_SIZE, CAMERA_SIZE, 3))
             return rows_from_the_bottom[:, ::-1].astype(np.uint8)
         return getattr(self._atlas, name)(telemetry)

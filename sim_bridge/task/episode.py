@@ -119,16 +119,24 @@ class Referee:
             endings[happened] = ending
         return endings
 
-    def reward(self, before: Telemetry, actions: Array, after: Telemetry, seconds: Array, swerve: Array, crashed: Array) -> Array:
+    def reward(
+        self, before: Telemetry, actions: Array, after: Telemetry, seconds: Array, swerve: Array, crashed: Array
+    ) -> Array:
         episode, gained = self._episode, after.raced - before.raced
         if self._function:  # the user's function sees one car at a time
             cars = zip(before.data, actions, after.data, strict=True)
-            rewards = np.array([float(self._function(Telemetry(old), action, Telemetry(new.copy()))) for old, action, new in cars])
+            rewards = np.array(
+                [float(self._function(Telemetry(old), action, Telemetry(new.copy()))) for old, action, new in cars]
+            )
             require(bool(np.isfinite(rewards).all()), "The result of your reward function", rewards.tolist(), "finite")
             return rewards
         if episode.reward == "classic":
             return classic_reward(before, actions, after)
         if episode.reward == "progress":
             return gained
-        costs = episode.crash_cost * crashed + episode.damage_cost * (after.damage - before.damage) + episode.steering_cost * swerve**2
+        costs = (
+            episode.crash_cost * crashed
+            + episode.damage_cost * (after.damage - before.damage)
+            + episode.steering_cost * swerve**2
+        )
         return gained * self._period / np.maximum(seconds, 1e-3) - costs

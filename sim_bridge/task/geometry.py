@@ -16,7 +16,9 @@ PICTURE_SIZE = 32
 def _bends(track: TrackMap) -> Array:
     """Mean curvature of each stretch, compressed so that hairpins do not drown out fast bends."""
     heading = {ahead: track.at("heading", track.distances + ahead) for ahead in STRETCHES}
-    return np.stack([np.arcsinh(150 * (heading[far] - heading[near]) / (far - near)) / 2 for near, far in pairwise(STRETCHES)], 1)
+    return np.stack(
+        [np.arcsinh(150 * (heading[far] - heading[near]) / (far - near)) / 2 for near, far in pairwise(STRETCHES)], 1
+    )
 
 
 def _terrain(track: TrackMap) -> Array:
@@ -25,7 +27,11 @@ def _terrain(track: TrackMap) -> Array:
 
     slopes = [8 * (ahead("z", far) - ahead("z", near)) / (far - near) for near, far in pairwise((-4, 4, 20, 50, 110))]
     banking = [6 * ahead("banking", metres) for metres in (0, 40)]
-    sides = [(kind + side, metres) for side in ("_left", "_right") for kind, metres in (("paved", 5), ("paved", 30), ("wall", 15))]
+    sides = [
+        (kind + side, metres)
+        for side in ("_left", "_right")
+        for kind, metres in (("paved", 5), ("paved", 30), ("wall", 15))
+    ]
     return np.stack([*slopes, *banking, *(np.tanh(ahead(name, metres) / 3) for name, metres in sides)], 1)
 
 
@@ -96,7 +102,10 @@ class Atlas:
         pictures = np.empty(east.shape, np.uint8)
         for index, (raster, corner, cell) in enumerate(self._rasters):
             cars = self._which == index
-            column, row = (((metres[cars] - origin) / cell).astype(np.int32) for metres, origin in zip((east, north), corner.tolist(), strict=True))
+            column, row = (
+                ((metres[cars] - origin) / cell).astype(np.int32)
+                for metres, origin in zip((east, north), corner.tolist(), strict=True)
+            )
             pictures[cars] = raster[np.clip(column, 0, raster.shape[0] - 1), np.clip(row, 0, raster.shape[1] - 1)]
         return pictures[..., None]
 
@@ -111,5 +120,7 @@ def _raster(track: TrackMap) -> tuple[Array, Array, float]:
     for track_pos in np.linspace(1.3, 0, int(2 * track.column("width").max() / cell)):
         for side in (track_pos, -track_pos):
             x, y = track.locate(along, np.array(side))
-            raster[((x - corner[0]) / cell).astype(int), ((y - corner[1]) / cell).astype(int)] = int(255 * (1 - (track_pos / 1.3) ** 2))
+            raster[((x - corner[0]) / cell).astype(int), ((y - corner[1]) / cell).astype(int)] = int(
+                255 * (1 - (track_pos / 1.3) ** 2)
+            )
     return raster, corner, cell

@@ -7,7 +7,27 @@ from sim_bridge.errors import require
 
 Part = Literal["classic", "motion", "ranges", "lookahead", "terrain", "landmarks", "opponents", "topdown", "camera"]
 MAP_PARTS = frozenset({"lookahead", "terrain", "landmarks", "topdown"})
-NARROW_ANGLES = (-45.0, -19.0, -12.0, -7.0, -4.0, -2.5, -1.7, -1.0, -0.5, 0.0, 0.5, 1.0, 1.7, 2.5, 4.0, 7.0, 12.0, 19.0, 45.0)
+NARROW_ANGLES = (
+    -45.0,
+    -19.0,
+    -12.0,
+    -7.0,
+    -4.0,
+    -2.5,
+    -1.7,
+    -1.0,
+    -0.5,
+    0.0,
+    0.5,
+    1.0,
+    1.7,
+    2.5,
+    4.0,
+    7.0,
+    12.0,
+    19.0,
+    45.0,
+)
 
 
 @dataclass(frozen=True)

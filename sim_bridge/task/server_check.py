@@ -23,9 +23,13 @@ class ServerCheck:
             tick = sorted(self._ticks)[len(self._ticks) // 2]
             if len(self._ticks) == TICKS_MEASURED and tick > 1.25 * self._period:
                 warn(
-                    "The server ticks every %.3g s, too slowly for this driver's control period of %g s, so it will drive "
-                    "worse. Train one with a control period of %.1g s.", tick, self._period, tick,
-                )  # fmt: skip
+                    "The server ticks every %.3g s, too slowly for this driver's control period of %g s, so it "
+                    "will drive "
+                    "worse. Train one with a control period of %.1g s.",
+                    tick,
+                    self._period,
+                    tick,
+                )
         from_start, raced = float(state.from_start), float(state.raced)
         if self._track and self._place:
             # At the line distFromStart falls by one lap more than distRaced rises.
@@ -34,7 +38,10 @@ class ServerCheck:
                 warn(
                     "The server's lap is %.0f m, but the driver's map of %s is %.0f m: it runs another track. "
                     "Load %s there, or use a driver without a map, such as allrounder.",
-                    length, self._track.name, self._track.length, self._track.name,
-                )  # fmt: skip
+                    length,
+                    self._track.name,
+                    self._track.length,
+                    self._track.name,
+                )
                 self._track = None
         self._place = (from_start, raced)

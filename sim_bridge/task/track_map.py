@@ -8,7 +8,19 @@ from sim_bridge.telemetry import Array
 
 # Metres and radians. Banking is the rise per metre to the left. The last four are distances from the
 # road's edge to the end of the paving and to the first wall.
-MAP_COLUMNS = ("x", "y", "z", "heading", "width", "banking", "friction", "paved_left", "paved_right", "wall_left", "wall_right")
+MAP_COLUMNS = (
+    "x",
+    "y",
+    "z",
+    "heading",
+    "width",
+    "banking",
+    "friction",
+    "paved_left",
+    "paved_right",
+    "wall_left",
+    "wall_right",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,4 +50,6 @@ class TrackMap:
     def locate(self, from_start: Array, track_pos: Array) -> tuple[Array, Array]:
         """World x and y, from SCR's distFromStart and trackPos."""
         heading, leftward = self.at("heading", from_start), track_pos * self.at("width", from_start) / 2
-        return self.at("x", from_start) - leftward * np.sin(heading), self.at("y", from_start) + leftward * np.cos(heading)
+        return self.at("x", from_start) - leftward * np.sin(heading), self.at("y", from_start) + leftward * np.cos(
+            heading
+        )

@@ -48,7 +48,9 @@ class ForeignTorcs:
         self._log = Path(name)
         with open(descriptor, "wb") as log:
             guard = [sys.executable, "-m", __name__, *words]
-            self._guard = subprocess.Popen(guard, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=os.name != "nt")
+            self._guard = subprocess.Popen(
+                guard, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=os.name != "nt"
+            )
         self.close = weakref.finalize(self, _end, self._guard, self._log)
 
     @property

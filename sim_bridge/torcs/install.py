@@ -25,7 +25,11 @@ def find_torcs() -> Installation:
     if sys.platform != "linux":
         raise RacerError(f"The local engine runs on Linux only (on Windows, inside WSL). {WAY_OUT}")
     chosen = os.environ.get(PREFIX_VARIABLE)
-    roots = [Path(chosen).expanduser().resolve() / part for part in ("usr", "")] if chosen else [Path("/usr"), Path("/usr/local")]
+    roots = (
+        [Path(chosen).expanduser().resolve() / part for part in ("usr", "")]
+        if chosen
+        else [Path("/usr"), Path("/usr/local")]
+    )
     for root in roots:
         programs = [*sorted(root.glob("lib/*/torcs/torcs-bin")), *sorted(root.glob("lib*/torcs/torcs-bin"))]
         data = root / "share/games/torcs"
@@ -37,7 +41,8 @@ def find_torcs() -> Installation:
             "usr/lib/*/torcs and usr/share/games/torcs, or unset it."
         )
     raise RacerError(
-        f"TORCS is not installed. Run `sudo apt-get install torcs`, or set {PREFIX_VARIABLE} to an unpacked copy. {WAY_OUT}"
+        f"TORCS is not installed. Run `sudo apt-get install torcs`, or set {PREFIX_VARIABLE} to an unpacked copy. "
+        f"{WAY_OUT}"
     )
 
 

@@ -57,7 +57,9 @@ def _release(resources: ExitStack, owner: int) -> None:
 
 
 class TorcsProcess:
-    def __init__(self, race: Race, settings: Mapping[str, object], descriptors: Sequence[int] = (), view: View | None = None) -> None:
+    def __init__(
+        self, race: Race, settings: Mapping[str, object], descriptors: Sequence[int] = (), view: View | None = None
+    ) -> None:
         torcs = find_torcs()
         self.events: list[Event] = []
         self._events_read = 0
@@ -66,17 +68,31 @@ class TorcsProcess:
             resources.callback(shutil.rmtree, self.folder, ignore_errors=True)
             write_profile(self.folder, torcs, race, view)
             environment = {name: text for name, text in os.environ.items() if not name.startswith("RACER_")}
-            rules = {"CARS": len(race.grid), "NO_DAMAGE": int(not race.count_damage), "NO_LAP_LIMIT": int(not race.lap_limit)}
+            rules = {
+                "CARS": len(race.grid),
+                "NO_DAMAGE": int(not race.count_damage),
+                "NO_LAP_LIMIT": int(not race.lap_limit),
+            }
             rules["NOISE_SEED"] = -1 if race.noise_seed is None else race.noise_seed
             environment |= {f"RACER_{name}": str(setting) for name, setting in {**rules, **settings}.items()}
             # An unpacked TORCS finds its unpacked dependencies in the two folders above its own.
             libraries = [self.folder / "lib/drivers" / SCR_MODULE, torcs.library / "lib", *torcs.library.parents[:2]]
-            environment["LD_LIBRARY_PATH"] = ":".join(filter(None, [*map(str, libraries), os.environ.get("LD_LIBRARY_PATH")]))
+            environment["LD_LIBRARY_PATH"] = ":".join(
+                filter(None, [*map(str, libraries), os.environ.get("LD_LIBRARY_PATH")])
+            )
             environment["LD_PRELOAD"] = f"{SCR_MODULE}.so"
             if view and not view.on_screen:
                 screen, environment["DISPLAY"] = start_screen(view)
                 resources.callback(_end, screen, grace=2)
-            command: list[str | Path] = [torcs.program, "-l", self.folder, "-L", self.folder / "lib", "-D", self.folder / "data"]
+            command: list[str | Path] = [
+                torcs.program,
+                "-l",
+                self.folder,
+                "-L",
+                self.folder / "lib",
+                "-D",
+                self.folder / "data",
+            ]
             with (self.folder / "output.log").open("wb") as log:
                 self._process = subprocess.Popen(
                     [*command, "-r", self.folder / "race.xml"],
@@ -109,7 +125,10 @@ class TorcsProcess:
             return []
         whole = text[: text.rfind(b"\n") + 1]
         self._events_read += len(whole)
-        fresh = [json.loads(line.replace(b"-nan", b"NaN").replace(b"nan", b"NaN").replace(b"inf", b"Infinity")) for line in whole.splitlines()]
+        fresh = [
+            json.loads(line.replace(b"-nan", b"NaN").replace(b"nan", b"NaN").replace(b"inf", b"Infinity"))
+            for line in whole.splitlines()
+        ]
         for event in fresh:
             if event["event"] == "ready":
                 self.events = []

@@ -24,7 +24,9 @@ def _write(path: Path, root: Element | str) -> None:
 
 def _name_in_torcs(car: ScrCar | Robot, torcs: Installation) -> str:
     if isinstance(car, ScrCar):  # TORCS keeps 31 bytes, and uses the name in parameter paths
-        plain = "".join(letter if letter.isascii() and (letter.isalnum() or letter in " .-") else "_" for letter in car.name)
+        plain = "".join(
+            letter if letter.isascii() and (letter.isalnum() or letter in " .-") else "_" for letter in car.name
+        )
         return plain[:28] + (f" {car.slot + 1}" if car.slot else "")
     slots = sections(read_params(torcs.data / "drivers" / car.module / f"{car.module}.xml"), "Robots", "index")
     return next(value(slot, "name") for slot in slots if slot.get("name") == str(car.slot))

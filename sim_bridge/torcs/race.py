@@ -59,11 +59,15 @@ class Race:
             for place, car in enumerate(self.grid, 1)
         }
         rules = {"laps": self.laps, "distance": 0, "starting order": "drivers list", "maximum drivers": MOST_CARS}
-        rules |= {"display mode": "normal", "splash menu": "no"} | ({} if self.use_fuel else {"fuel consumption factor": 0})
+        rules |= {"display mode": "normal", "splash menu": "no"} | (
+            {} if self.use_fuel else {"fuel consumption factor": 0}
+        )
         if self.practice:
             rules |= {"type": "practice", "Starting Grid": {"rows": 1}}
         track = {"name": self.track.name, "category": self.track.category}
-        return to_text(update(root, {"Tracks": {"1": track}, "Races": {"1": {"name": name}}, "Drivers": drivers, name: rules}))
+        return to_text(
+            update(root, {"Tracks": {"1": track}, "Races": {"1": {"name": name}}, "Drivers": drivers, name: rules})
+        )
 
 
 _STANDARD = {

@@ -46,8 +46,12 @@ def bind(host: str, port: int) -> socket.socket:
     except OSError as error:
         listener.close()
         if error.errno == errno.EADDRINUSE:
-            raise RacerError(f"UDP port {port} is busy: another program holds it. End that program, or choose another port.") from None
-        raise RacerError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose an address of this machine.") from None
+            raise RacerError(
+                f"UDP port {port} is busy: another program holds it. End that program, or choose another port."
+            ) from None
+        raise RacerError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose an address of this machine."
+        ) from None
     return listener
 
 
@@ -99,7 +103,11 @@ class Server:
             raise self.process.fault("gave no result")
         return [
             Result(
-                tuple(Lap(lap["time"], bool(lap["valid"])) for lap in events if lap["event"] == "lap" and lap["car"] == final["car"]),
+                tuple(
+                    Lap(lap["time"], bool(lap["valid"]))
+                    for lap in events
+                    if lap["event"] == "lap" and lap["car"] == final["car"]
+                ),
                 **{key: final[key] for key in ("outcome", "damage", "top_speed", "position", "penalty")},
             )
             for final in finals

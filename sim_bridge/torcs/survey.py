@@ -42,7 +42,9 @@ def _survey(track: Track, car: ScrCar, edited: int) -> Survey:
             f"{found['gap']:.0f} m from its start. Close the loop in the track editor."
         )
     if car.fuel is not None and abs(found["fuel"] - car.fuel) > 0.1:
-        raise RacerError(f"fuel is {car.fuel:g} litres, but {car.car} takes {found['fuel']:g} at that end of its range.")
+        raise RacerError(
+            f"fuel is {car.fuel:g} litres, but {car.car} takes {found['fuel']:g} at that end of its range."
+        )
     spec = CarSpec(
         ratios=tuple(found["ratios"]),
         rev_limit=found["rev_limit"],

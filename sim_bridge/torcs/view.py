@@ -16,7 +16,16 @@ from sim_bridge.telemetry import Array
 
 Camera = Literal["behind", "far", "bonnet", "road", "side", "above", "trackside", "tv"]
 # TORCS's camera list, and the place in that list.
-_CAMERAS = {"behind": (0, 1), "far": (1, 0), "bonnet": (0, 2), "road": (0, 4), "side": (2, 0), "above": (3, 0), "trackside": (7, 0), "tv": (9, 0)}
+_CAMERAS = {
+    "behind": (0, 1),
+    "far": (1, 0),
+    "bonnet": (0, 2),
+    "road": (0, 4),
+    "side": (2, 0),
+    "above": (3, 0),
+    "trackside": (7, 0),
+    "tv": (9, 0),
+}
 _FRAME_HEADER = struct.Struct("4d")
 FRAME_PATIENCE = 60.0
 
@@ -43,7 +52,13 @@ class View:
         shown = int(self.instruments)
         camera_list, camera = _CAMERAS[self.camera]
         screen = {"current driver": driver_name, "camera head list": camera_list, "camera": camera, "enable mirror": 0}
-        boards = {"debug info": 0, "G graph": shown, "driver board": 2 * shown, "leader board": shown, "driver counter": shown}
+        boards = {
+            "debug info": 0,
+            "G graph": shown,
+            "driver board": 2 * shown,
+            "leader board": shown,
+            "driver counter": shown,
+        }
         no_map = {"map mode": 1}  # with software OpenGL, TORCS draws the map's dots but not its track
         return {"Display Mode": {"0": screen | boards | no_map}}
 
@@ -87,12 +102,28 @@ def start_screen(view: View) -> tuple[subprocess.Popen[bytes], str]:
     if not shutil.which("Xvfb"):
         raise RacerError("Drawing the 3D view off screen needs Xvfb. Run `sudo apt-get install xvfb`.")
     reading, writing = os.pipe()
-    command = ["Xvfb", "-displayfd", str(writing), "-screen", "0", f"{view.width}x{view.height}x24", "-nolisten", "tcp", "-terminate"]
+    command = [
+        "Xvfb",
+        "-displayfd",
+        str(writing),
+        "-screen",
+        "0",
+        f"{view.width}x{view.height}x24",
+        "-nolisten",
+        "tcp",
+        "-terminate",
+    ]
     quiet = subprocess.DEVNULL
-    server = subprocess.Popen(command, pass_fds=[writing], stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    server = subprocess.Popen(
+        command, pass_fds=[writing], stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+    )
     os.close(writing)
     number, deadline = b"", time.monotonic() + 30
-    while not number.endswith(b"\n") and _readable(reading, max(0, deadline - time.monotonic())) and (part := os.read(reading, 16)):
+    while (
+        not number.endswith(b"\n")
+        and _readable(reading, max(0, deadline - time.monotonic()))
+        and (part := os.read(reading, 16))
+    ):
         number += part
     os.close(reading)
     if not number.strip():

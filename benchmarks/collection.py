@@ -1,0 +1,48 @@
+"""Steps collected per second, with no learning: locally, and on Ray with one and two collectors."""
+
+import statistics
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import racer
+from benchmarks.common import Targets
+from racer.collect.cluster import Cluster
+from racer.collect.local import Subprocess
+from racer.collect.messages import Order, Pool
+from racer.presets import build_config
+
+CONFIG = build_config()
+ROUNDS, ORDERS = 5, 30
+
+
+def throughput(pools: list[Pool], order: Order) -> float:
+    steps, began = 0, time.perf_counter()
+    for pool in pools:
+        for _ in range(pool.depth):
+            pool.submit(order)
+    for turn in range(ORDERS * pools[0].depth // 2):
+        for pool in pools:
+            steps += pool.harvest().steps
+            if turn + pool.depth < ORDERS * pool.depth // 2:
+                pool.submit(order)
+    return steps / (time.perf_counter() - began)
+
+
+if __name__ == "__main__":
+    targets, order = Targets(), Order(racer.load("g-track-1").policy, 0, CONFIG.loop.round_steps)
+    with ExitStack() as stack:
+        clusters = [
+            stack.enter_context(closing(Cluster(replace(CONFIG, ray="local", collectors=count), (0,), None)))
+            for count in (2, 1)
+        ]
+        own = [stack.enter_context(closing(Subprocess(CONFIG, (seed,), None))) for seed in range(2)]
+        for count, cluster in zip((2, 1), clusters, strict=True):
+            rounds = [(throughput(own[:count], order), throughput([cluster], order)) for _ in range(ROUNDS)]
+            local, on_ray = map(statistics.median, zip(*rounds, strict=True))
+            targets.check(
+                f"Ray's cost with {count} collectors ({local:,.0f} local, {on_ray:,.0f} on Ray)",
+                1 - on_ray / local,
+                most=0.2,
+            )
+    targets.exit()

@@ -1,0 +1,41 @@
+"""Memory of a training run, all processes together, and its lap times.
+
+python -m benchmarks.memory [FLAGS OF racer train]      such as --minutes 30
+"""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+
+import racer
+from benchmarks.common import RACER, Targets, family_memory, scratch
+from racer.run_folder import RunFolder
+
+if __name__ == "__main__":
+    targets, samples = Targets(), []
+    with scratch() as folder:
+        began = time.monotonic()
+        run = psutil.Popen(
+            [*RACER, "train", *sys.argv[1:], "--out", str(folder)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        while run.poll() is None:
+            samples.append((time.monotonic() - began, family_memory(run)))
+            time.sleep(0.2)
+        history, capacity = RunFolder(folder).history(), RunFolder(folder).config().replay.capacity
+        result = racer.evaluate(folder)[0]
+    seconds, megabytes = np.array(samples).T
+    print(
+        f"{history[-1]['steps']:,} steps in {seconds[-1]:.0f} s; best lap {result['best_lap']}, "
+        f"{sum(lap['valid'] for lap in result['laps'])} valid laps"
+    )
+    targets.check("peak MB", megabytes.max(), most=1500)
+    full_at = (
+        min((record["seconds"] for record in history if record["steps"] > capacity), default=np.inf) + 70
+    )  # and saved once
+    if seconds[-1] - full_at > 300:
+        early, *_, late = (np.median(part) for part in np.array_split(megabytes[seconds > full_at], 4))
+        targets.check(f"last / first quarter with a full buffer ({late:.0f} / {early:.0f} MB)", late / early, most=1.03)
+    targets.exit()

@@ -1,0 +1,74 @@
+"""Every preset on g-track-1 with the same wall time: one table, and the plot of the docs.
+
+    python -m benchmarks.presets [MINUTES [PRESET ...]]
+
+Runs are kept in runs/presets, and those already there are not trained again.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+import racer
+from benchmarks.common import Targets, print_row, print_table
+from racer.presets import PRESETS
+from racer.run_folder import RunFolder
+
+RUNS, PLOT = Path("runs/presets"), Path("docs/images/presets.png")
+
+if __name__ == "__main__":
+    minutes, targets = float(sys.argv[1]) if sys.argv[1:] else 1, Targets()
+    names = sys.argv[2:] or [name for name in PRESETS if name != "td3"]
+    figure = Figure((10, 4), layout="constrained")
+    panels, lapped = figure.subplots(1, 2, sharey=True), []
+    print_table(["Preset", "Wall time (s)", "Steps", "First lap after (s)", "Best lap", "Valid laps of 5"])
+    for index, name in enumerate(names):
+        if not (RUNS / name).exists():
+            racer.train(name, minutes=minutes, out=RUNS / name)
+        if name == "her":
+            continue
+        history, result = RunFolder(RUNS / name).history(), racer.evaluate(RUNS / name)[0]
+        steps, seconds, laps = (
+            np.array(
+                [(own["steps"], own["seconds"], own["eval/lap_time"]) for own in history if "eval/lap_time" in own]
+            )
+            .reshape(-1, 3)
+            .T
+        )
+        first = round(seconds[0]) if len(laps) else None
+        print_row(
+            name,
+            round(history[-1]["seconds"]),
+            f"{history[-1]['steps']:,}",
+            first,
+            result["best_lap"],
+            sum(lap["valid"] for lap in result["laps"]),
+        )
+        lapped.append(result["best_lap"] is not None)
+        for axes, along in zip(panels, (steps, seconds), strict=True):
+            axes.plot(
+                along,
+                np.minimum.accumulate(laps),
+                ".-",
+                label=name,
+                color=colormaps["tab20"]((2 * index + index // 10) % 20),
+            )
+    for axes, label in zip(panels, ("Steps", "Wall time (s)"), strict=True):
+        axes.axhline(result["robot_best_lap"], color="black", linestyle="--", linewidth=1, label="best robot")
+        axes.set(xlabel=label, xscale="log", ylim=(37, 56))
+        axes.grid(alpha=0.25, which="both")
+    panels[0].set_ylabel("Best lap so far (s)")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    if not sys.argv[2:]:
+        figure.savefig(PLOT, dpi=90)
+    targets.check("share of the driving presets with a valid lap", np.mean(lapped), least=1)
+    if "her" in names:
+        targets.check(
+            "her: share of 100 stops within 2 m",
+            racer.evaluate(RUNS / "her", episodes=100)[0]["success_rate"],
+            least=0.8,
+        )
+    targets.exit()

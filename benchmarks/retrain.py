@@ -1,0 +1,79 @@
+"""Retrains the shipped drivers and writes their cards; or, for ovals and dirt tracks, prints their table.
+
+python -m benchmarks.retrain [NAME ...]     NAME: a shipped driver, any other track, road, oval or dirt
+"""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+
+import racer
+from benchmarks.common import RACER, hardware, print_row, scratch
+from racer.driving.driver import DRIVER_FILE, shipped_folder
+from sim_bridge.torcs.catalog import tracks
+from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.survey import survey
+
+UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen"]
+PRACTISED = (
+    "aalborg alpine-1 brondehach corkscrew e-track-1 e-track-2 e-track-4 e-track-6 eroad forza g-track-2 wheel-1"
+)
+SPECIAL = {
+    "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 --steps 600000",
+    "allrounder": f"sensors --track {PRACTISED} --noisy --loop.cars 48 --loop.trial-laps 1 --steps 700000",
+}
+
+
+def recipe(name: str) -> str:
+    """Track drivers differ in their budget alone, which follows the length of the lap."""
+    if name in SPECIAL:
+        return SPECIAL[name]
+    track = tracks()[name]
+    metres = survey(track, ScrCar("car1-trb1")).map.length
+    steps = min(max(70 * metres, 200_000), 1_000_000) if track.category == "road" else 120_000
+    return f"--track {name} --steps {int(round(steps, -4))}"
+
+
+def races(name: str, source: str) -> list[dict[str, object]]:
+    if name == "allrounder":
+        return [
+            result | {"noisy": noisy}
+            for noisy in (False, True)
+            for result in racer.evaluate(source, track=UNSEEN, laps=3, noisy=noisy)
+        ]
+    return racer.evaluate(source, laps=1 if name == "corkscrew-ow1" else 5)
+
+
+def retrain(name: str) -> None:
+    arguments = f"{recipe(name)} --seed 0"
+    with scratch() as folder:
+        began = time.monotonic()
+        subprocess.run(
+            [*RACER, "train", *shlex.split(arguments), "--out", folder / name], check=True, capture_output=True
+        )
+        seconds, results = round(time.monotonic() - began), races(name, str(folder / name))
+        if name in SPECIAL or tracks()[name].category == "road":
+            (home := shipped_folder() / name).mkdir(exist_ok=True)
+            shutil.copy(folder / name / "best" / DRIVER_FILE, home)
+            card = {
+                "command": f"racer train {arguments}",
+                "seed": 0,
+                "training_seconds": seconds,
+                "hardware": hardware(),
+                "races": results,
+            }
+            (home / "card.json").write_text(json.dumps(card, indent=1) + "\n")
+    for result in results:
+        ours, robot = result["best_lap"], result["robot_best_lap"]
+        valid = sum(lap["valid"] for lap in result["laps"])  # type: ignore[attr-defined]
+        print_row(result["track"], seconds, ours, robot, ours and robot and ours / robot, valid)  # type: ignore[operator]
+
+
+if __name__ == "__main__":
+    print_row("Track", "Training (s)", "Best lap", "Best robot", "Ratio", "Valid laps")
+    for wanted in sys.argv[1:] or ["road", *SPECIAL]:
+        for each in [name for name, track in tracks().items() if track.category == wanted] or [wanted]:
+            retrain(each)
