@@ -33,7 +33,7 @@ def recipe(name: str) -> str:
         return SPECIAL[name]
     track = tracks()[name]
     metres = survey(track, ScrCar("car1-trb1")).map.length
-    steps = min(max(70 * metres, 200_000), 1_000_000) if track.category == "road" else 120_000
+    steps = min(max(50 * metres, 150_000), 600_000) if track.category == "road" else 80_000
     return f"--track {name} --steps {int(round(steps, -4))}"
 
 

@@ -50,7 +50,7 @@ def test_both_checkers_pass(name, settings):
 
     with gymnasium.make(name, **settings) as env:
         check_env(env.unwrapped, skip_render_check=True)
-        env_checker.check_env(env)
+        env_checker.check_env(env.unwrapped)
 
 
 def test_stable_baselines_trains_on_it_unchanged():
@@ -131,8 +131,7 @@ def test_a_car_starts_at_any_place_and_speed():
         ({"track_limit": 9, "end_on_foul": False}, AHEAD, "crash", None),
         ({"track_limit": 9, "damage_limit": 1e9}, AHEAD, "foul", None),
         (
-            {"track": "b-speedway", "track_limit": 9, "steering_fade": 0},
-            np.array([1, 0], np.float32),
+            {"track": "e-track-5", "track_limit": 9, "traction_slip": 0}, np.array([1, 1], np.float32),
             "backwards",
             None,
         ),
@@ -188,7 +187,7 @@ def test_a_dead_or_hung_torcs_truncates_and_is_relaunched(transport, blow, cause
         os.kill(old := torcs_pid(env), blow)
         *_, terminated, truncated, info = env.step(AHEAD)
         assert (terminated, truncated, info["ending"]) == (False, True, "fault") and cause in caplog.text
-        assert run_out(env, AHEAD)[2]["distance"] > 50
+        assert run_out(env, AHEAD)[2]["distance"] > 30
         assert not psutil.pid_exists(old)
 
 

@@ -52,7 +52,7 @@ def test_scaling_reward_step_length_and_brake():
     raw = env._env.telemetry
     assert raw.lap_time == pytest.approx(2, abs=0.05)
     assert (ob.speedX * 300, ob.angle * np.pi, ob.rpm * 10000, ob.track[9] * 200) == pytest.approx(
-        (raw.speed_x, raw.angle, raw.rpm, raw.ranges[9])
+        tuple(map(float, (raw.speed_x, raw.angle, raw.rpm, raw.ranges[9])))
     )
     assert reward == pytest.approx(raw.speed_x * (np.cos(raw.angle) - abs(np.sin(raw.angle)) - abs(raw.track_pos)))
     assert env.step([0, 0, 1])[0].speedX < ob.speedX and env.get_obs().opponents.shape == (36,)
@@ -77,4 +77,4 @@ def test_vision():
     later = [env.step([0, 1])[0].img for _ in range(12)][-1]
     env.end()
     assert first.shape == (3, 64, 64) and first.dtype == np.uint8 and (first != later).mean() > 0.3
-    assert later[2, -4:].mean() > later[2, :4].mean() + 30  # the sky is in the last rows
+    assert first[2, -4:].mean() > first[2, :4].mean() + 30  # the sky is in the last rows

@@ -1,5 +1,6 @@
 """Has TORCS measure a track and a car."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -32,6 +33,7 @@ def _survey(track: Track, car: ScrCar, edited: int) -> Survey:
     try:
         found = process.wait_for("survey", patience=30)
         samples = np.fromfile(process.folder / "track.f32", np.float32).reshape(-1, len(MAP_COLUMNS))
+        output = (process.folder / "output.log").read_text(errors="replace")
     except TorcsFault as fault:
         raise RacerError(f"TORCS cannot load {track.file}; check that file, or run `racer doctor`. {fault}") from None
     finally:
@@ -41,10 +43,9 @@ def _survey(track: Track, car: ScrCar, edited: int) -> Survey:
             f"The track {track.file} is no closed circuit: it is {found['length']:.0f} m long and ends "
             f"{found['gap']:.0f} m from its start. Close the loop in the track editor."
         )
-    if car.fuel is not None and abs(found["fuel"] - car.fuel) > 0.1:
-        raise RacerError(
-            f"fuel is {car.fuel:g} litres, but {car.car} takes {found['fuel']:g} at that end of its range."
-        )
+    # TORCS only mentions such a value, and races with the nearest allowed one.
+    if refused := re.search(rf'parameter (".*?".*?) in \(.*setup-{car.slot}\.xml', output):
+        raise RacerError(f"The fuel or set-up is outside the limits of {car.car}, in SI units: {refused[1]}.")
     spec = CarSpec(
         ratios=tuple(found["ratios"]),
         rev_limit=found["rev_limit"],
