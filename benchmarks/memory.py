@@ -6,6 +6,7 @@ python -m benchmarks.memory [FLAGS OF racer train]      such as --minutes 30
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,10 +17,11 @@ from racer.run_folder import RunFolder
 
 if __name__ == "__main__":
     targets, samples = Targets(), []
-    with scratch() as folder:
+    with scratch() as unnamed:
+        folder = Path(sys.argv[sys.argv.index("--out") + 1]) if "--out" in sys.argv else unnamed
         began = time.monotonic()
         run = psutil.Popen(
-            [*RACER, "train", *sys.argv[1:], "--out", str(folder)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            [*RACER, "train", "--out", str(folder), *sys.argv[1:]], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
         while run.poll() is None:
             samples.append((time.monotonic() - began, family_memory(run)))

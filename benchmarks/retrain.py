@@ -9,6 +9,8 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
+from typing import Any
 
 import racer
 from benchmarks.common import RACER, hardware, print_row, scratch
@@ -21,8 +23,10 @@ UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskog
 PRACTISED = (
     "aalborg alpine-1 brondehach corkscrew e-track-1 e-track-2 e-track-4 e-track-6 eroad forza g-track-2 wheel-1"
 )
+BUDGETS = {"oval": 40_000, "dirt": 120_000}
 SPECIAL = {
-    "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 --steps 600000",
+    "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
+    "--interface.control-period 0.06 --learner.gamma 0.99 --learner.n-step 4 --episode.crash-cost 0 --minutes 30",
     "allrounder": f"sensors --track {PRACTISED} --noisy --loop.cars 48 --loop.trial-laps 1 --steps 700000",
 }
 
@@ -33,11 +37,11 @@ def recipe(name: str) -> str:
         return SPECIAL[name]
     track = tracks()[name]
     metres = survey(track, ScrCar("car1-trb1")).map.length
-    steps = min(max(50 * metres, 150_000), 600_000) if track.category == "road" else 80_000
+    steps = min(max(50 * metres, 150_000), 600_000) if track.category == "road" else BUDGETS[track.category]
     return f"--track {name} --steps {int(round(steps, -4))}"
 
 
-def races(name: str, source: str) -> list[dict[str, object]]:
+def races(name: str, source: str) -> list[dict[str, Any]]:
     if name == "allrounder":
         return [
             result | {"noisy": noisy}
@@ -47,29 +51,25 @@ def races(name: str, source: str) -> list[dict[str, object]]:
     return racer.evaluate(source, laps=1 if name == "corkscrew-ow1" else 5)
 
 
-def retrain(name: str) -> None:
-    arguments = f"{recipe(name)} --seed 0"
-    with scratch() as folder:
-        began = time.monotonic()
-        subprocess.run(
-            [*RACER, "train", *shlex.split(arguments), "--out", folder / name], check=True, capture_output=True
-        )
-        seconds, results = round(time.monotonic() - began), races(name, str(folder / name))
-        if name in SPECIAL or tracks()[name].category == "road":
-            (home := shipped_folder() / name).mkdir(exist_ok=True)
-            shutil.copy(folder / name / "best" / DRIVER_FILE, home)
-            card = {
-                "command": f"racer train {arguments}",
-                "seed": 0,
-                "training_seconds": seconds,
-                "hardware": hardware(),
-                "races": results,
-            }
-            (home / "card.json").write_text(json.dumps(card, indent=1) + "\n")
+def publish(name: str, run: Path, seconds: int) -> None:
+    """Prints the run's races and, for a driver that is shipped, stores it with its card."""
+    results = races(name, str(run))
+    if name in SPECIAL or tracks()[name].category == "road":
+        (home := shipped_folder() / name).mkdir(exist_ok=True)
+        shutil.copy(run / "best" / DRIVER_FILE, home)
+        card = {"command": f"racer train {recipe(name)} --seed 0", "seed": 0, "training_seconds": seconds}
+        (home / "card.json").write_text(json.dumps(card | {"hardware": hardware(), "races": results}, indent=1) + "\n")
     for result in results:
         ours, robot = result["best_lap"], result["robot_best_lap"]
-        valid = sum(lap["valid"] for lap in result["laps"])  # type: ignore[attr-defined]
-        print_row(result["track"], seconds, ours, robot, ours and robot and ours / robot, valid)  # type: ignore[operator]
+        valid = sum(lap["valid"] for lap in result["laps"])
+        print_row(result["track"], seconds, ours, robot, ours and robot and ours / robot, valid)
+
+
+def retrain(name: str) -> None:
+    with scratch() as folder:
+        began, command = time.monotonic(), [*RACER, "train", *shlex.split(recipe(name)), "--seed", "0"]
+        subprocess.run([*command, "--out", folder / name], check=True, capture_output=True)
+        publish(name, folder / name, round(time.monotonic() - began))
 
 
 if __name__ == "__main__":

@@ -192,5 +192,5 @@ def test_evaluate_prints_one_object_per_track_and_measures_the_robots_once(capsy
         ("dirt-1", True, 32.454),
     ]
     monkeypatch.setattr("racer.driving.baseline.Server", None)
-    main(["evaluate", "robot:berniw", "--laps", "2"])
+    main(["evaluate", "robot:berniw"])
     assert "40.992" in (table := capsys.readouterr().out) and "40.608 olethros" in table

@@ -55,10 +55,11 @@ def test_without_the_module_a_driver_laps_a_remote_server_as_it_does_locally(tmp
     like_windows = """
 import os, select, signal, socket, sys
 import filelock, gymnasium, psutil, rich.live, serial, tyro
-for module in ("fcntl", "termios", "resource", "pty", "tty", "torch"): sys.modules[module] = None
+for module in ("fcntl", "termios", "resource", "pty", "tty"): sys.modules[module] = None
 del os.fork, os.memfd_create, select.poll, signal.SIGKILL, socket.MSG_DONTWAIT, socket.AF_UNIX
 from racer.cli import main
 main()
+assert "torch" not in sys.modules
 """
 
     def run(*arguments):

@@ -200,7 +200,7 @@ def test_rfactor_packets(kind, size):
 
 def test_the_dashboard_runs_alone_without_torch_and_is_fed_by_a_race(tmp_path):
     device = Device(tmp_path / "lcd", "serlcd")
-    alone = "import sys; sys.modules['torch'] = None; from racer.cli import main; main()"
+    alone = "import sys; from racer.cli import main; main(); assert 'torch' not in sys.modules"
     with background(
         sys.executable, "-c", alone, "dashboard", "--port", 0, "--lcd", device.path, "--lcd-commands", "serlcd"
     ) as process:
@@ -211,4 +211,4 @@ def test_the_dashboard_runs_alone_without_torch_and_is_fed_by_a_race(tmp_path):
         with background(*RACER, "evaluate", "g-track-1", "--telemetry-to", port):
             until(lambda: re.fullmatch(r"1  \d{4}r  \d\dkm/h", device.rows()[1]))
         process.send_signal(signal.SIGINT)
-        assert "1 dropped" in process.communicate(timeout=10)[0]
+        assert "1 dropped" in process.communicate(timeout=10)[0] and process.returncode == 0

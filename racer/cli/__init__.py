@@ -1,6 +1,7 @@
 """The `racer` command. Each subcommand is imported only when it is asked for."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -35,6 +36,8 @@ def main(arguments: list[str] | None = None) -> None:
     from sim_bridge.errors import RacerError, unknown
 
     show_warnings()
+    for number in (signal.SIGINT, signal.SIGTERM):  # a script's background job inherits an ignored SIGINT
+        signal.signal(number, signal.default_int_handler)
     try:
         if command not in COMMANDS:
             raise unknown("command", command, COMMANDS)

@@ -1,6 +1,5 @@
 """racer dashboard"""
 
-import signal
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -29,7 +28,6 @@ class Options(LcdOptions):
 def run(arguments: list[str]) -> None:
     options = parse(Options, "dashboard", arguments)
     require(0 <= options.max_rpm < 1e6, "--max-rpm", options.max_rpm, "0 or more")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with bind(options.host, options.port) as listener:
         receiver = Receiver(options.max_rpm)
         with suppress(KeyboardInterrupt), options.panel(receiver) as panel, live_view(None, panel):

@@ -1,6 +1,5 @@
 """racer serve"""
 
-import signal
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -114,7 +113,6 @@ def run(arguments: list[str]) -> None:
     race = _race(options)
     first = next(place for place, car in enumerate(race.grid) if isinstance(car, ScrCar))
     view = View(on_screen=True, followed=first) if options.window else None
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     speed = options.speed or float(options.window)
     with closing(
         Server(race, public=(options.host, options.port), timeout=options.timeout_ms / 1000, speed=speed, view=view)

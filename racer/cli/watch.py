@@ -1,7 +1,6 @@
 """racer watch"""
 
 import re
-import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -101,7 +100,6 @@ def run(arguments: list[str]) -> None:
     )
     film = Film(options.video, frame_rate(options.video, options.fps)) if options.video else None
     reward_scale = entrant.driver.training.get("reward_scale", 1) if entrant.driver else 1
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     feed = event.feed()
     with (
         options.dashboard(feed) as (observers, panel),
