@@ -1,4 +1,4 @@
-"""The default recipe with one thing changed at a time, at equal steps: Corkscrew in car1-trb1, two seeds.
+"""The default recipe with one thing changed at a time, at equal steps: g-track-2 from rest, two seeds.
 
     python -m benchmarks.ablation [WORD OF A CHANGE ...]
 """
@@ -10,7 +10,7 @@ import racer
 from benchmarks.common import print_row, print_table, scratch
 from racer.presets import merged
 
-STEPS, SEEDS = 80_000, (0, 1)
+STEPS, SEEDS = 40_000, (0, 1)
 CHANGES: dict[str, dict[str, Any]] = {
     "none": {},
     "no map, range finders": {"interface": {"observation": ["motion", "ranges"]}, "episode": {"track_limit": 1}},
@@ -35,6 +35,6 @@ if __name__ == "__main__":
         for seed in SEEDS:
             with scratch() as folder:
                 settings = merged({"loop": {"trial_laps": 1}}, change)
-                racer.train(track="corkscrew", steps=STEPS, seed=seed, out=folder, **settings)
+                racer.train(track="g-track-2", steps=STEPS, seed=seed, out=folder, **settings)
                 laps.append(racer.evaluate(folder, laps=1, robots=False)[0]["best_lap"])
         print_row(name, *laps)

@@ -26,7 +26,9 @@ PRACTISED = (
 BUDGETS = {"oval": 40_000, "dirt": 120_000}
 SPECIAL = {
     "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
-    "--interface.control-period 0.06 --learner.gamma 0.99 --learner.n-step 4 --episode.crash-cost 0 --minutes 30",
+    "--interface.control-period 0.06 --learner.gamma 0.99 --learner.n-step 4 --interface.shift-slip 0.23 "
+    "--episode.crash-cost 0 --episode.steering-cost 0.4 --episode.track-limit 1.8 --learner.rate 0.004 "
+    "--learner.actor-rate 0.0012 --noise.final 0.05 --steps 2200000",
     "allrounder": f"sensors --track {PRACTISED} --noisy --loop.cars 48 --loop.trial-laps 1 --steps 700000",
 }
 

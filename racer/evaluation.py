@@ -39,7 +39,9 @@ def race_summary(event: Event, outcome: Outcome, compare: bool = True) -> dict[s
 
 
 def world_of(driver: Driver, copies: int, **arguments: Any) -> World:
-    return World(make_vector(driver.env, copies, **driver.env_arguments | arguments), driver.policy.shapes.stack)
+    """A driver file may come from anyone, so it never chooses a command, a host or a reward function."""
+    own = {name: value for name, value in driver.env_arguments.items() if name not in ("launch", "connect", "reward")}
+    return World(make_vector(driver.env, copies, **own | arguments), driver.policy.shapes.stack)
 
 
 def episode_summary(driver: Driver, episodes: int, seed: int) -> dict[str, Any]:

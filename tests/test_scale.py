@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from racer.run_folder import RunFolder
 from racer.storage import load_tree
 
 LOCAL_ONLY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
-ENVIRONMENT = {**os.environ, **LOCAL_ONLY}
+ENVIRONMENT = {**os.environ, **LOCAL_ONLY, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
 
 
 def tcp_port():
@@ -73,7 +74,7 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path):
         "--collectors",
         2,
         "--steps",
-        60_000,
+        40_000,
         "--loop.trial-laps",
         1,
         "--out",
@@ -88,7 +89,7 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path):
             until(lambda: not alive(first_torcs) and len(torcs_under(head) + torcs_under(second)) == 2)
             kill_all([*family(second.pid), psutil.Process(second.pid)])
             output, errors = process.communicate(timeout=200)
-        assert "Trained 60,000 steps" in output and errors.count("is being replaced") >= 2, errors
+        assert "Trained 40,000 steps" in output and errors.count("is being replaced") >= 2, errors
 
         with ray_node(f"--address={address}", RACER_TORCS=str(tmp_path)):
             message = run_racer(
@@ -102,11 +103,11 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path):
         replay["observation"][:, 2] > -2.5
     ]  # cars on the grid do repeat
     assert (
-        len(np.unique(rows, axis=0)) > len(rows) - 200 > 50_000 - 200
+        len(np.unique(rows, axis=0)) > len(rows) - 200 > 35_000
     )  # as do trials of equal weights; a harvest stored twice would be 256
-    assert saved["learner"]["updates"] == int((60_000 - loop.learning_starts) * loop.updates_per_step)
+    assert saved["learner"]["updates"] == int((40_000 - loop.learning_starts) * loop.updates_per_step)
     assert racer.evaluate(folder, laps=1, robots=False)[0]["best_lap"] < 50
-    assert racer.resume(folder, steps=256).steps == 60_256
+    assert racer.resume(folder, steps=256).steps == 40_256
 
 
 def test_a_local_run_moves_to_ray(tmp_path, refused):

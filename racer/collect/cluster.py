@@ -44,7 +44,7 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
         if port.isdecimal() and "://" not in host:  # Ray itself would keep trying for minutes
             socket.create_connection((host, int(port)), timeout=5).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **(own if address == "local" else {}))
-    except (OSError, ValueError, OverflowError) as error:
+    except (OSError, ValueError, OverflowError, ray.exceptions.RayError) as error:
         raise RacerError(
             f"No Ray cluster answers at {address} ({error}). Start one with `ray start --head`, or use --ray local."
         ) from None

@@ -15,6 +15,7 @@ from sim_bridge.task.server_check import ServerCheck
 from sim_bridge.telemetry import Array, Telemetry, make_controls
 from sim_bridge.torcs.server import LOOPBACK, Lap, Result, Server
 
+RUN_OUT = 2.5  # seconds; TORCS's console drives on for up to 2 after the flag
 Observer = Callable[[Telemetry, Array], None]  # called after each reply has gone out; it must be quick
 
 
@@ -78,10 +79,13 @@ def race_remotely(link: Link, pilot: Pilot, laps: int, observers: Sequence[Obser
                     observe(state, controls)
                 if check:
                     check.notice(state)
+            # Leaving restarts the server, so first give it the time to end a race of this length by itself.
+            while link.client.racing and (state := link.client.receive()) is not None and state.lap_time < RUN_OUT:
+                link.client.send(pilot(state))
         except TorcsFault as fault:
             raise link.explain(fault) from None
         # A server that ends the race just after the line has run its distance; elsewhere it has dropped the car.
-        at_the_flag = bool(times) and last is not None and last.lap_time < 2.5
+        at_the_flag = bool(times) and last is not None and last.lap_time < RUN_OUT
         outcome = "finished" if len(times) >= laps or at_the_flag else "ended by the server"
     damage, position = (0, 0) if last is None else (int(last.damage), int(np.nan_to_num(last.position)))
     return Result(tuple(Lap(time, None) for time in times), outcome, damage, round(top_speed, 1), position)

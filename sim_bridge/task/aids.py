@@ -7,6 +7,7 @@ from sim_bridge.task.interface import Interface
 from sim_bridge.telemetry import ACCEL, BRAKE, CLUTCH, GEAR, STEER, Array, Telemetry, make_controls
 
 SHIFT_SPEEDS = np.array([50.0, 80.0, 110.0, 140.0, 170.0])  # km/h, as in gym_torcs
+SHIFT_HYSTERESIS = 0.03
 PHYSICS_STEP = 0.002
 # TORCS passes on all the torque until the clutch is two thirds open, and cuts the throttle during a
 # shift only if the clutch is closed.
@@ -27,7 +28,7 @@ class Aids:
         self._ratios = np.array([0.0, *car.ratios])
         top_speeds = car.rev_limit * self._driven_radius / self._ratios[1:]
         self._shift_up = np.array([0.0, *top_speeds[:-1], np.inf])
-        self._shift_down = np.array([0.0, -np.inf, *(0.86 * top_speeds[:-1])])
+        self._shift_down = np.array([0.0, -np.inf, *((1 - interface.shift_slip - SHIFT_HYSTERESIS) * top_speeds[:-1])])
 
     def controls(self, telemetry: Telemetry, wished: Array, manual_gear: Array | None = None) -> Array:
         """The returned array is reused by the next call."""
@@ -63,7 +64,7 @@ class Aids:
             return np.minimum(1 + np.searchsorted(SHIFT_SPEEDS, telemetry.speed_x), top)
         gear = _between(telemetry.gear, 1, top).astype(int)
         # Spinning wheels alone do not call for a higher gear.
-        up = np.minimum(driven_speed / 0.98, speed / 0.89) > self._shift_up[gear]
+        up = np.minimum(driven_speed / 0.98, speed / (1 - self._interface.shift_slip)) > self._shift_up[gear]
         return gear + up - (speed < self._shift_down[gear])
 
     def _clutch(self, geared_revs: Array) -> Array:

@@ -42,6 +42,8 @@ class Interface:
     """Steering and: one pedal for both throttle and brake; throttle; throttle and brake; or a grid of 21 pairs."""
     gearbox: Literal["revs", "speed"] = "revs"
     """Shift at the rev limit, or at gym_torcs's fixed speeds."""
+    shift_slip: float = 0.11
+    """Wheelspin up to which the gearbox still shifts up at the rev limit. A very powerful car wants more."""
     clutch: bool = True
     """Slip the clutch to hold the engine at peak torque, from the start and through shifts."""
     brake_slip: float = 0.3
@@ -60,6 +62,7 @@ class Interface:
         fitting = len(self.angles) == 19 and all(abs(angle) <= 90 for angle in self.angles)
         require(fitting, "angles", self.angles, "19 numbers from -90 to 90")
         require(0.02 <= self.control_period <= 1, "control_period", self.control_period, "from 0.02 to 1 second")
+        require(0.02 <= self.shift_slip <= 0.5, "shift_slip", self.shift_slip, "from 0.02 to 0.5")
         for name in ("brake_slip", "traction_slip", "steering_fade", "crawl_speed"):
             require(0 <= getattr(self, name) < 1000, name, getattr(self, name), "from 0 to 1000")
 
