@@ -6,7 +6,7 @@ import secrets
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -26,76 +26,58 @@ def tcp_port():
         return listener.getsockname()[1]
 
 
-def kill_all(processes):
-    for process in processes:
-        if alive(process):
-            process.kill()
+@pytest.fixture
+def cluster(monkeypatch):
+    """Real Ray nodes, each with its own raylet and object store."""
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+    from ray.cluster_utils import Cluster
+
+    nodes = Cluster()
+    yield nodes
+    nodes.shutdown()
 
 
-@contextmanager
-def ray_node(*arguments, **environment):
-    command = [
-        sys.executable,
-        "-m",
-        "ray.scripts.scripts",
-        "start",
-        "--block",
-        "--num-cpus=1",
-        "--num-gpus=0",
-        "--node-ip-address=127.0.0.1",
-    ]
-    options = ["--object-store-memory=100000000", "--disable-usage-stats", "--min-worker-port=0", "--max-worker-port=0"]
-    with background(*command, *options, *arguments, env=ENVIRONMENT | environment | {"PYTHONUNBUFFERED": "1"}) as node:
-        try:
-            until(lambda: "--block" in node.stdout.readline() or node.poll() is not None, 120)
-            assert node.poll() is None, node.stderr.read()
-            yield node
-        finally:
-            if node.poll() is None:
-                kill_all(family(node.pid))
+def add_node(cluster):
+    return cluster.add_node(num_cpus=1, object_store_memory=100 << 20, include_dashboard=False)
+
+
+def processes_of(node):
+    return family(node.all_processes["raylet"][0].process.pid)
 
 
 def torcs_under(node):
-    return [child for child in family(node.pid) if alive(child) and child.name() == "torcs-bin"]
+    found = []
+    for child in processes_of(node):
+        with suppress(psutil.NoSuchProcess):
+            found += [child] * (alive(child) and child.name() == "torcs-bin")
+    return found
 
 
 def steps_of(folder):
     return max((record["steps"] for record in RunFolder(folder).history()), default=0)
 
 
-def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path):
-    port, folder = tcp_port(), tmp_path / "run"
-    address = f"127.0.0.1:{port}"
-    command = [
-        *RACER,
-        "train",
-        "--ray",
-        address,
-        "--collectors",
-        2,
-        "--steps",
-        40_000,
-        "--loop.trial-laps",
-        1,
-        "--out",
-        folder,
-    ]
-    with ray_node("--head", f"--port={port}", "--include-dashboard=false") as head:
-        with ray_node(f"--address={address}") as second, background(*command, env=ENVIRONMENT) as process:
-            until(lambda: steps_of(folder) > 3000 or process.poll() is not None, 120)
-            assert process.poll() is None, process.stderr.read()
-            (first_torcs,), (_,) = torcs_under(head), torcs_under(second)
-            first_torcs.parent().kill()
-            until(lambda: not alive(first_torcs) and len(torcs_under(head) + torcs_under(second)) == 2)
-            kill_all([*family(second.pid), psutil.Process(second.pid)])
-            output, errors = process.communicate(timeout=200)
-        assert "Trained 40,000 steps" in output and errors.count("is being replaced") >= 2, errors
+def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path, cluster, monkeypatch):
+    head, second, folder = add_node(cluster), add_node(cluster), tmp_path / "run"
+    on_ray = ["train", "--ray", cluster.address, "--loop.trial-laps", 1]
+    assert cluster.address.startswith("127.0.0.1:")
+    with background(*RACER, *on_ray, "--collectors", 2, "--steps", 40_000, "--out", folder) as process:
+        until(lambda: steps_of(folder) > 2000 or process.poll() is not None, 120)
+        assert process.poll() is None, process.stderr.read()
+        (first_torcs,), (second_torcs,) = torcs_under(head), torcs_under(second)
+        first_torcs.parent().kill()
+        until(lambda: not alive(first_torcs) and len(torcs_under(head) + torcs_under(second)) == 2)
+        cluster.remove_node(second, allow_graceful=False)
+        output, errors = process.communicate(timeout=200)
+    assert "Trained 40,000 steps" in output and errors.count("is being replaced") >= 2, errors
+    until(lambda: not alive(second_torcs))
 
-        with ray_node(f"--address={address}", RACER_TORCS=str(tmp_path)):
-            message = run_racer(
-                "train", "--ray", address, "--collectors", 4, "--out", tmp_path / "other", env=ENVIRONMENT, check=False
-            ).stderr
-        assert f"On the Ray node {socket.gethostname()}" in message and "no TORCS is there" in message
+    with monkeypatch.context() as patch:
+        patch.setenv("RACER_TORCS", str(tmp_path))
+        add_node(cluster)
+    message = run_racer(*on_ray, "--collectors", 3, "--steps", 1, "--out", tmp_path / "other", check=False).stderr
+    assert f"On the Ray node {socket.gethostname()}" in message and "no TORCS is there" in message
 
     saved = load_tree(folder / "checkpoint.safetensors", "checkpoint")
     replay, loop = saved["loop"]["replay"], RunFolder(folder).config().loop
@@ -110,7 +92,7 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path):
     assert racer.resume(folder, steps=256).steps == 40_256
 
 
-def test_a_local_run_moves_to_ray(tmp_path, refused):
+def test_a_local_run_moves_to_ray(tmp_path):
     folder = racer.train(out=tmp_path / "run", steps=64, **TINY).folder
     assert (
         "Trained 576 steps"
