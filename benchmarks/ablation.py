@@ -1,6 +1,6 @@
 """The default recipe with one thing changed at a time, at equal steps: g-track-2 from rest, two seeds.
 
-    python -m benchmarks.ablation [WORD OF A CHANGE ...]
+python -m benchmarks.ablation [WORD OF A CHANGE ...]
 """
 
 import sys

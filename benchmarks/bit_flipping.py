@@ -22,7 +22,11 @@ class BitFlipping(gymnasium.Env[Any, Any]):
         return self.compute_terminated(achieved, desired, info) - 1.0
 
     def _observe(self) -> dict[str, Any]:
-        return {"observation": self._state.copy(), "achieved_goal": self._state.copy(), "desired_goal": self._goal.copy()}
+        return {
+            "observation": self._state.copy(),
+            "achieved_goal": self._state.copy(),
+            "desired_goal": self._goal.copy(),
+        }
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

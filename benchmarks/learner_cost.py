@@ -1,6 +1,6 @@
 """Milliseconds per TD3 update, sampling included, for the default network, a large one, and pictures.
 
-    python -m benchmarks.learner_cost [DEVICE ...]
+python -m benchmarks.learner_cost [DEVICE ...]
 """
 
 import sys

@@ -131,7 +131,7 @@ def test_a_race_in_traffic_replays_exactly_and_a_changed_one_does_not(tmp_path, 
 
 
 def test_a_remote_race_is_recorded_and_exported_with_units(tmp_path, capsys):
-    with serving("--laps", 1) as (_, (port,)):
+    with serving("--laps", 1, "--record", tmp_path / "served.rec") as (server, (port,)):
         main(
             [
                 "evaluate",
@@ -144,8 +144,10 @@ def test_a_remote_race_is_recorded_and_exported_with_units(tmp_path, capsys):
                 str(file := tmp_path / "race.rec"),
             ]
         )
-    main(["replay", str(file)])
-    assert "replayed exactly" in capsys.readouterr().out
+        assert server.wait(20) == 0
+    for recording in (file, tmp_path / "served.rec"):  # as the client saw it, and as the server did
+        main(["replay", str(recording)])
+        assert re.search(r"(2,\d{3}) of \1 ticks replayed exactly", capsys.readouterr().out)
     main(["replay", str(file), "--csv", str(tmp_path / "race.csv")])
     with closing((tmp_path / "race.csv").open()) as text:
         rows = list(csv.DictReader(text))

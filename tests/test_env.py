@@ -131,7 +131,8 @@ def test_a_car_starts_at_any_place_and_speed():
         ({"track_limit": 9, "end_on_foul": False}, AHEAD, "crash", None),
         ({"track_limit": 9, "damage_limit": 1e9}, AHEAD, "foul", None),
         (
-            {"track": "e-track-5", "track_limit": 9, "traction_slip": 0}, np.array([1, 1], np.float32),
+            {"track": "e-track-5", "track_limit": 9, "traction_slip": 0},
+            np.array([1, 1], np.float32),
             "backwards",
             None,
         ),

@@ -114,7 +114,7 @@ def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, end
                 "net": {"norm": "batch"},
                 "replay": {"priority": 0.6},
                 "learner": {"tau": 1, "target_every": 20, "gradient_clip": 1},
-"loop": {"updates_per_step": 0.5},
+                "loop": {"updates_per_step": 0.5},
             },
         ),
         ("td3", {"discrete": True}, {}),

@@ -75,11 +75,12 @@ def test_a_watched_lap_takes_the_same_time_as_an_evaluated_one(display):
     assert f"Laps on g-track-1: {racer.evaluate('g-track-1', laps=1, robots=False)[0]['best_lap']:.3f}." in watched
 
 
-def test_leaving_the_window_ends_the_race_with_its_result(display):
+@pytest.mark.parametrize("how", ["windowfocus {} key Escape", "windowclose {}", "windowkill {}"])
+def test_closing_the_window_ends_the_race_with_its_result(display, how):
     with background(*RACER, "watch", "scripted", "--size", "160x120", env=display) as process:
         until(lambda: "km/h" in process.stderr.readline())
         window = subprocess.check_output(["xdotool", "search", "--name", "TORCS"], env=display, text=True).split()[0]
-        subprocess.run(["xdotool", "windowfocus", window, "key", "Escape"], env=display, check=True)
+        subprocess.run(["xdotool", *how.format(window).split()], env=display, check=True)
         output = process.communicate(timeout=30)[0]
     assert process.returncode == 0 and "stopped" in output
 

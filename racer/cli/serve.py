@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from racer.cli.terminal import notes, parse, print_table
+from racer.cli.terminal import check_writable, notes, parse, print_table
+from racer.driving.recording import Recording, describe
 from sim_bridge.errors import RacerError, require
+from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import Robot, find_car, find_track
 from sim_bridge.torcs.process import Event
 from sim_bridge.torcs.race import MOST_SCR_CARS, Race, ScrCar, line_up, read_race
@@ -59,6 +61,8 @@ class Options:
     """Times real time; 0 is as fast as the clients answer."""
     window: bool = False
     """Show the race in the 3D window, in real time."""
+    record: Path | None = None
+    """Record the last race, as its first SCR car saw it, for `racer replay`."""
 
 
 def _our_spelling(arguments: list[str]) -> list[str]:
@@ -110,12 +114,21 @@ def run(arguments: list[str]) -> None:
     require(0 <= options.speed <= 1000, "--speed", options.speed, "from 0 to 1000")
     if options.window and not has_display():
         raise RacerError("--window needs a display, and DISPLAY is not set. Leave it out.")
+    if options.record:
+        check_writable(options.record)
     race = _race(options)
     first = next(place for place, car in enumerate(race.grid) if isinstance(car, ScrCar))
     view = View(on_screen=True, followed=first) if options.window else None
     speed = options.speed or float(options.window)
     with closing(
-        Server(race, public=(options.host, options.port), timeout=options.timeout_ms / 1000, speed=speed, view=view)
+        Server(
+            race,
+            public=(options.host, options.port),
+            timeout=options.timeout_ms / 1000,
+            speed=speed,
+            view=view,
+            record=bool(options.record),
+        )
     ) as server:
         names = [
             car.module if isinstance(car, Robot) else f"port {server.ports[place]}"
@@ -136,6 +149,9 @@ def run(arguments: list[str]) -> None:
             for name, result in zip(names, server.results(), strict=True)
         ]
         print_table(["Place", "Driver", "Laps", "Best lap", "Damage", "Result"], sorted(rows, key=lambda row: row[0]))
+        if options.record:
+            controls = {str(place): server.tape(place)[1] for place in server.ports}
+            Recording(describe(race), first, server.tape(first)[0], controls, NARROW_ANGLES).save(options.record)
         for event in server.process.events:
             if event["event"] == "traffic":
                 print(

@@ -12,8 +12,10 @@
 #include "module.h"
 
 #define CONSOLE_STRIDE 2.0 /* seconds that one console update covers */
+#define MOST_CARS 40
 
 volatile sig_atomic_t stopping;
+static Logbook logbooks[MOST_CARS];
 
 double setting(const char *name, double fallback)
 {
@@ -74,11 +76,16 @@ static void start_race(bool windowed)
     adopt_view();
 }
 
+void end_race(bool restart)
+{
+    for (int index = 0; index < engine->situation->cars; index++) announce_result(&logbooks[index], &engine->cars[index]);
+    dismiss_clients(restart ? "***restart***" : "***shutdown***");
+}
+
 /* Returns whether the race is to be run again. */
 static bool run_race(void)
 {
     int cars = engine->situation->cars;
-    Logbook logbooks[cars];
     Body *body = bodies();
     bool forgiving = setting("NO_DAMAGE", 0) != 0, restart = false;
     for (int index = 0; index < cars; index++) {
@@ -107,8 +114,7 @@ static bool run_race(void)
             }
         }
     }
-    for (int index = 0; index < cars; index++) announce_result(&logbooks[index], &engine->cars[index]);
-    dismiss_clients(restart ? "***restart***" : "***shutdown***");
+    end_race(restart);
     return restart;
 }
 

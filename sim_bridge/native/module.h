@@ -34,6 +34,7 @@ double wall_clock(void);
 bool is_ours(const Car *);
 bool robots_due(void);
 void step_race(void);
+void end_race(bool restart);
 
 /* events.c */
 void announce(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,4 +1,5 @@
 /* The SCR server. The parent binds one UDP socket per seat and hands them over. */
+#include <limits.h>
 #include <math.h>
 #include <poll.h>
 #include <stdio.h>
@@ -20,12 +21,14 @@ typedef struct {
     Request controls;
     double focus_ready_at;
     long garbled, foreign, timeouts;
+    Telemetry sent;
+    FILE *tape; /* each tick's state and the controls that followed, if the race is recorded */
 } Seat;
 
 static Seat seats[MOST_SEATS];
 static int seat_count;
 static double timeout; /* seconds; 0 waits for ever */
-static bool own_client;
+static bool own_client, recording;
 
 #define EACH(seat) for (Seat *seat = seats; seat < seats + seat_count; seat++)
 
@@ -36,6 +39,7 @@ void open_seats(void)
         if (sscanf(list, "%d:%d%n", &seats[seat_count].car, &seats[seat_count].socket, &used) != 2) break;
     timeout = setting("TIMEOUT", 0);
     own_client = setting("OWN_CLIENT", 0) != 0;
+    recording = setting("RECORD", 0) != 0;
 }
 
 static void tell(Seat *seat, const char *text)
@@ -134,8 +138,23 @@ static void send_state(Seat *seat, const Car *car, Logbook *logbook)
         const Pedals *used = &car->pedals;
         if (!is_ours(car)) put(end, "robotControls", (double[]){used->accel, used->brake, used->gear, used->steer, used->clutch}, 5);
     }
+    seat->sent = state;
     seat->answered = false;
     tell(seat, text);
+}
+
+/* The tape starts afresh with each race that gets under way. */
+static void record_tick(Seat *seat)
+{
+    if (!seat->tape) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%stape-%d.f64", profile_folder(), seat->car);
+        if (!(seat->tape = fopen(path, "wb"))) fail("disk");
+    }
+    const Request *asked = &seat->controls;
+    double controls[] = {asked->accel, asked->brake, asked->gear, asked->steer, asked->clutch, asked->focus, 0};
+    if (!fwrite(&seat->sent, sizeof seat->sent, 1, seat->tape) || !fwrite(controls, sizeof controls, 1, seat->tape))
+        fail("disk");
 }
 
 static void dismiss(Seat *seat, const char *message)
@@ -164,6 +183,7 @@ bool exchange(Logbook logbooks[])
         Car *car = &engine->cars[seat->car];
         const Request *asked = &seat->controls;
         if (is_ours(car)) car->pedals = (Pedals){asked->steer, asked->accel, asked->brake, asked->clutch, asked->gear};
+        if (recording) record_tick(seat);
     }
     return false;
 }
@@ -173,6 +193,8 @@ void dismiss_clients(const char *message)
     EACH(seat) {
         announce("\"event\":\"traffic\",\"car\":%d,\"garbled\":%ld,\"foreign\":%ld,\"timeouts\":%ld",
                  seat->car, seat->garbled, seat->foreign, seat->timeouts);
+        if (seat->tape) fclose(seat->tape);
+        seat->tape = NULL;
         dismiss(seat, message);
     }
 }

@@ -10,6 +10,7 @@ void glutMainLoopEvent(void), glutDisplayFunc(void (*)(void));
 void glutCloseFunc(void (*)(void)), glutKeyboardFunc(void (*)(unsigned char, int, int));
 void glutSetOption(unsigned, int), glPixelStorei(unsigned, int), glReadBuffer(unsigned);
 void glReadPixels(int, int, int, int, unsigned, unsigned, void *);
+void *XSetErrorHandler(int (*)(void *, void *)), *XSetIOErrorHandler(int (*)(void *));
 enum { ON_WINDOW_CLOSE = 0x01F9, KEEP_RUNNING = 2, ESCAPE = 27 };
 enum { GL_BACK = 0x0405, GL_PACK_ALIGNMENT = 0x0D05, GL_UNSIGNED_BYTE = 0x1401, GL_RGB = 0x1907 };
 
@@ -24,6 +25,19 @@ static double speed, frame_period, next_frame_at, started_at, drawn_at;
 static void ignore_display(void) {}
 static void on_close(void) { stopping = true; visible = false; }
 static void on_key(unsigned char key, int x, int y) { stopping |= key == ESCAPE || key == 'q'; }
+
+/* A window can also be destroyed, or its connection cut, without being asked. */
+static int on_window_error(void *display, void *error)
+{
+    on_close();
+    return 0;
+}
+
+static int on_connection_lost(void *display)
+{
+    end_race(false);
+    _exit(0);
+}
 
 bool open_view(void)
 {
@@ -52,6 +66,8 @@ void adopt_view(void)
     if (!visible) return;
     glutDisplayFunc(ignore_display);
     glutKeyboardFunc(on_key);
+    XSetErrorHandler(on_window_error);
+    XSetIOErrorHandler(on_connection_lost);
 }
 
 void poll_view(void)

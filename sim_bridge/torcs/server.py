@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+import numpy as np
+
 from sim_bridge.errors import RacerError, require
+from sim_bridge.telemetry import COLUMN_COUNT, CONTROL_NAMES, Array
 from sim_bridge.torcs.process import TorcsProcess
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.view import View
@@ -67,11 +70,13 @@ class Server:
         speed: float = 0,  # times real time; 0 is as fast as possible
         view: View | None = None,
         watched: Sequence[int] = (),  # places of robots whose telemetry is sent too
+        record: bool = False,  # keeps tapes of the latest race
     ) -> None:
         self.race, self.view = race, view
         self.ports: dict[int, int] = {}  # by place on the grid
         self.frame_pipe = -1
         settings: dict[str, object] = {"TIMEOUT": timeout, "SPEED": speed, "OWN_CLIENT": int(public is None)}
+        settings["RECORD"] = int(record)
         with ExitStack() as handed_over, ExitStack() as kept:
             seats = {}
             for place, car in enumerate(race.grid):
@@ -93,6 +98,12 @@ class Server:
             kept.callback(self.process.close)
             self.process.wait_for("ready")
             self.close = weakref.finalize(self, kept.pop_all().close)
+
+    def tape(self, place: int) -> tuple[Array, Array]:
+        """A recorded car's states and controls, once the race has ended."""
+        file = self.process.folder / f"tape-{place}.f64"
+        rows = (np.fromfile(file) if file.exists() else np.zeros(0)).reshape(-1, COLUMN_COUNT + len(CONTROL_NAMES))
+        return rows[:, :COLUMN_COUNT].astype(np.float32), rows[:, COLUMN_COUNT:].astype(np.float32)
 
     def results(self) -> list[Result]:
         """In grid order. Call it once the race has ended or been stopped."""
