@@ -35,11 +35,6 @@ def _terrain(track: TrackMap) -> Array:
     return np.stack([*slopes, *banking, *(np.tanh(ahead(name, metres) / 3) for name, metres in sides)], 1)
 
 
-def _landmarks(track: TrackMap) -> Array:
-    phase = 2 * np.pi * track.distances[:, None] / track.length * np.array([1, 3, 7, 16])
-    return 0.7 * np.concatenate([np.sin(phase), np.cos(phase)], 1)
-
-
 def _centre_line(track: TrackMap) -> Array:
     return np.stack([track.at(name, track.distances) for name in ("x", "y", "heading", "width")], 1)
 
@@ -87,9 +82,6 @@ class Atlas:
 
     def terrain(self, telemetry: Telemetry) -> Array:
         return self._look_up(_terrain, telemetry.from_start[:, None])[:, 0]
-
-    def landmarks(self, telemetry: Telemetry) -> Array:
-        return self._look_up(_landmarks, telemetry.from_start[:, None])[:, 0]
 
     def topdown(self, telemetry: Telemetry) -> Array:
         """The road from above, nose up: 4 m a row from 8 m behind the car, and 2 m a column."""

@@ -5,8 +5,8 @@ from typing import Literal
 
 from sim_bridge.errors import require
 
-Part = Literal["classic", "motion", "ranges", "lookahead", "terrain", "landmarks", "opponents", "topdown", "camera"]
-MAP_PARTS = frozenset({"lookahead", "terrain", "landmarks", "topdown"})
+Part = Literal["classic", "motion", "ranges", "lookahead", "terrain", "opponents", "topdown", "camera"]
+MAP_PARTS = frozenset({"lookahead", "terrain", "topdown"})
 NARROW_ANGLES = (
     -45.0,
     -19.0,
