@@ -8,6 +8,7 @@ from racer.config import Config
 from sim_bridge.errors import unknown
 from sim_bridge.settings import overlay
 from sim_bridge.stop_task import STOP_DEFAULTS
+from sim_bridge.task.interface import NO_AIDS
 
 Values = Mapping[str, Any]
 
@@ -138,12 +139,7 @@ PRESETS = {
                 "observation": ["classic"],
                 "actions": "throttle",
                 "control_period": 0.2,
-                "gearbox": "speed",
-                "clutch": False,
-                "brake_slip": 0,
-                "traction_slip": 0,
-                "steering_fade": 0,
-                "crawl_speed": 0,
+                **NO_AIDS,
             },
             "episode": {"reward": "classic", "track_limit": 1, "damage_limit": 0, "stall_time": 5},
             "learner": {

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from sim_bridge.env import TorcsEnv as GymnasiumEnv
 from sim_bridge.errors import RacerError
+from sim_bridge.task.interface import NO_AIDS
 from sim_bridge.telemetry import Array
 
 _FIELDS = [
@@ -30,12 +31,7 @@ _CLASSIC: dict[str, Any] = {
     "transport": "udp",
     "control_period": 0.2,
     "actions": "throttle-brake",
-    "gearbox": "speed",
-    "clutch": False,
-    "brake_slip": 0,
-    "traction_slip": 0,
-    "steering_fade": 0,
-    "crawl_speed": 0,
+    **NO_AIDS,
     "reward": "classic",
     "damage_limit": float("inf"),  # damage costs a reward of -1, but does not end the episode
     "end_on_foul": False,

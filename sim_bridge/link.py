@@ -144,7 +144,7 @@ class Link:
         self.join()
         assert self.client
         self._next_state()
-        while not self.race_over and self.telemetry.lap_time < 0:
+        while not self.race_over and self.telemetry.counting_down:
             self.client.send(COUNTDOWN_CONTROLS)
             self._next_state()
         if self.race_over:

@@ -69,6 +69,11 @@ class Telemetry:
     def blank(cls, cars: int) -> Telemetry:
         return cls(np.zeros((cars, COLUMN_COUNT)))
 
+    @property
+    def counting_down(self) -> Array:
+        """Rounding can also make the clock negative for one tick at the line, so its sign alone does not tell."""
+        return (self.lap_time < 0) & (self.last_lap_time == 0)
+
     def copy(self) -> Telemetry:
         return Telemetry(self.data.copy(), dict(self.extra))
 

@@ -23,7 +23,7 @@ from racer.driving.pilot import Pilot
 from racer.driving.policy import Shapes
 from racer.driving.recording import Recording
 from racer.learners import LEARNERS
-from sim_bridge.telemetry import make_controls
+from sim_bridge.telemetry import GEAR, Telemetry, make_controls
 from sim_bridge.torcs.catalog import tracks
 
 UNSEEN = {"g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen"}
@@ -52,6 +52,12 @@ def test_a_shipped_driver_drives_as_its_card_says(name):
     result = racer.evaluate(name, track=stated["track"], laps=len(stated["laps"]), robots=False)[0]
     # Exact on the card's hardware; another processor's rounding moves a lap a little.
     assert result["finished"] and result["best_lap"] == pytest.approx(stated["best_lap"], rel=0.01)
+
+
+def test_a_clock_just_below_zero_at_the_line_is_no_countdown():
+    state = Telemetry(Telemetry.blank(1).data[0])
+    state.lap_time[...], state.last_lap_time[...], state.speed_x[...] = -1.9e-6, 41.066, 150
+    assert Pilot()(state)[GEAR] > 1
 
 
 def sabotaged(pilot, start, end, controls):

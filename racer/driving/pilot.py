@@ -26,7 +26,7 @@ class Pilot:
         return scripted_controls(state)
 
     def __call__(self, state: Telemetry) -> Array:
-        if state.lap_time < 0:
+        if state.counting_down:
             return COUNTDOWN_CONTROLS
         was_recovering = self.recovery.active
         controls = self.recovery.controls(state)

@@ -44,7 +44,7 @@ def race_locally(
                         del clients[place]
                         continue
                     if pilot := pilots.get(place):
-                        if pilot.wants_picture and state.lap_time >= 0:
+                        if pilot.wants_picture and not state.counting_down:
                             state.extra["img"] = as_img_field(fetch_picture(server, client))
                         controls = pilot(state)
                     else:

@@ -52,7 +52,8 @@ class Learner:
         return network
 
     def tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self.device, torch.float32)
+        tensor = torch.from_numpy(array.astype(np.float32, copy=False))
+        return tensor if self.device == "cpu" else tensor.to(self.device)
 
     def tensors(self, batch: Transitions) -> Transitions:
         return Transitions(*map(self.tensor, batch))

@@ -56,11 +56,12 @@ class Td3(Learner):
         self.metrics["train/actor_loss"] = -values.mean()
 
     def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
-        features = self.inputs(batch.observation, training=True)
-        errors = self.update_critic(features, batch, weights)
-        if (self.updates + 1) % self.settings.actor_every == 0:
-            self.update_actor(features)
-        self.finish_update()
+        with torch.inference_mode(not self.inputs.encoder):  # only the encoder needs autograd's bookkeeping
+            features = self.inputs(batch.observation, training=True)
+            errors = self.update_critic(features, batch, weights)
+            if (self.updates + 1) % self.settings.actor_every == 0:
+                self.update_actor(features)
+            self.finish_update()
         return errors
 
     def values(self, observations: Tensor, actions: Tensor, target: bool = False) -> Tensor:

@@ -17,6 +17,7 @@ from racer.driving.policy import NORM_EPSILON
 from sim_bridge.telemetry import Array
 
 BATCH_NORM_MOMENTUM = 0.01
+_relu_backward = torch.ops.aten.threshold_backward.grad_input
 Layers = list[tuple[Tensor, Tensor]]
 
 
@@ -24,6 +25,7 @@ Layers = list[tuple[Tensor, Tensor]]
 class Tape:
     """What a forward pass leaves for its backward pass."""
 
+    layers: Layers
     training: bool
     inputs: list[Tensor] = field(default_factory=list)
     normalised: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # values, and 1 / their spread
@@ -101,7 +103,8 @@ class Mlp:
 
     def forward(self, inputs: Tensor, training: bool = False, first_only: bool = False) -> tuple[Tensor, Tape]:
         """Batch x inputs in; members x batch x outputs out."""
-        layers, tape = self._first_member if first_only else self.layers, Tape(training)
+        layers = self._first_member if first_only else self.layers
+        tape = Tape(layers, training)
         values = inputs.T.expand(len(layers[0][0]), -1, -1)
         for index, (weight, bias) in enumerate(layers):
             if index:
@@ -118,14 +121,14 @@ class Mlp:
         the chosen input columns, summed over members."""
         slope = slope.mT
         for index in reversed(range(len(self.layers))):
-            weight, seen = self.layers[index][0][: len(slope)], tape.inputs[index]
+            weight, seen = tape.layers[index][0], tape.inputs[index]
             if learn:
                 torch.bmm(slope, seen.mT, out=self._gradients[index][0])
                 torch.sum(slope, 2, keepdim=True, out=self._gradients[index][1])
             if index == 0:
                 break
             slope = weight.mT * slope if weight.shape[1] == 1 else torch.bmm(weight.mT, slope)
-            slope = torch.ops.aten.threshold_backward.default(slope, seen, 0)
+            _relu_backward(slope, seen, 0, grad_input=slope)
             if self.norm != "none":
                 values, scale = tape.normalised[index - 1]
                 if self.norm == "layer" or tape.training:

@@ -32,7 +32,7 @@ def drive(entrant: Entrant, track: str, car: str, name: str) -> DrivenLap:
     best = next((index for index, lap in enumerate(result.laps) if lap.valid and lap.time == result.best_lap), 0)
     length = survey(event.race.track, ScrCar(event.car_name)).map.length
     distance = states.from_start[0] + states.raced - (best + 1) * length  # the grid lies before the line
-    ticks = (states.laps == best) & (states.lap_time >= 0)
+    ticks = (states.laps == best) & ~states.counting_down
     controls = outcome.recording.controls["0"][ticks]
     return DrivenLap(
         name, result, result.best_lap, Telemetry(states.data[ticks]), controls, np.maximum.accumulate(distance[ticks])

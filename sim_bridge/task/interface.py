@@ -7,6 +7,15 @@ from sim_bridge.errors import require
 
 Part = Literal["classic", "motion", "ranges", "lookahead", "terrain", "opponents", "topdown", "camera"]
 MAP_PARTS = frozenset({"lookahead", "terrain", "topdown"})
+# The car as gym_torcs gives it.
+NO_AIDS = {
+    "gearbox": "speed",
+    "clutch": False,
+    "brake_slip": 0,
+    "traction_slip": 0,
+    "steering_fade": 0,
+    "crawl_speed": 0,
+}
 NARROW_ANGLES = (
     -45.0,
     -19.0,
