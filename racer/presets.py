@@ -133,7 +133,7 @@ PRESETS = {
         "The textbook set-up: DDPG over UDP on 29 numbers, steering and throttle",
         _DDPG,
         {
-            "minutes": 5,
+            "minutes": 3,
             "sim": {"transport": "udp", "relaunch_every": 3},
             "interface": {
                 "observation": ["classic"],

@@ -58,17 +58,21 @@ class _RemoteCollector:
     """Returns its errors, so that they reach the user with the node's name and without a traceback."""
 
     def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
-        self._arguments, self._collector = (config, seed, state), None
+        self._arguments = (config, seed, state)
+        self._collector: Collector | None = None
 
     def serve(self, order: Order | None) -> Findings | Harvest | RacerError:
         try:
-            self._collector = self._collector or Collector(*self._arguments)  # type: ignore[assignment]
-            assert self._collector
+            self._collector = self._collector or Collector(*self._arguments)
             return self._collector.collect(order) if order else self._collector.findings
         except RacerError as error:
             import ray
 
             return RacerError(f"On the Ray node {socket.gethostname()} ({ray.util.get_node_ip_address()}): {error}")
+
+    def close(self) -> None:
+        if self._collector:
+            self._collector.close()
 
 
 @dataclass
@@ -92,7 +96,7 @@ class Cluster:
                     "The cluster has %g CPUs for %d collectors, which will share them.", cpus, config.collectors
                 )
             self._seats = [_Seat(self._hire(state if index == 0 else None)) for index in range(config.collectors)]
-            stack.callback(lambda: [self._ray.kill(seat.actor) for seat in self._seats])
+            stack.callback(self._dismiss)
             for index in range(config.collectors):
                 self._give(index, None)
             self.findings = [self.harvest() for _ in self._seats][0]  # noqa: RUF015 (every node must answer)
@@ -107,6 +111,13 @@ class Cluster:
             .options(**placement)
             .remote(self._config, (*self._seed, self._hired), state)
         )
+
+    def _dismiss(self) -> None:
+        """Collectors first get a moment to end their TORCS: Ray's kill would leave its profile behind."""
+        farewells = [seat.actor.close.remote() for seat in self._seats]
+        self._ray.wait(farewells, num_returns=len(farewells), timeout=5)
+        for seat in self._seats:
+            self._ray.kill(seat.actor)
 
     def _give(self, index: int, order: Order | None) -> None:
         self._tasks[self._seats[index].actor.serve.remote(order)] = (index, order)

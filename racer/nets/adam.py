@@ -1,9 +1,18 @@
 """Adam on one flat tensor. Under torch.distributed it first averages the gradient over all ranks."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, distributed
 
-FIRST_DECAY, SECOND_DECAY, EPSILON = 0.9, 0.999, 1e-8
+SETTINGS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 def summed_over_ranks(tensor: Tensor) -> int:
@@ -15,13 +24,20 @@ def summed_over_ranks(tensor: Tensor) -> int:
 
 
 class Adam:
-    """torch.optim's costs more per call than a small network's whole backward pass."""
+    """Calls the kernel behind torch.optim.Adam(fused=True), whose Python wrapping costs more than the step."""
 
     def __init__(self, weights: Tensor, gradient: Tensor, rate: float, clip: float = 0) -> None:
         self.weights, self.gradient, self.rate, self._clip = weights, gradient, rate, clip
         self.moments = weights.new_zeros(2, len(weights))
-        self.steps = torch.zeros((), dtype=torch.int64)
-        self._mean, self._square = self.moments
+        self.steps = weights.new_zeros(())
+        self._operands: tuple[Any, ...] = (
+            [weights],
+            [gradient],
+            [self.moments[0]],
+            [self.moments[1]],
+            [],
+            [self.steps],
+        )
 
     def step(self, rate_share: float = 1.0) -> None:
         gradient = self.gradient
@@ -29,9 +45,5 @@ class Adam:
             gradient /= ranks
         if self._clip:
             gradient *= (self._clip / (gradient.norm() + 1e-6)).clamp_(max=1)
-        steps = int(self.steps.add_(1))
-        self._mean.lerp_(gradient, 1 - FIRST_DECAY)
-        self._square.mul_(SECOND_DECAY).addcmul_(gradient, gradient, value=1 - SECOND_DECAY)
-        correction = (1 - SECOND_DECAY**steps) ** 0.5
-        size = self.rate * rate_share * correction / (1 - FIRST_DECAY**steps)
-        self.weights.addcdiv_(self._mean, self._square.sqrt().add_(EPSILON * correction), value=-size)
+        self.steps += 1
+        torch._fused_adam_(*self._operands, lr=self.rate * rate_share, **SETTINGS)

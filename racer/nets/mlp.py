@@ -123,7 +123,10 @@ class Mlp:
         for index in reversed(range(len(self.layers))):
             weight, seen = tape.layers[index][0], tape.inputs[index]
             if learn:
-                torch.bmm(slope, seen.mT, out=self._gradients[index][0])
+                if index:
+                    torch.bmm(slope, seen.mT, out=self._gradients[index][0])
+                else:  # all members saw the same inputs, and one tall product is quicker than several
+                    torch.mm(slope.flatten(0, 1), seen[0].T, out=self._gradients[0][0].flatten(0, 1))
                 torch.sum(slope, 2, keepdim=True, out=self._gradients[index][1])
             if index == 0:
                 break

@@ -16,27 +16,8 @@ NO_AIDS = {
     "steering_fade": 0,
     "crawl_speed": 0,
 }
-NARROW_ANGLES = (
-    -45.0,
-    -19.0,
-    -12.0,
-    -7.0,
-    -4.0,
-    -2.5,
-    -1.7,
-    -1.0,
-    -0.5,
-    0.0,
-    0.5,
-    1.0,
-    1.7,
-    2.5,
-    4.0,
-    7.0,
-    12.0,
-    19.0,
-    45.0,
-)
+_RIGHT = (0.5, 1.0, 1.7, 2.5, 4.0, 7.0, 12.0, 19.0, 45.0)
+NARROW_ANGLES = (*(-angle for angle in reversed(_RIGHT)), 0.0, *_RIGHT)  # gym_torcs's
 
 
 @dataclass(frozen=True)
