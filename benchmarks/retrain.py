@@ -24,36 +24,22 @@ PRACTISED = (
     "aalborg alpine-1 brondehach corkscrew e-track-1 e-track-2 e-track-4 e-track-6 eroad forza g-track-2 wheel-1"
 )
 BUDGETS = {"oval": 40_000, "dirt": 120_000}
-LEAGUE = (
-    "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 --interface.control-period 0.06 "
-    "--learner.gamma 0.99 --learner.n-step 4 --interface.shift-slip 0.23 --episode.crash-cost 0 "
-    "--episode.track-limit 1.8"
-)
 SPECIAL = {
-    "corkscrew-ow1": [
-        f"{LEAGUE} --episode.steering-cost 0.4 --learner.rate 0.004 --learner.actor-rate 0.0012 --noise.final 0.05 "
-        "--steps 2200000",
-        f"{LEAGUE} --episode.steering-cost 0.15 --learner.rate 0.0015 --learner.actor-rate 0.0004 "
-        "--learner.final-rate 0.1 --noise.sigma 0.16 0.35 --noise.final 0.7 --episode.random-starts 0.85 "
-        "--loop.learning-starts 30000 --steps 800000",
-    ],
-    "allrounder": [f"sensors --track {PRACTISED} --noisy --loop.cars 48 --loop.trial-laps 1 --steps 500000"],
+    "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
+    "--interface.control-period 0.06 --learner.gamma 0.99 --learner.n-step 4 --interface.shift-slip 0.23 "
+    "--episode.crash-cost 0 --episode.steering-cost 0.4 --episode.track-limit 1.8 --learner.rate 0.004 "
+    "--learner.actor-rate 0.0012 --noise.final 0.05 --steps 2200000",
+    "allrounder": f"sensors --track {PRACTISED} --noisy --loop.cars 48 --loop.trial-laps 1 --steps 500000",
 }
 
 
-def recipe(name: str) -> list[str]:
-    """The commands, each but the first starting from the one before. Track drivers differ in their budget alone."""
-    stages = SPECIAL.get(name)
-    if not stages:
-        track = tracks()[name]
-        by_length = min(max(50 * survey(track, ScrCar("car1-trb1")).map.length, 150_000), 600_000)
-        stages = [f"--track {name} --steps {int(round(BUDGETS.get(track.category, by_length), -4))}"]
-    folders = [*(f"stage-{number}" for number in range(1, len(stages))), name]
-    starts = ["", *(f" --start-from {folder}" for folder in folders)]
-    return [
-        f"train {stage}{start} --seed 0 --out {folder}"
-        for stage, start, folder in zip(stages, starts, folders, strict=False)
-    ]
+def recipe(name: str) -> str:
+    """Track drivers differ in their budget alone, which follows the length of the lap."""
+    if name in SPECIAL:
+        return f"train {SPECIAL[name]} --seed 0"
+    track = tracks()[name]
+    by_length = min(max(50 * survey(track, ScrCar("car1-trb1")).map.length, 150_000), 600_000)
+    return f"train --track {name} --steps {int(round(BUDGETS.get(track.category, by_length), -4))} --seed 0"
 
 
 def races(name: str, source: str) -> list[dict[str, Any]]:
@@ -73,7 +59,7 @@ def publish(name: str, run: Path, seconds: int) -> None:
         (home := shipped_folder() / name).mkdir(exist_ok=True)
         shutil.copy(run / "best" / DRIVER_FILE, home)
         card = {
-            "command": " && ".join(f"racer {stage}" for stage in recipe(name)),
+            "command": f"racer {recipe(name)}",
             "seed": 0,
             "training_seconds": seconds,
         }
@@ -87,8 +73,7 @@ def publish(name: str, run: Path, seconds: int) -> None:
 def retrain(name: str) -> None:
     with scratch() as folder:
         began = time.monotonic()
-        for stage in recipe(name):
-            subprocess.run([*RACER, *shlex.split(stage)], cwd=folder, check=True, capture_output=True)
+        subprocess.run([*RACER, *shlex.split(recipe(name)), "--out", folder / name], check=True, capture_output=True)
         publish(name, folder / name, round(time.monotonic() - began))
 
 

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import psutil
 
+import sim_bridge  # noqa: F401
 from benchmarks.common import Targets, family_memory, scratch
 
 if __name__ == "__main__":

@@ -83,9 +83,9 @@ def print_summaries(summaries: list[dict[str, Any]]) -> None:
         return summary["robot"] and f"{summary['robot_best_lap']:.3f} {summary['robot']}"
 
     def gap(summary: dict[str, Any]) -> str | None:
-        return (
-            summary["robot"] and summary["best_lap"] and f"{summary['best_lap'] / summary['robot_best_lap'] - 1:+.1%}"
-        )
+        """The robot's time is a flying lap, which a lone lap from rest cannot be set against."""
+        comparable = summary["robot"] and summary["best_lap"] and len(summary["laps"]) > 1
+        return f"{summary['best_lap'] / summary['robot_best_lap'] - 1:+.1%}" if comparable else None
 
     rows = [
         (s["track"], s["best_lap"], robot(s), gap(s), s["damage"], f"{s['top_speed']:.0f} km/h", s["outcome"])
