@@ -2,7 +2,9 @@
 
 import re
 import xml.etree.ElementTree as ElementTree
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
@@ -70,6 +72,20 @@ def update(parent: Element, values: Mapping[str, Any]) -> Element:
             parent.remove(old)
         SubElement(parent, "attstr" if isinstance(item, str) else "attnum", name=name, val=str(item))
     return parent
+
+
+def beyond_limits(given: Element, limits: Element, path: str = "") -> Iterator[str]:
+    """Describes each number outside the range that another file gives it, in the same place and unit."""
+    for item, limit in product(given, limits):
+        if item.get("name") != limit.get("name") or item.tag != limit.tag:
+            continue
+        if item.tag == "section":
+            yield from beyond_limits(item, limit, f"{path}{item.get('name')}/")
+        elif item.tag == "attnum" and item.get("unit") == limit.get("unit"):
+            with suppress(KeyError, ValueError):
+                low, high = float(limit.attrib["min"]), float(limit.attrib["max"])
+                if not low <= float(item.attrib["val"]) <= high:
+                    yield f"{path}{item.get('name')} is {item.get('val')}, and must be from {low:g} to {high:g}"
 
 
 def new_params(values: Mapping[str, Any]) -> Element:

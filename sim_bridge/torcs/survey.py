@@ -10,6 +10,8 @@ from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
 from sim_bridge.torcs.catalog import Track
+from sim_bridge.torcs.install import find_torcs
+from sim_bridge.torcs.params import beyond_limits, parse_params, read_params
 from sim_bridge.torcs.process import TorcsProcess
 from sim_bridge.torcs.race import Race, ScrCar
 
@@ -29,6 +31,10 @@ def survey(track: Track, car: ScrCar) -> Survey:
 
 @lru_cache(maxsize=64)
 def _survey(track: Track, car: ScrCar, edited: int) -> Survey:
+    if car.setup:  # TORCS checks the top sections only, and clamps the rest without a word
+        limits = read_params(find_torcs().data / "cars" / car.car / f"{car.car}.xml")
+        if faults := list(beyond_limits(parse_params(car.setup.encode(), "The car set-up"), limits)):
+            raise RacerError(f"The set-up is outside the limits of {car.car}: {'; '.join(faults)}.")
     process = TorcsProcess(Race(track, (car,)), {"SURVEY": 1})
     try:
         found = process.wait_for("survey", patience=30)
