@@ -161,7 +161,8 @@ def test_the_learned_model_is_an_environment_whose_state_advances(tmp_path):
 
 
 def test_frame_skip_repeats_actions_and_sums_rewards(tmp_path):
-    episode = RunFolder(train(tmp_path, "td3", "Counter-v0", 64, net={"frame_skip": 2})).history()[-1]["episodes"][0]
+    history = RunFolder(train(tmp_path, "td3", "Counter-v0", 64, net={"frame_skip": 2})).history()
+    episode = next(episode for record in history for episode in record.get("episodes", ()))
     assert (episode["length"], episode["return"]) == (3, 15)
 
 

@@ -56,6 +56,7 @@ class Journal:
         self._folder, self._learner, self._racing = folder, learner, racing
         self._recent: deque[dict[str, Any]] = deque(maxlen=EPISODES_AVERAGED)
         self._unlogged: deque[EpisodeEnd] = deque(maxlen=EPISODES_KEPT_PER_ENTRY)
+        self._latest: deque[EpisodeEnd] = deque(maxlen=EPISODES_KEPT_PER_ENTRY)  # whose Q values are logged
         self._records: list[dict[str, Any]] = []
         self.figures: dict[str, float] = {}  # others may add to these
         # What came after the checkpoint is about to be done again.
@@ -75,6 +76,7 @@ class Journal:
     def note(self, harvest: Harvest) -> None:
         self._recent.extend(episode.figures for episode in harvest.episodes)
         self._unlogged.extend(harvest.episodes)
+        self._latest.extend(harvest.episodes)
         if harvest.noise is not None:
             named = self._racing and self._learner.shapes.low
             names = ("steering", "throttle", "brake") if named else map(str, range(8))
@@ -91,8 +93,8 @@ class Journal:
     def _q_figures(self) -> dict[str, float]:
         learner = self._learner
         figures: dict[str, float] = {}
-        observations = learner.tensor(np.concatenate([episode.observations for episode in self._unlogged]))
-        actions = learner.tensor(np.concatenate([episode.actions for episode in self._unlogged]))
+        observations = learner.tensor(np.concatenate([episode.observations for episode in self._latest]))
+        actions = learner.tensor(np.concatenate([episode.actions for episode in self._latest]))
         for network in ("online", "target") if learner.targets else ("online",):
             start, end = learner.values(observations, actions, network == "target").view(-1, 2).mean(0).tolist()
             figures |= {
@@ -117,7 +119,7 @@ class Journal:
             if self._recent and name in self._recent[0]:
                 figures[tag] = float(np.mean([episode[name] for episode in self._recent]))
         try:
-            if self._unlogged:
+            if self._latest:
                 figures |= self._q_figures()
             self._record("progress", steps, seconds, figures, episodes=[episode.figures for episode in self._unlogged])
             with self._folder.history_file.open("a", encoding="utf-8") as file:
