@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from racer.driving.entrants import Entrant, Source
-from racer.driving.event import Event
-from racer.evaluation import episode_summary, race_summary
+from racer.evaluation import episode_summary, race_summary, solo_events
 from racer.presets import build_config, merged
 from sim_bridge.simulation import Simulation
 
@@ -48,9 +47,8 @@ def evaluate(
     entrant = Entrant.named(driver)
     if entrant.driver and entrant.driver.env:
         return [episode_summary(entrant.driver, episodes, seed)]
-    tracks = [track] if isinstance(track, str) else track or entrant.tracks[: 1 if connect else None]
-    events = [
-        Event([entrant], name, laps, car, connect=connect, launch=launch, noise_seed=seed if noisy else None)
-        for name in tracks
-    ]
+    tracks = [track] if isinstance(track, str) else track
+    events = solo_events(
+        entrant, tracks, laps, car=car, connect=connect, launch=launch, noise_seed=abs(seed) if noisy else None
+    )
     return [race_summary(event, event.run(), robots) for event in events]

@@ -60,6 +60,8 @@ class Learning:
     """Adam's step size for the picture encoder."""
     final_rate: float = 0.1
     """Share of those step sizes that is left at the end of the run."""
+    weight_decay: float = 0.0
+    """AdamW's decay of actors and critics. Without it their weights grow in a long run, and stop learning."""
     reward_scale: float = 1.0
     """Rewards are multiplied by this for learning."""
     gradient_clip: float = 0.0
@@ -108,6 +110,7 @@ class Learning:
             "target_noise",
             "saturation_cost",
             "entropy_bonus",
+            "weight_decay",
         )
         _within(self, "learner.", 1e-9, 1, "rate", "actor_rate", "encoder_rate", "tau")
         _within(self, "learner.", 1, 64, "n_step", "critics", "actors", "epochs")

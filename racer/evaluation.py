@@ -1,5 +1,6 @@
 """Judges a driver: by a race from the grid, or by episodes of its Gymnasium environment."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from typing import Any
@@ -8,11 +9,20 @@ import numpy as np
 
 from racer.driving.baseline import best_robot
 from racer.driving.driver import Driver
+from racer.driving.entrants import Entrant
 from racer.driving.event import Event, Outcome
 from racer.driving.world import World, make_vector, play
-from sim_bridge.errors import require
+from sim_bridge.errors import RacerError, require
 
 EPISODES_AT_ONCE = 10
+
+
+def solo_events(entrant: Entrant, tracks: Sequence[str], laps: int, **settings: Any) -> list[Event]:
+    """One per track, by default the driver's own. All are checked before any is raced."""
+    if settings["connect"] and len(tracks) > 1:
+        raise RacerError("A remote server runs one track. With connect, name that one alone.")
+    tracks = tracks or entrant.tracks[: 1 if settings["connect"] else None]
+    return [Event([entrant], track, laps, **settings) for track in tracks]
 
 
 def race_summary(event: Event, outcome: Outcome, compare: bool = True) -> dict[str, Any]:

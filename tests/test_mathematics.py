@@ -69,7 +69,7 @@ def test_n_step_sums(crashed, discounts):
     made = made.rows(made.observation[:, 0].argsort())
     assert made.reward.tolist() == [1 + 1 + 1, 2 + 2 + 2, 4 + 4, 8] and made.discount.tolist() == discounts
     assert made.next_observation[:, 0].tolist() == [3, 4, 4, 4] and made.action[:, 0].tolist() == [0, 1, 2, 3]
-    assert adder.add(action, action, np.ones(1), action, ~last, ~last).count == 0  # nothing leaks into the next episode
+    assert adder.add(action, action, np.ones(1), action, ~last, ~last).size == 0  # nothing leaks into the next episode
 
 
 def test_td3_targets_take_the_lower_target_critic_and_stay_one_dimensional():

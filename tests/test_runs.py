@@ -104,19 +104,19 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
 
 
 @pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"td3"}))
-def test_every_preset_trains_resumes_whole_and_is_evaluated(tmp_path, preset):
-    small = {"cars": 1} if preset == "classic" else {"round_steps": 8}
-    steps, settings = (
-        200 if preset == "classic" else 640,
-        {"noise": {"warm_up": 0}, "episode": {"time_limit": 2}, "loop": small},
-    )
-    before = checkpoint(folder := train(tmp_path / "run", preset, steps, **settings))
+def test_every_preset_resumes_whole_after_a_kill_and_is_evaluated(tmp_path, preset):
+    folder, small = tmp_path / "run", ["--loop.cars", 1] if preset == "classic" else ["--loop.round-steps", 8]
+    quick = ["--noise.warm-up", 0, "--episode.time-limit", 2, "--loop.learning-starts", 100, *small]
+    with background(*RACER, "train", preset, "--out", folder, *TINY_FLAGS, *quick):
+        until(lambda: saved_steps(folder) > 200)
+    killed_at, updates = saved_steps(folder), checkpoint(folder)["learner"]["updates"]
+    assert racer.resume(folder, steps=128).steps == killed_at + 128
+    before = checkpoint(folder)
     racer.resume(folder)  # nothing is left to do, so all state must come back as it was
     after = checkpoint(folder)
     before["clock"]["seconds"] = after["clock"]["seconds"]
     np.testing.assert_equal(after, before)
-    racer.resume(folder, steps=128)
-    assert checkpoint(folder)["learner"]["updates"] > before["learner"]["updates"] > 0
+    assert before["learner"]["updates"] > updates > 0
     result = racer.evaluate(folder, laps=1, episodes=2, robots=False)[0]
     assert result["episodes"] == 2 if preset == "her" else result["top_speed"] > 5
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -66,11 +67,14 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path, clu
         until(lambda: steps_of(folder) > 2000 or process.poll() is not None, 120)
         assert process.poll() is None, process.stderr.read()
         (first_torcs,), (second_torcs,) = torcs_under(head), torcs_under(second)
+        second_torcs.kill()
+        (second_torcs,) = until(lambda: not alive(second_torcs) and torcs_under(second))
         first_torcs.parent().kill()
         until(lambda: not alive(first_torcs) and len(torcs_under(head) + torcs_under(second)) == 2)
         cluster.remove_node(second, allow_graceful=False)
         output, errors = process.communicate(timeout=200)
     assert "Trained 40,000 steps" in output and errors.count("is being replaced") >= 2, errors
+    assert re.search(r"warning: Collector \d: The episode is cut short.*SIGKILL", errors), errors
     until(lambda: not alive(second_torcs))
 
     with monkeypatch.context() as patch:

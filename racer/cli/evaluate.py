@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from tyro.conf import Positional
 
 from racer.cli.live import live_view
-from racer.cli.race_options import RaceOptions, print_summaries
+from racer.cli.race_options import RaceOptions
+from racer.cli.results import print_summaries
 from racer.cli.terminal import parse
 from racer.driving.entrants import Entrant
-from racer.driving.event import Event
-from racer.evaluation import episode_summary, race_summary
+from racer.evaluation import episode_summary, race_summary, solo_events
 from sim_bridge.errors import RacerError
 
 
@@ -45,11 +45,11 @@ def run(arguments: list[str]) -> None:
         text = "{env}: return {mean_return:.1f} ± {std_return:.1f} over {episodes} episodes".format(**summary)
         print(json.dumps(summary) if options.json else text + success)
         return
-    tracks = options.track or entrant.tracks[: 1 if options.connect else None]
-    if len(tracks) > 1 and (options.record or options.connect):
-        raise RacerError("--record and --connect cover one race. Name one --track.")
+    events = solo_events(entrant, options.track, options.laps, **options.event_settings())
+    if len(events) > 1 and options.record:
+        raise RacerError("--record covers one race. Name one --track.")
     summaries = []
-    for event in [Event([entrant], track, options.laps, **options.event_settings()) for track in tracks]:
+    for event in events:
         with options.dashboard(event.feed()) as (observers, panel), live_view(None, panel):
             # A dashboard is for people, so with one the race runs in real time.
             shown = options.shows_dashboard

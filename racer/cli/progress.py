@@ -40,7 +40,8 @@ class ProgressDisplay:
 
     def _race_robots(self) -> None:
         sim = self._config.sim
-        if self._config.racing and len(sim.track) == 1 and not sim.connect:
+        flying = self._config.loop.trial_laps > 1  # as the robot's lap is
+        if self._config.racing and flying and len(sim.track) == 1 and not sim.connect:
             with suppress(RacerError):
                 self.robot = best_robot(find_track(sim.track[0]), sim.car)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from racer.cli.terminal import check_writable, print_table
+from racer.cli.terminal import check_writable
 from racer.driving.races import Observer
 from sim_bridge.dashboard.commands import CommandSetName
 from sim_bridge.dashboard.feed import Feed, Source
@@ -73,33 +73,3 @@ class RaceOptions(DashboardOptions):
             "launch": self.launch,
             "noise_seed": abs(self.seed) if self.noisy else None,
         }
-
-
-def print_summaries(summaries: list[dict[str, Any]]) -> None:
-    def laps(summary: dict[str, Any]) -> str:
-        return " ".join(f"{lap['time']:.3f}{'*' if lap['valid'] is False else ''}" for lap in summary["laps"]) or "none"
-
-    def robot(summary: dict[str, Any]) -> str | None:
-        return summary["robot"] and f"{summary['robot_best_lap']:.3f} {summary['robot']}"
-
-    def gap(summary: dict[str, Any]) -> str | None:
-        """The robot's time is a flying lap, which a lone lap from rest cannot be set against."""
-        comparable = summary["robot"] and summary["best_lap"] and len(summary["laps"]) > 1
-        return f"{summary['best_lap'] / summary['robot_best_lap'] - 1:+.1%}" if comparable else None
-
-    rows = [
-        (s["track"], s["best_lap"], robot(s), gap(s), s["damage"], f"{s['top_speed']:.0f} km/h", s["outcome"])
-        for s in summaries
-    ]
-    print_table(
-        ["Track", "Best lap", "Best robot", "Gap", "Damage", "Top speed", "Result"],
-        rows,
-        f"{summaries[0]['driver']} in {summaries[0]['car']}",
-    )
-    for summary in summaries:
-        remarks = [f"Laps on {summary['track']}: {laps(summary)}."]
-        remarks += ["* Void: a wall or a cut corner."] * ("*" in remarks[0])
-        remarks += [f"Time penalty {summary['penalty']:.2f} s."] if summary["penalty"] else []
-        remarks += [f"Recovery used {summary['recoveries']} times."] if summary["recoveries"] else []
-        remarks += [f"Missed {summary['missed_replies']} of {summary['ticks']} replies."] if summary["ticks"] else []
-        print(" ".join(remarks))

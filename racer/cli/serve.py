@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from racer.cli.terminal import check_writable, notes, parse, print_table
+from racer.cli.results import print_standings
+from racer.cli.terminal import check_writable, notes, parse
 from racer.driving.recording import Recording, describe
 from sim_bridge.errors import RacerError, require
 from sim_bridge.task.interface import NARROW_ANGLES
@@ -144,11 +145,7 @@ def run(arguments: list[str]) -> None:
                     _tell(event, names)
         except KeyboardInterrupt:
             server.process.stop()
-        rows = [
-            (result.position, name, len(result.laps), result.best_lap, result.damage, result.outcome)
-            for name, result in zip(names, server.results(), strict=True)
-        ]
-        print_table(["Place", "Driver", "Laps", "Best lap", "Damage", "Result"], sorted(rows, key=lambda row: row[0]))
+        print_standings(names, server.results())
         if options.record:
             controls = {str(place): server.tape(place)[1] for place in server.ports}
             Recording(describe(race), first, server.tape(first)[0], controls, NARROW_ANGLES).save(options.record)

@@ -7,8 +7,9 @@ from pathlib import Path
 from tyro.conf import Positional
 
 from racer.cli.live import live_view
-from racer.cli.race_options import RaceOptions, print_summaries
-from racer.cli.terminal import check_writable, command_line, notes, parse, print_table
+from racer.cli.race_options import RaceOptions
+from racer.cli.results import print_standings, print_summaries
+from racer.cli.terminal import check_writable, command_line, notes, parse
 from racer.driving.entrants import Entrant
 from racer.driving.event import Event
 from racer.evaluation import race_summary
@@ -113,10 +114,5 @@ def run(arguments: list[str]) -> None:
     if film:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
     if options.opponents:
-        order = sorted(zip(outcome.results, entrants, strict=True), key=lambda pair: pair[0].position)
-        rows = [
-            (result.position, who.name, len(result.laps), result.best_lap, result.damage, result.outcome)
-            for result, who in order
-        ]
-        print_table(["Place", "Driver", "Laps", "Best lap", "Damage", "Result"], rows)
+        print_standings([who.name for who in entrants], outcome.results)
     print_summaries([race_summary(event, outcome, compare=outcome.result.outcome == "finished")])

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import queue
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from logging.handlers import QueueHandler
 from typing import Any
 
 from racer.collect.collector import Collector
@@ -55,13 +57,18 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
 
 
 class _RemoteCollector:
-    """Returns its errors, so that they reach the user with the node's name and without a traceback."""
+    """Returns its errors and warnings, so that they reach the user, and without a traceback."""
 
     def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
         self._arguments = (config, seed, state)
         self._collector: Collector | None = None
+        self._warnings: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+        logging.getLogger("sim_bridge").addHandler(QueueHandler(self._warnings))
 
-    def serve(self, order: Order | None) -> Findings | Harvest | RacerError:
+    def serve(self, order: Order | None) -> tuple[Findings | Harvest | RacerError, list[str]]:
+        return self._work(order), [self._warnings.get().getMessage() for _ in range(self._warnings.qsize())]
+
+    def _work(self, order: Order | None) -> Findings | Harvest | RacerError:
         try:
             self._collector = self._collector or Collector(*self._arguments)
             return self._collector.collect(order) if order else self._collector.findings
@@ -160,11 +167,13 @@ class Cluster:
                 )
             index = self._tasks[ready[0]][0]
             try:
-                result = self._ray.get(ready[0])
+                result, warnings = self._ray.get(ready[0])
             except self._ray.exceptions.RayError as error:
                 self._replace(index, error)
                 continue
             del self._tasks[ready[0]]
+            for warning in warnings:
+                log.warning("Collector %d: %s", index + 1, warning)
             if isinstance(result, RacerError):
                 raise result
             self._seats[index].losses = 0

@@ -46,7 +46,9 @@ class Learner:
         self, name: str, inputs: int, outputs: int, rate: float, members: int = 1, target: bool = True
     ) -> Mlp:
         network = self.networks[name] = Mlp(inputs, outputs, self.network, self.generator, members, self.device)
-        self.optimisers[name] = Adam(network.flat, network.gradient, rate, self.settings.gradient_clip)
+        self.optimisers[name] = Adam(
+            network.flat, network.gradient, rate, self.settings.gradient_clip, self.settings.weight_decay
+        )
         if target:
             self.targets[name] = network.clone()
         return network

@@ -39,7 +39,7 @@ class Dqn(Learner):
         """Batch x 1 values, or batch x atoms probabilities."""
         outputs = self._outputs(batch.next_observation, target=True)
         chooser = self._outputs(batch.next_observation, target=False) if self.settings.double else outputs
-        best = outputs[torch.arange(batch.count), self._q_values(chooser).argmax(1)]
+        best = outputs[torch.arange(batch.size), self._q_values(chooser).argmax(1)]
         reward, discount = self.settings.reward_scale * batch.reward[:, None], batch.discount[:, None]
         if not self.settings.atoms:
             return reward + discount * best
@@ -48,7 +48,7 @@ class Dqn(Learner):
     def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
         targets = self.target_values(batch)
         outputs, tape = self.q.forward(self.inputs(batch.observation, training=True), training=True)
-        taken = (torch.arange(batch.count), batch.action.argmax(1))
+        taken = (torch.arange(batch.size), batch.action.argmax(1))
         predicted = outputs[0].unflatten(1, self._per_action)[taken]
         if self.settings.atoms:
             slope = predicted.softmax(1) - targets
@@ -60,7 +60,7 @@ class Dqn(Learner):
         all_slopes = torch.zeros_like(outputs)
         all_slopes[0].unflatten(1, self._per_action)[taken] = (
             slope if weights is None else slope * weights[:, None]
-        ) / batch.count
+        ) / batch.size
         self.step("actor", self.q.backward(tape, all_slopes, inputs=self.inputs.learned))
         self.metrics["train/loss"] = losses.mean()
         self.finish_update()

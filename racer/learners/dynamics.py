@@ -48,7 +48,7 @@ class Dynamics:
         outputs, tape = self._network.forward(self._inputs(batch.observation, batch.action))
         errors = outputs[0, :, :-1] - self._outcomes(_outcome(batch))
         ending_error = outputs[0, :, -1].sigmoid() - (batch.discount == 0).float()
-        self._network.backward(tape, torch.cat([errors, ending_error[:, None]], 1)[None] / batch.count)
+        self._network.backward(tape, torch.cat([errors, ending_error[:, None]], 1)[None] / batch.size)
         self._optimiser.step()
 
     def error(self, batch: Transitions) -> float:

@@ -68,7 +68,7 @@ class Ppo(Learner):
         places, returns = usable.flatten().nonzero()[:, 0], estimates + values
         if not len(places):
             return
-        batches = min(len(places), -(-rollout.count // settings.batch_size))  # the same on every rank
+        batches = min(len(places), -(-rollout.size // settings.batch_size))  # the same on every rank
         for _ in range(settings.epochs):
             for batch in places[torch.randperm(len(places), generator=self.generator)].tensor_split(batches):
                 self._improve(

@@ -37,7 +37,7 @@ class Td3(Learner):
         targets = self.target_values(batch)
         values, tape = self.critic.forward(_pairs(features, batch.action[None]), training=True)
         errors = values[..., 0] - targets
-        slope = errors * (2 / batch.count) if weights is None else errors * weights * (2 / batch.count)
+        slope = errors * (2 / batch.size) if weights is None else errors * weights * (2 / batch.size)
         self.step("critic", self.critic.backward(tape, slope[..., None], inputs=self.inputs.learned))
         self.metrics["train/critic_loss"] = (slope * errors).sum() / 2
         return errors[0]

@@ -9,7 +9,6 @@ SETTINGS: dict[str, Any] = {
     "beta1": 0.9,
     "beta2": 0.999,
     "eps": 1e-8,
-    "weight_decay": 0.0,
     "amsgrad": False,
     "maximize": False,
 }
@@ -24,10 +23,10 @@ def summed_over_ranks(tensor: Tensor) -> int:
 
 
 class Adam:
-    """Calls the kernel behind torch.optim.Adam(fused=True), whose Python wrapping costs more than the step."""
+    """Calls the kernel behind torch.optim.AdamW(fused=True), whose Python wrapping costs more than the step."""
 
-    def __init__(self, weights: Tensor, gradient: Tensor, rate: float, clip: float = 0) -> None:
-        self.weights, self.gradient, self.rate, self._clip = weights, gradient, rate, clip
+    def __init__(self, weights: Tensor, gradient: Tensor, rate: float, clip: float = 0, decay: float = 0) -> None:
+        self.weights, self.gradient, self.rate, self._clip, self._decay = weights, gradient, rate, clip, decay
         self.moments = weights.new_zeros(2, len(weights))
         self.steps = weights.new_zeros(())
         self._operands: tuple[Any, ...] = (
@@ -46,4 +45,4 @@ class Adam:
         if self._clip:
             gradient *= (self._clip / (gradient.norm() + 1e-6)).clamp_(max=1)
         self.steps += 1
-        torch._fused_adam_(*self._operands, lr=self.rate * rate_share, **SETTINGS)
+        torch._fused_adamw_(*self._operands, lr=self.rate * rate_share, weight_decay=self._decay, **SETTINGS)

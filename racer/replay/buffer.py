@@ -46,10 +46,10 @@ class ReplayBuffer:
 
     def add(self, transitions: Transitions) -> Array:
         """Returns the places written."""
-        places = (self.added + np.arange(transitions.count)) % self.capacity
+        places = (self.added + np.arange(transitions.size)) % self.capacity
         for column, values in zip(self.stored, transitions, strict=True):
             column[places] = values
-        self.added += transitions.count
+        self.added += transitions.size
         return places
 
     def take(self, places: Array) -> Transitions:

@@ -43,7 +43,7 @@ class HindsightAdder:
         return joined(stored)
 
     def relabel(self, episode: Transitions) -> Transitions:
-        size, length = self._goal, episode.count
+        size, length = self._goal, episode.size
         if self._settings.hindsight == "final":
             steps, sources = np.arange(length), np.full(length, length - 1)
         else:

@@ -14,7 +14,7 @@ class Transitions(NamedTuple):
     next_observation: Any
 
     @property
-    def count(self) -> int:  # type: ignore[override]
+    def size(self) -> int:
         return len(self.reward)
 
     def rows(self, index: Any) -> "Transitions":

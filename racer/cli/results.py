@@ -1,0 +1,45 @@
+"""Race results as tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from racer.cli.terminal import print_table
+from sim_bridge.torcs.server import Result
+
+
+def print_standings(names: Sequence[str], results: Sequence[Result]) -> None:
+    rows = [
+        (result.position, name, len(result.laps), result.best_lap, result.damage, result.outcome)
+        for name, result in zip(names, results, strict=True)
+    ]
+    print_table(["Place", "Driver", "Laps", "Best lap", "Damage", "Result"], sorted(rows, key=lambda row: row[0]))
+
+
+def print_summaries(summaries: list[dict[str, Any]]) -> None:
+    def laps(summary: dict[str, Any]) -> str:
+        return " ".join(f"{lap['time']:.3f}{'*' if lap['valid'] is False else ''}" for lap in summary["laps"]) or "none"
+
+    def robot(summary: dict[str, Any]) -> str | None:
+        return summary["robot"] and f"{summary['robot_best_lap']:.3f} {summary['robot']}"
+
+    def gap(summary: dict[str, Any]) -> str | None:
+        """The robot's time is a flying lap, which a lone lap from rest cannot be set against."""
+        comparable = summary["robot"] and summary["best_lap"] and len(summary["laps"]) > 1
+        return f"{summary['best_lap'] / summary['robot_best_lap'] - 1:+.1%}" if comparable else None
+
+    rows = [
+        (s["track"], s["best_lap"], robot(s), gap(s), s["damage"], f"{s['top_speed']:.0f} km/h", s["outcome"])
+        for s in summaries
+    ]
+    print_table(
+        ["Track", "Best lap", "Best robot", "Gap", "Damage", "Top speed", "Result"],
+        rows,
+        f"{summaries[0]['driver']} in {summaries[0]['car']}",
+    )
+    for summary in summaries:
+        remarks = [f"Laps on {summary['track']}: {laps(summary)}."]
+        remarks += ["* Void: a wall or a cut corner."] * ("*" in remarks[0])
+        remarks += [f"Time penalty {summary['penalty']:.2f} s."] if summary["penalty"] else []
+        remarks += [f"Recovery used {summary['recoveries']} times."] if summary["recoveries"] else []
+        remarks += [f"Missed {summary['missed_replies']} of {summary['ticks']} replies."] if summary["ticks"] else []
+        print(" ".join(remarks))
