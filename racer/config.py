@@ -180,7 +180,7 @@ class Exploration:
 
 @dataclass(frozen=True)
 class Looping:
-    kind: Literal["plain", "cem-rl", "dyna"] = "plain"
+    kind: Literal["plain", "cem-rl", "dyna", "polish"] = "plain"
     """The outer loop."""
     cars: int = 32
     """Cars, or copies of the environment, per collector."""
@@ -281,6 +281,7 @@ class Config:
         learner, replay, loop = self.learner, self.replay, self.loop
         td3, dqn, ppo = (learner.algorithm == name for name in ("td3", "dqn", "ppo"))
         hindsight, cem, dyna = replay.hindsight != "none", loop.kind == "cem-rl", loop.kind == "dyna"
+        polish = loop.kind == "polish"
         pictures = self.in_torcs and bool({"topdown", "camera"} & set(self.interface.observation))
         return [
             (
@@ -342,5 +343,14 @@ class Config:
                 dyna and (learner.n_step > 1 or replay.priority > 0),
                 "dyna models single steps, sampled evenly: set learner.n_step to 1 and replay.priority to 0.",
             ),
+            (
+                polish and not (self.racing and td3 and learner.actors == 1 and self.net.norm != "batch"),
+                "polish takes a racing driver of td3 or ddpg, with one actor and no batch norm.",
+            ),
+            (
+                polish and loop.cars < 4 * len(self.sim.track),
+                "polish races a variant in each car: make loop.cars at least 4 per track.",
+            ),
+            (polish and self.collectors > 1, "polish races one generation at a time: use one collector."),
             (dyna and pictures, "dyna's model predicts numbers, not pictures: observe without topdown and camera."),
         ]

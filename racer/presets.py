@@ -1,11 +1,14 @@
 """Named set-ups, as changes to the defaults of Config."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from racer.config import Config
-from sim_bridge.errors import unknown
+from racer.driving.driver import load
+from sim_bridge.errors import RacerError, unknown
 from sim_bridge.settings import overlay
 from sim_bridge.stop_task import STOP_DEFAULTS
 from sim_bridge.task.interface import NO_AIDS
@@ -88,7 +91,8 @@ _DQN_TORCS: Values = {
     "learner": {"rate": 2e-3},
 }
 _DQN_ELSEWHERE: Values = {
-    "learner": {"gamma": 0.99, "n_step": 3, "target_every": 1, "tau": 0.02, "final_rate": 0.1},
+    "learner": {"gamma": 0.99, "n_step": 3, "target_every": 1, "tau": 0.02, "final_rate": 0.1, "reward_scale": 0.05},
+    "net": {"input_clip": 10},
     "loop": {"cars": 4, "round_steps": 8, "updates_per_step": 0.25},
 }
 _PPO: Values = {
@@ -213,11 +217,38 @@ PRESETS = {
         "TD3 with short roll-outs of a learned model in every batch",
         {"loop": {"kind": "dyna"}, "learner": {"n_step": 1}},
     ),
+    "polish": Preset(
+        "Evolves the driver of --start-from on its lap time, for the last tenths of a second",
+        {"loop": {"kind": "polish", "cars": 64}},
+    ),
 }
 
 
 def _table(values: Values, name: str) -> Values:
     return values[name] if isinstance(values.get(name), Mapping) else {}
+
+
+def _settings_of(source: str, values: Values) -> Values:
+    """What a saved driver fixes: its races, its interface and its network."""
+    driver = load(source)
+    if driver.env:
+        raise RacerError(f"{driver.name} was trained on {driver.env}, so it has no lap to polish.")
+    if driver.setup and not _table(values, "sim").get("setup"):
+        raise RacerError(f"{driver.name} was trained with a car set-up. Name that file again with --setup.")
+    policy = driver.policy
+    widths = [policy.weights[f"actor.{index}.bias"].shape[-1] for index in range(policy.layers("actor") - 1)]
+    return {
+        "sim": {"track": driver.tracks, "car": driver.car, "fuel": driver.fuel},
+        "interface": asdict(driver.interface),
+        "episode": {"track_limit": driver.track_limit},
+        "learner": {"algorithm": policy.head, "actors": len(policy.weights["actor.0.bias"])},
+        "net": {
+            "hidden": widths,
+            "norm": "layer" if policy.layer_norm else "none",
+            "input_clip": float(np.max(policy.weights.get("inputs.clip", 0))),
+            "frame_stack": policy.shapes.stack,
+        },
+    }
 
 
 def build_config(preset: str = "fast", values: Values | None = None) -> Config:
@@ -242,4 +273,6 @@ def build_config(preset: str = "fast", values: Values | None = None) -> Config:
             layers.insert(1 if "sim" in chosen.torcs else 3, _OVER_UDP)
         if sim.get("connect"):
             layers.insert(1, _SENSORS_ONLY)
+        if chosen is PRESETS["polish"] and values.get("start_from"):
+            layers.append(_settings_of(str(values["start_from"]), values))
     return overlay(Config(), merged(*layers, values, {"preset": preset.lower()}))

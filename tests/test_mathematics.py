@@ -14,6 +14,7 @@ from racer.learners import LEARNERS
 from racer.learners.categorical import project
 from racer.learners.ppo import advantages
 from racer.loops.cem_rl import cem_update
+from racer.loops.polish import whitening
 from racer.nets.adam import Adam
 from racer.nets.inputs import Normaliser
 from racer.nets.mlp import Mlp
@@ -327,3 +328,9 @@ def test_epsilon_spread_and_decay():
     linear = Exploration(final=0.04, decay_share=0.5)
     assert [remaining_share(linear, progress) for progress in (0, 0.25, 0.9)] == approx([1, 0.52, 0.04])
     assert remaining_share(replace(linear, decay="exponential"), 0.25) == approx(0.2)
+
+
+def test_whitened_noise_moves_the_output_equally_through_strong_and_weak_features():
+    features = np.array([[4.0, 0], [-4, 0], [0, 1], [0, -1]])
+    variances = np.square(features @ whitening(features)).sum(1)  # plain noise would give 16, 16, 1, 1
+    np.testing.assert_allclose(variances, 1, atol=0.01)

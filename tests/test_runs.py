@@ -103,7 +103,7 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
     assert racer.resume(folder, steps=800).steps == before + 800
 
 
-@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"td3"}))
+@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"td3", "polish"}))
 def test_every_preset_resumes_whole_after_a_kill_and_is_evaluated(tmp_path, preset):
     folder, small = tmp_path / "run", ["--loop.cars", 1] if preset == "classic" else ["--loop.round-steps", 8]
     quick = ["--noise.warm-up", 0, "--episode.time-limit", 2, "--loop.learning-starts", 100, *small]
@@ -119,6 +119,24 @@ def test_every_preset_resumes_whole_after_a_kill_and_is_evaluated(tmp_path, pres
     assert before["learner"]["updates"] > updates > 0
     result = racer.evaluate(folder, laps=1, episodes=2, robots=False)[0]
     assert result["episodes"] == 2 if preset == "her" else result["top_speed"] > 5
+
+
+def test_polish_takes_on_a_drivers_settings_survives_a_kill_and_laps_quicker(tmp_path):
+    folder, flags = tmp_path / "run", "--loop.cars 16 --loop.trial-laps 1 --loop.checkpoint-every 0.1".split()
+    with background(
+        *RACER, "train", "polish", "--start-from", "allrounder", "--track", "e-track-5", "--out", folder, *flags
+    ):
+        until(lambda: saved_steps(folder) > 2000)
+    racer.resume(folder, steps=25_000)
+    before, after = (
+        racer.evaluate(name, track="e-track-5", laps=1, robots=False)[0] for name in ("allrounder", folder)
+    )
+    laps = [record["eval/lap_time"] for record in RunFolder(folder).history() if "eval/lap_time" in record]
+    assert laps[0] == pytest.approx(before["best_lap"], abs=0.002)  # it starts as the same driver
+    assert after["best_lap"] == pytest.approx(min(laps), abs=0.002) and after["best_lap"] < before["best_lap"] - 0.05
+    assert laps[-1] < laps[0]  # the mean itself, which races last, has moved the right way
+    with pytest.raises(racer.RacerError, match="--start-from"):
+        racer.train("polish", out=tmp_path / "other")
 
 
 def test_training_carries_on_when_torcs_is_killed(tmp_path):

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from racer.collect.messages import EpisodeEnd, Findings, Harvest, Order
+from racer.collect.messages import EpisodeEnd, Findings, Harvest, Order, Trial
 from racer.collect.trials import TRIAL_EPISODES, RaceTrials, episode_trial
 from racer.config import Config
+from racer.driving.policy import Policy
 from racer.driving.world import World, make_vector
 from racer.exploration import Explorer
 from racer.replay.hindsight import HindsightAdder
@@ -17,6 +18,8 @@ from sim_bridge.errors import RacerError
 from sim_bridge.scr.quiet import undisturbed
 from sim_bridge.telemetry import Array
 from sim_bridge.vector import TorcsVectorEnv
+
+NO_VERDICT = (-1.0, 0.0)  # the score of a rival whose TORCS failed
 
 
 def env_arguments(config: Config) -> dict[str, Any]:
@@ -150,27 +153,46 @@ class Collector:
         harvest.steps, harvest.transitions = harvest.rewards.size, joined(transitions)
         harvest.noise = np.sqrt(np.square(noises).mean((0, 1)))
 
-    def _finish_race_trials(self, trials: RaceTrials, order: Order, harvest: Harvest) -> None:
-        """Gives the final weights a trial, and lets all trials run to their end with the other cars parked."""
+    def _step_trials(self, trials: RaceTrials) -> list[Trial]:
+        """One step with the other cars parked."""
         env, actions = self._world.env, np.zeros_like(self._first_action)
         assert isinstance(env, TorcsVectorEnv)
+        env.parked[:] = True
+        env.parked[list(trials.running)] = False
+        trials.drive(self._observation, actions)
+        self._observation, _, terminated, truncated, info = self._world.step(actions)
+        env.parked[:] = False
+        self._starting = np.ones(self._world.size, bool)
+        return trials.follow(terminated | truncated, info)
+
+    def _finish_race_trials(self, trials: RaceTrials, order: Order, harvest: Harvest) -> None:
+        """Gives the final weights a trial, and lets all trials run to their end."""
         trials.offer(order, now=True)
         while trials.waiting or trials.running:
             if trials.waiting:
                 self._starting = ~np.isin(np.arange(self._world.size), list(trials.running))
                 self._start_episodes(crowded=True)
-            env.parked[:] = True
-            env.parked[list(trials.running)] = False
-            trials.drive(self._observation, actions)
-            self._observation, _, terminated, truncated, info = self._world.step(actions)
-            harvest.trials += trials.follow(terminated | truncated, info)
-        env.parked[:] = False
-        self._starting = np.ones(self._world.size, bool)
+            harvest.trials += self._step_trials(trials)
+
+    def _race_rivals(self, trials: RaceTrials, order: Order, harvest: Harvest) -> None:
+        everyone, seed = np.ones(self._world.size, bool), int(self._random.integers(1 << 31))
+        self._observation, seen = self._world.reset(everyone, seed, race_laps=trials.enter(order)), []
+        verdicts: dict[Policy, Trial] = {}
+        while trials.running:
+            seen += [
+                self._observation[car].copy() for car, own in trials.running.items() if own.policy is order.rivals[0]
+            ]
+            harvest.steps += len(trials.running)
+            verdicts |= {trial.policy: trial for trial in self._step_trials(trials)}
+        harvest.scores = [verdicts[rival].score if rival in verdicts else NO_VERDICT for rival in order.rivals]
+        harvest.trials, harvest.seen = sorted(verdicts.values(), key=lambda trial: trial.score)[-1:], np.array(seen)
 
     def collect(self, order: Order) -> Harvest:
         harvest = Harvest(order.version)
         with undisturbed(bool(self._config.sim.connect)):
-            if order.steps:
+            if order.steps and order.rivals and self._race_trials:
+                self._race_rivals(self._race_trials, order, harvest)
+            elif order.steps:
                 if self._race_trials and not order.random:
                     self._race_trials.offer(order)
                 self._drive(order, harvest)

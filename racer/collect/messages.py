@@ -27,6 +27,7 @@ class Order:
     progress: float = 0.0
     random: bool = False  # the warm-up
     population: tuple[Policy, ...] = ()  # these share the cars, in place of `policy`
+    rivals: tuple[Policy, ...] = ()  # each of these gets a trial at once, in place of any other driving
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Harvest:
     ended: Any = None
     usable: Any = None  # False where a trial drove
     noise: Any = None  # root mean square per action
+    scores: list[tuple[float, ...]] = field(default_factory=list)  # of the rivals; `trials` holds only the best
+    seen: Any = None  # the first rival's observations
     state: dict[str, Any] = field(default_factory=dict)  # the collector's, for checkpoints
 
 

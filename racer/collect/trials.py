@@ -70,6 +70,14 @@ class RaceTrials:
                 self._waiting = candidate if candidate.unstarted else None
         return laps
 
+    def enter(self, order: Order) -> Array:
+        """Gives each rival a car on every track, and returns the race laps of all cars."""
+        first_cars = np.searchsorted(self._track_of_car, np.arange(len(self._room)))
+        for index, policy in enumerate(order.rivals):
+            self.running |= dict.fromkeys((first_cars + index).tolist(), _Candidate(policy, order.version, set()))
+        self._best_laps[:] = np.inf
+        return self._laps * np.isin(np.arange(self._env.num_envs), list(self.running))
+
     def drive(self, observations: Array, actions: Array) -> None:
         for car, candidate in self.running.items():
             actions[car] = candidate.policy.act(observations[car : car + 1])[0]

@@ -18,6 +18,7 @@ from racer.loops.journal import Journal
 from racer.loops.keeper import Keeper
 from racer.loops.off_policy import OffPolicy
 from racer.loops.on_policy import OnPolicy
+from racer.loops.polish import Polish
 from racer.loops.ranks import from_first_rank, rank
 from racer.run_folder import RunFolder
 from racer.storage import Tree, save_tree, unpacking
@@ -36,7 +37,7 @@ class Status:
 def _loop_class(config: Config) -> type[Loop]:
     if config.learner.algorithm == "ppo":
         return OnPolicy
-    return {"plain": OffPolicy, "cem-rl": CemRl, "dyna": Dyna}[config.loop.kind]
+    return {"plain": OffPolicy, "cem-rl": CemRl, "dyna": Dyna, "polish": Polish}[config.loop.kind]
 
 
 class Session:
@@ -132,8 +133,10 @@ class Session:
                 if left <= 0:
                     break
                 pool.submit(order := loop.order(min(left, config.loop.round_steps)))
-                ordered = clock.steps if config.sim.connect else ordered + order.steps * config.loop.cars
+                ordered += order.steps * config.loop.cars
             self._absorb(harvest := pool.harvest())
+            if not pool.pending:  # whole episodes and races are not as long as was ordered
+                ordered = clock.steps
             self.learner.rate_share = 1 + (config.learner.final_rate - 1) * clock.progress
             loop.learn(harvest)
             if not self.learner.is_finite():
