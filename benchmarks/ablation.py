@@ -1,4 +1,4 @@
-"""The default recipe with one thing changed at a time, at equal steps: g-track-2 from rest, two seeds.
+"""The default recipe with one thing changed at a time, at equal steps: g-track-2 from rest, three seeds.
 
 python -m benchmarks.ablation [WORD OF A CHANGE ...]
 """
@@ -10,7 +10,7 @@ import racer
 from benchmarks.common import print_row, print_table, scratch
 from racer.presets import merged
 
-STEPS, SEEDS = 40_000, (0, 1)
+STEPS, SEEDS = 60_000, (0, 1, 2)
 CHANGES: dict[str, dict[str, Any]] = {
     "none": {},
     "no map, range finders": {"interface": {"observation": ["motion", "ranges"]}, "episode": {"track_limit": 1}},
@@ -22,6 +22,8 @@ CHANGES: dict[str, dict[str, Any]] = {
     "6-step returns": {"learner": {"n_step": 6}},
     "a sixth of the step size": {"learner": {"rate": 1e-3, "actor_rate": 3e-4}},
     "a third of the noise": {"noise": {"sigma": [0.1, 0.25]}},
+    "no steering cost": {"episode": {"steering_cost": 0}},
+    "weight decay 0.05": {"learner": {"weight_decay": 0.05}},
     "layer norm": {"net": {"norm": "layer"}},
     "prioritised replay": {"replay": {"priority": 0.5}},
 }

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import racer
-from benchmarks.common import RACER, hardware, print_row, scratch
+from benchmarks.common import RACER, hardware, print_row, print_table, scratch
 from racer.driving.driver import DRIVER_FILE, shipped_folder
 from sim_bridge.torcs.catalog import tracks
 from sim_bridge.torcs.race import ScrCar
@@ -23,7 +23,7 @@ UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskog
 PRACTISED = (
     "aalborg alpine-1 brondehach corkscrew e-track-1 e-track-2 e-track-4 e-track-6 eroad forza g-track-2 wheel-1"
 )
-BUDGETS = {"oval": 40_000, "dirt": 120_000}
+BUDGETS = {"oval": 80_000, "dirt": 350_000}  # steps; each takes under three minutes on two cores
 SPECIAL = {
     "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
     "--interface.control-period 0.06 --learner.gamma 0.99 --learner.n-step 4 --interface.shift-slip 0.23 "
@@ -31,6 +31,7 @@ SPECIAL = {
     "--learner.actor-rate 0.0012 --noise.final 0.05 --steps 2200000",
     "allrounder": f"sensors --track {PRACTISED} --noisy --loop.cars 48 --loop.trial-laps 1 --steps 500000",
 }
+POLISHED = {"corkscrew-ow1": "--episode.damage-limit 0 --loop.trial-laps 1 --steps 4000000"}
 
 
 def recipe(name: str) -> str:
@@ -40,6 +41,12 @@ def recipe(name: str) -> str:
     track = tracks()[name]
     by_length = min(max(50 * survey(track, ScrCar("car1-trb1")).map.length, 150_000), 600_000)
     return f"train --track {name} --steps {int(round(BUDGETS.get(track.category, by_length), -4))} --seed 0"
+
+
+def commands(name: str) -> list[str]:
+    if name not in POLISHED:
+        return [recipe(name)]
+    return [f"{recipe(name)} --out runs/rough", f"train polish --start-from runs/rough {POLISHED[name]} --seed 0"]
 
 
 def races(name: str, source: str) -> list[dict[str, Any]]:
@@ -58,27 +65,27 @@ def publish(name: str, run: Path, seconds: int) -> None:
     if name in SPECIAL or tracks()[name].category == "road":
         (home := shipped_folder() / name).mkdir(exist_ok=True)
         shutil.copy(run / "best" / DRIVER_FILE, home)
-        card = {
-            "command": f"racer {recipe(name)}",
-            "seed": 0,
-            "training_seconds": seconds,
-        }
+        command = " && ".join(f"racer {each}" for each in commands(name))
+        card = {"command": command, "seed": 0, "training_seconds": seconds}
         (home / "card.json").write_text(json.dumps(card | {"hardware": hardware(), "races": results}, indent=1) + "\n")
     for result in results:
         ours, robot = result["best_lap"], result["robot_best_lap"]
         valid = sum(lap["valid"] for lap in result["laps"])
-        print_row(result["track"], seconds, ours, robot, ours and robot and ours / robot, valid)
+        rival = robot and f"{robot:.3f} {result['robot']}"
+        print_row(result["track"], seconds, ours, rival, ours and robot and ours / robot, valid)
 
 
 def retrain(name: str) -> None:
     with scratch() as folder:
         began = time.monotonic()
-        subprocess.run([*RACER, *shlex.split(recipe(name)), "--out", folder / name], check=True, capture_output=True)
+        *earlier, last = map(shlex.split, commands(name))
+        for words in (*earlier, [*last, "--out", name]):
+            subprocess.run([*RACER, *words], cwd=folder, check=True, capture_output=True)
         publish(name, folder / name, round(time.monotonic() - began))
 
 
 if __name__ == "__main__":
-    print_row("Track", "Training (s)", "Best lap", "Best robot", "Ratio", "Valid laps")
+    print_table(["Track", "Training (s)", "Best lap", "Best robot", "Ratio", "Valid laps"])
     for wanted in sys.argv[1:] or ["road", *SPECIAL]:
         for each in [name for name, track in tracks().items() if track.category == wanted] or [wanted]:
             retrain(each)
