@@ -82,8 +82,12 @@ def test_flags_outrank_a_windows_config_file_which_outranks_the_preset(tmp_path)
     assert config_of("--config", file, "--minutes", 3).steps == 0
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("values", [{}, {"env": "SomeGoal-v0"}], ids=["torcs", "env"])
+@pytest.mark.parametrize(
+    ("preset", "values"),
+    [(preset, values) for preset in PRESETS for values in ({}, {"env": "SomeGoal-v0"}) if preset != "polish"]
+    + [("polish", {"start_from": "corkscrew-ow1"})],
+    ids=str,
+)
 def test_a_resolved_config_reads_back_the_same(preset, values, tmp_path):
     config = build_config(preset, values)
     (file := tmp_path / "config.toml").write_text(config_text(config))
