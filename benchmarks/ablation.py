@@ -10,7 +10,7 @@ import racer
 from benchmarks.common import print_row, print_table, scratch
 from racer.presets import merged
 
-STEPS, SEEDS = 60_000, (0, 1, 2)
+STEPS, SEEDS = 50_000, (0, 1, 2)
 CHANGES: dict[str, dict[str, Any]] = {
     "none": {},
     "no map, range finders": {"interface": {"observation": ["motion", "ranges"]}, "episode": {"track_limit": 1}},

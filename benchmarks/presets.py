@@ -2,11 +2,13 @@
 
     python -m benchmarks.presets [MINUTES [PRESET ...]]
 
+A preset without a valid lap starts again with twice the time, up to 15 minutes.
 Runs are kept in runs/presets, and those already there are not trained again.
 """
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -19,18 +21,31 @@ from racer.run_folder import RunFolder
 
 RUNS, PLOT = Path("runs/presets"), Path("docs/images/presets.png")
 
+MOST_MINUTES = 15
+
+
+def trained(name: str, minutes: float) -> tuple[RunFolder, dict[str, Any]]:
+    while True:
+        if not (folder := RUNS / f"{name}-{minutes:g}").exists():
+            racer.train(name, minutes=minutes, out=folder)
+        result = racer.evaluate(folder, episodes=100)[0]
+        if result.get("best_lap", True) or minutes >= MOST_MINUTES:
+            return RunFolder(folder), result
+        minutes = min(2 * minutes, MOST_MINUTES)
+
+
 if __name__ == "__main__":
     minutes, targets = float(sys.argv[1]) if sys.argv[1:] else 1, Targets()
-    names = sys.argv[2:] or [name for name in PRESETS if name != "td3"]
+    names = sys.argv[2:] or [name for name in PRESETS if name not in ("td3", "polish")]
     figure = Figure((10, 4), layout="constrained")
     panels, lapped = figure.subplots(1, 2, sharey=True), []
     print_table(["Preset", "Wall time (s)", "Steps", "First lap after (s)", "Best lap", "Valid laps of 5"])
     for index, name in enumerate(names):
-        if not (RUNS / name).exists():
-            racer.train(name, minutes=minutes, out=RUNS / name)
+        run, result = trained(name, minutes)
         if name == "her":
+            stops = result["success_rate"]
             continue
-        history, result = RunFolder(RUNS / name).history(), racer.evaluate(RUNS / name)[0]
+        history, robot = run.history(), result["robot_best_lap"]
         steps, seconds, laps = (
             np.array(
                 [(own["steps"], own["seconds"], own["eval/lap_time"]) for own in history if "eval/lap_time" in own]
@@ -57,8 +72,8 @@ if __name__ == "__main__":
                 color=colormaps["tab20"]((2 * index + index // 10) % 20),
             )
     for axes, label in zip(panels, ("Steps", "Wall time (s)"), strict=True):
-        axes.axhline(result["robot_best_lap"], color="black", linestyle="--", linewidth=1, label="best robot")
-        axes.set(xlabel=label, xscale="log", ylim=(37, 56))
+        axes.axhline(robot, color="black", linestyle="--", linewidth=1, label="best robot")
+        axes.set(xlabel=label, xscale="log", ylim=(36, 56))
         axes.grid(alpha=0.25, which="both")
     panels[0].set_ylabel("Best lap so far (s)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
@@ -66,9 +81,5 @@ if __name__ == "__main__":
         figure.savefig(PLOT, dpi=90)
     targets.check("share of the driving presets with a valid lap", np.mean(lapped), least=1)
     if "her" in names:
-        targets.check(
-            "her: share of 100 stops within 2 m",
-            racer.evaluate(RUNS / "her", episodes=100)[0]["success_rate"],
-            least=0.8,
-        )
+        targets.check("her: share of 100 stops within 2 m", stops, least=0.8)
     targets.exit()

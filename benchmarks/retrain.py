@@ -23,7 +23,7 @@ UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskog
 PRACTISED = (
     "aalborg alpine-1 brondehach corkscrew e-track-1 e-track-2 e-track-4 e-track-6 eroad forza g-track-2 wheel-1"
 )
-BUDGETS = {"oval": 80_000, "dirt": 350_000}  # steps; each takes under three minutes on two cores
+BUDGETS = {"oval": 80_000, "dirt": 300_000}  # steps; each takes under three minutes on two cores
 SPECIAL = {
     "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
     "--interface.control-period 0.06 --learner.gamma 0.99 --learner.n-step 4 --interface.shift-slip 0.23 "

@@ -175,7 +175,13 @@ PRESETS = {
     "a2c": Preset(
         "ppo with one unclipped step per short roll-out",
         merged(_PPO, {"learner": {"epochs": 1, "clip_range": 0}}),
-        merged(_PPO_TORCS, {"loop": {"round_steps": 8}}),
+        merged(
+            _PPO_TORCS,
+            {
+                "loop": {"cars": 32, "round_steps": 8},
+                "learner": {"epochs": 1, "rate": 5e-3, "gamma": 0.95, "gae_lambda": 0.8, "reward_scale": 0.02},
+            },
+        ),
         merged(_PPO_ELSEWHERE, {"loop": {"round_steps": 8}, "learner": {"gamma": 0.98}}),
     ),
     "pixels": Preset(

@@ -94,6 +94,13 @@ def test_a_resolved_config_reads_back_the_same(preset, values, tmp_path):
     assert overlay(Config(), read_values(file)) == config == config_of("--config", file)
 
 
+@pytest.mark.parametrize("values", [{}, {"env": "CartPole-v1"}], ids=["torcs", "env"])
+def test_no_tuning_turns_a2c_into_another_method(values):
+    config = build_config("a2c", values)
+    assert (config.learner.epochs, config.learner.clip_range) == (1, 0)
+    assert config.loop.cars * config.loop.round_steps <= config.learner.batch_size
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

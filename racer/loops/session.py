@@ -78,6 +78,7 @@ class Session:
         return min(1.0, clock.steps / config.steps if config.steps else clock.seconds / (60 * config.minutes))
 
     def _absorb(self, harvest: Harvest) -> None:
+        self.clock.seconds = time.monotonic() - self._began
         self.clock.steps += harvest.steps
         self.clock.episodes += len(harvest.episodes)
         self._collector_state = harvest.state
@@ -106,7 +107,6 @@ class Session:
                 self.pool.finish(self.loop.order(0))
                 while self.pool.pending and not interrupted():
                     self._absorb(self.pool.harvest())
-                self.clock.seconds = time.monotonic() - self._began
             self._keeper.keep_something(self.learner.policy(), self.learner.updates, self.clock)
             self._log(report)
             return finished and not interrupted()
