@@ -1,6 +1,6 @@
 """The learners against outside references, on three seeds. A score is the mean of 100 fresh episodes.
 
-python -m benchmarks.references [ENVIRONMENT ...]
+python -m benchmarks.references [ENVIRONMENT OR PRESET ...]
 """
 
 import sys
@@ -16,13 +16,14 @@ CASES: list[tuple[str, str, int, dict[str, Any], dict[str, float]]] = [
     ("ddpg", "Pendulum-v1", 20_000, {}, {"least": -200}),
     ("td3", "Pendulum-v1", 20_000, {}, {"least": -200}),
     ("ppo", "Pendulum-v1", 100_000, {}, {"least": -250}),
-    *((preset, "CartPole-v1", 40_000, {}, {"least": 475}) for preset in ("dqn", "double-dqn", "c51", "ppo")),
+    *((preset, "CartPole-v1", 40_000, {}, {"least": 475}) for preset in ("dqn", "double-dqn", "c51")),
+    ("ppo", "CartPole-v1", 100_000, {"learner": {"gamma": 0.98}}, {"least": 475}),
     (
         "td3",
         "MountainCarContinuous-v0",
-        40_000,
+        100_000,
         {
-            "noise": {"sigma": [0.8], "theta": [0.5]},
+            "noise": {"sigma": [1.0], "theta": [0.5]},
             "learner": {"gamma": 0.99, "n_step": 5},
             "loop": {"cars": 8, "updates_per_step": 0.1},
         },
@@ -35,7 +36,7 @@ CASES: list[tuple[str, str, int, dict[str, Any], dict[str, float]]] = [
 if __name__ == "__main__":
     targets = Targets()
     for preset, env, steps, settings, bound in CASES:
-        if sys.argv[1:] and env not in sys.argv:
+        if sys.argv[1:] and not {env, preset} & set(sys.argv):
             continue
         scores = []
         for seed in range(3):

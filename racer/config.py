@@ -79,7 +79,7 @@ class Learning:
     target_noise: float = 0.1
     """Spread of the noise on target actions, which is clipped at 2.5 times this (td3)."""
     saturation_cost: float = 0.0
-    """Cost of an actor's squared output before its tanh (td3)."""
+    """Cost of an actor's squared output, before any tanh or clipping (td3, ppo)."""
     double: bool = False
     """The online network picks the next action, and the target network values it (dqn)."""
     atoms: int = 0

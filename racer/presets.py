@@ -110,6 +110,19 @@ _PPO_TORCS: Values = {
     },
     "loop": {"cars": 64, "round_steps": 32},
 }
+_A2C_TORCS: Values = {
+    "learner": {
+        "epochs": 1,
+        "gamma": 0.97,
+        "gae_lambda": 0.8,
+        "rate": 5e-3,
+        "actor_rate": 5e-4,
+        "reward_scale": 0.02,
+        "initial_spread": 0.5,
+        "saturation_cost": 0.02,
+    },
+    "loop": {"cars": 32, "round_steps": 4},
+}
 _PPO_ELSEWHERE: Values = {
     "net": {"hidden": [64, 64], "init": "orthogonal", "input_clip": 10},
     "learner": {
@@ -175,13 +188,7 @@ PRESETS = {
     "a2c": Preset(
         "ppo with one unclipped step per short roll-out",
         merged(_PPO, {"learner": {"epochs": 1, "clip_range": 0}}),
-        merged(
-            _PPO_TORCS,
-            {
-                "loop": {"cars": 32, "round_steps": 8},
-                "learner": {"epochs": 1, "rate": 5e-3, "gamma": 0.95, "gae_lambda": 0.8, "reward_scale": 0.02},
-            },
-        ),
+        merged(_PPO_TORCS, _A2C_TORCS),
         merged(_PPO_ELSEWHERE, {"loop": {"round_steps": 8}, "learner": {"gamma": 0.98}}),
     ),
     "pixels": Preset(

@@ -97,6 +97,8 @@ class Ppo(Learner):
             value_loss = (values[0, :, 0] - returns).square().mean()
         losses = {"policy_gradient_loss": -gain.mean(), "value_loss": value_loss, "entropy_loss": -entropy.mean()}
         loss = losses["policy_gradient_loss"] + value_loss / 2 + settings.entropy_bonus * losses["entropy_loss"]
+        if settings.saturation_cost:  # a mean far beyond the action's bounds would never explore again
+            loss = loss + settings.saturation_cost * outputs.square().sum(2).mean()
         actor_slope, critic_slope, spread_slope = torch.autograd.grad(loss, leaves, materialize_grads=True)
         input_slope = self.actor.backward(actor_tape, actor_slope, inputs=self.inputs.learned)
         self.step("critic", input_slope + self.critic.backward(critic_tape, critic_slope, inputs=self.inputs.learned))

@@ -33,7 +33,7 @@ class Keeper:
         self.best = load(folder.best).training if (folder.best / DRIVER_FILE).exists() else {}
 
     def consider(self, trial: Trial, clock: Clock) -> None:
-        if self.best and trial.score <= tuple(self.best["score"]):
+        if self.best and trial.score < tuple(self.best["score"]):  # of equals, the later has learned more
             return
         config = self._config
         best = {"preset": config.preset, "seed": config.seed, "steps": clock.steps, "seconds": round(clock.seconds, 1)}
