@@ -8,7 +8,7 @@ from typing import Any
 
 import racer
 from benchmarks.common import print_row, print_table, scratch
-from racer.presets import merged
+from sim_bridge.settings import merged
 
 STEPS, SEEDS = 50_000, (0, 1, 2)
 CHANGES: dict[str, dict[str, Any]] = {

@@ -10,7 +10,7 @@ from benchmarks.common import Targets
 from racer.collect.cluster import Cluster
 from racer.collect.local import Subprocess
 from racer.collect.messages import Order, Pool
-from racer.presets import build_config
+from racer.config_layers import build_config
 
 CONFIG = build_config()
 ROUNDS, ORDERS = 5, 30

@@ -26,6 +26,8 @@ if __name__ == "__main__":
         while run.poll() is None:
             samples.append((time.monotonic() - began, family_memory(run)))
             time.sleep(0.2)
+        if run.returncode:
+            sys.exit(f"racer train {' '.join(sys.argv[1:])} failed. Run it alone to see why.")
         history, capacity = RunFolder(folder).history(), RunFolder(folder).config().replay.capacity
         result = racer.evaluate(folder)[0]
     seconds, megabytes = np.array(samples).T
@@ -34,9 +36,8 @@ if __name__ == "__main__":
         f"{sum(lap['valid'] for lap in result['laps'])} valid laps"
     )
     targets.check("peak MB", megabytes.max(), most=1500)
-    full_at = (
-        min((record["seconds"] for record in history if record["steps"] > capacity), default=np.inf) + 70
-    )  # and saved once
+    filled = min((record["seconds"] for record in history if record["steps"] > capacity), default=np.inf)
+    full_at = filled + 70  # and saved once
     if seconds[-1] - full_at > 300:
         early, *_, late = (np.median(part) for part in np.array_split(megabytes[seconds > full_at], 4))
         targets.check(f"last / first quarter with a full buffer ({late:.0f} / {early:.0f} MB)", late / early, most=1.03)

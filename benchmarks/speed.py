@@ -17,10 +17,10 @@ from stable_baselines3.common.logger import Logger
 import racer
 from benchmarks.common import Targets, seconds_each, serving
 from racer.collect.collector import env_arguments
+from racer.config_layers import build_config
 from racer.driving.policy import Shapes
 from racer.driving.world import World, make_vector
 from racer.learners.td3 import Td3
-from racer.presets import build_config
 from racer.replay.buffer import ReplayBuffer
 from racer.replay.transitions import Transitions
 from sim_bridge.batch import COMMAND_WIDTH, Order

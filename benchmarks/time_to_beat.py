@@ -20,7 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import racer
 from benchmarks.common import Targets, scratch
 from racer.collect.collector import env_arguments
-from racer.presets import build_config
+from racer.config_layers import build_config
 from racer.run_folder import RunFolder
 
 CONFIG = build_config()

@@ -5,9 +5,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from racer.config_layers import build_config
 from racer.driving.entrants import Entrant, Source
 from racer.evaluation import episode_summary, race_summary, solo_events
-from racer.presets import build_config, merged
+from sim_bridge.settings import merged
 from sim_bridge.simulation import Simulation
 
 if TYPE_CHECKING:

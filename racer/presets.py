@@ -1,29 +1,10 @@
 """Named set-ups, as changes to the defaults of Config."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from racer.config import Config
-from racer.driving.driver import load
-from sim_bridge.errors import RacerError, unknown
-from sim_bridge.settings import overlay
+from sim_bridge.settings import Values, merged
 from sim_bridge.stop_task import STOP_DEFAULTS
 from sim_bridge.task.interface import NO_AIDS
-
-Values = Mapping[str, Any]
-
-
-def merged(*layers: Values) -> dict[str, Any]:
-    result: dict[str, Any] = {}
-    for layer in layers:
-        for written, value in layer.items():
-            name = written.replace("-", "_")
-            both_tables = isinstance(value, Mapping) and isinstance(result.get(name), Mapping)
-            result[name] = merged(result[name], value) if both_tables else value
-    return result
 
 
 @dataclass(frozen=True)
@@ -34,7 +15,7 @@ class Preset:
     elsewhere: Values = field(default_factory=dict)  # and for other environments
 
 
-_TORCS: Values = {
+TORCS: Values = {
     "sim": {"relaunch_every": 0},
     # TORCS's tyres grip best when they slide, and the learner manages that better than the aids do.
     "interface": {"observation": ["motion", "lookahead", "terrain"], "brake_slip": 0, "traction_slip": 0},
@@ -60,7 +41,7 @@ _TORCS: Values = {
     },
     "noise": {"sigma": [0.35, 0.8], "theta": [5, 3], "spread": 0.8, "final": 0.1},
 }
-_ELSEWHERE: Values = {
+ELSEWHERE: Values = {
     "learner": {
         "gamma": 0.98,
         "n_step": 1,
@@ -74,12 +55,12 @@ _ELSEWHERE: Values = {
     "loop": {"cars": 1, "round_steps": 16, "updates_per_step": 1, "trial_every": 2000},
 }
 # One car in the whole race engine: fewer steps per second, so more is learned from each.
-_OVER_UDP: Values = {
+OVER_UDP: Values = {
     "episode": {"random_starts": 0, "retries": 0, "time_limit": 120},
     "sim": {"relaunch_every": 100},
     "loop": {"cars": 1, "round_steps": 32, "updates_per_step": 0.5, "trial_laps": 1, "trial_every": 4000},
 }
-_SENSORS_ONLY: Values = {"interface": {"observation": ["motion", "ranges"]}, "episode": {"track_limit": 1.0}}
+SENSORS_ONLY: Values = {"interface": {"observation": ["motion", "ranges"]}, "episode": {"track_limit": 1.0}}
 _DDPG: Values = {"learner": {"critics": 1, "actor_every": 1, "target_every": 1, "target_noise": 0}}
 _DQN: Values = {
     "learner": {"algorithm": "dqn"},
@@ -172,7 +153,7 @@ PRESETS = {
             "loop": {"learning_starts": 200, "updates_per_step": 1, "trial_every": 2000},
         },
     ),
-    "sensors": Preset("fast without a map, for any track", torcs=_SENSORS_ONLY),
+    "sensors": Preset("fast without a map, for any track", torcs=SENSORS_ONLY),
     "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}),
     "dqn": Preset("DQN on 21 pairs of steering and pedal", _DQN, _DQN_TORCS, _DQN_ELSEWHERE),
     "double-dqn": Preset(
@@ -235,57 +216,3 @@ PRESETS = {
         {"loop": {"kind": "polish", "cars": 64}},
     ),
 }
-
-
-def _table(values: Values, name: str) -> Values:
-    return values[name] if isinstance(values.get(name), Mapping) else {}
-
-
-def _settings_of(source: str, values: Values) -> Values:
-    """What a saved driver fixes: its races, its interface and its network."""
-    driver = load(source)
-    if driver.env:
-        raise RacerError(f"{driver.name} was trained on {driver.env}, so it has no lap to polish.")
-    if driver.setup and not _table(values, "sim").get("setup"):
-        raise RacerError(f"{driver.name} was trained with a car set-up. Name that file again with --setup.")
-    policy = driver.policy
-    widths = [policy.weights[f"actor.{index}.bias"].shape[-1] for index in range(policy.layers("actor") - 1)]
-    return {
-        "sim": {"track": driver.tracks, "car": driver.car, "fuel": driver.fuel},
-        "interface": asdict(driver.interface),
-        "episode": {"track_limit": driver.track_limit},
-        "learner": {"algorithm": policy.head, "actors": len(policy.weights["actor.0.bias"])},
-        "net": {
-            "hidden": widths,
-            "norm": "layer" if policy.layer_norm else "none",
-            "input_clip": float(np.max(policy.weights.get("inputs.clip", 0))),
-            "frame_stack": policy.shapes.stack,
-        },
-    }
-
-
-def build_config(preset: str = "fast", values: Values | None = None) -> Config:
-    """The preset, fitted to where it will run, under the user's own values."""
-    if preset.lower() not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
-    chosen, values = PRESETS[preset.lower()], merged(values or {})
-    env = values.get("env", chosen.torcs.get("env", ""))
-    if env and not str(env).startswith("sim_bridge/"):
-        layers = [_ELSEWHERE, chosen.method, chosen.elsewhere]
-    else:
-        asked = merged(chosen.torcs, values)
-        sim, interface = _table(asked, "sim"), _table(asked, "interface")
-        over_udp = (
-            sim.get("connect")
-            or sim.get("opponents")
-            or sim.get("transport") == "udp"
-            or "camera" in str(interface.get("observation"))
-        )
-        layers = [_TORCS, chosen.method, chosen.torcs]
-        if over_udp:  # a preset that is itself over UDP keeps its own tuning
-            layers.insert(1 if "sim" in chosen.torcs else 3, _OVER_UDP)
-        if sim.get("connect"):
-            layers.insert(1, _SENSORS_ONLY)
-        if chosen is PRESETS["polish"] and values.get("start_from"):
-            layers.append(_settings_of(str(values["start_from"]), values))
-    return overlay(Config(), merged(*layers, values, {"preset": preset.lower()}))

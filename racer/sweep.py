@@ -12,17 +12,24 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from racer.config import Config
 from racer.config_file import config_text
-from racer.presets import build_config, merged
+from racer.config_layers import build_config
 from racer.run_folder import RunFolder
 from racer.storage import VERSIONS, check_version, write_text
 from sim_bridge.errors import RacerError, require
+from sim_bridge.settings import merged
 
 MOST_RUNS = 10_000
 Row = dict[str, Any]  # a finished run: name, group, and its figure (best lap or mean return), or its error
+
+
+def cost(row: Row) -> float:
+    """Lower is better, and a run without a figure is the worst."""
+    return row.get("best_lap") or -row.get("mean_return", -1e9)
 
 
 @dataclass(frozen=True)
@@ -156,10 +163,9 @@ class Sweep:
                     write_text(file, json.dumps(study.ask(space).params))
             chosen = _read_json(file)
             rows = [self._finish(*run) for run in self._plan.runs(chosen, f"trial-{number}_")]
-            costs = [row.get("best_lap") or -row.get("mean_return", -1e9) for row in rows]
             with lock:
                 study.add_trial(
-                    optuna.trial.create_trial(params=chosen, distributions=space, value=sum(costs) / len(costs))
+                    optuna.trial.create_trial(params=chosen, distributions=space, value=fmean(map(cost, rows)))
                 )
             return rows
 

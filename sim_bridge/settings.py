@@ -11,8 +11,19 @@ import numpy as np
 
 from sim_bridge.errors import RacerError, unknown
 
+Values = Mapping[str, Any]
 Settings = TypeVar("Settings")
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def merged(*layers: Values) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for layer in layers:
+        for written, value in layer.items():
+            name = written.replace("-", "_")
+            both_tables = isinstance(value, Mapping) and isinstance(result.get(name), Mapping)
+            result[name] = merged(result[name], value) if both_tables else value
+    return result
 
 
 def _convert(value: Any, kind: Any, name: str) -> Any:

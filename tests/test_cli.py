@@ -12,7 +12,8 @@ import sim_bridge
 from racer.cli import COMMANDS, config_flags, main, train
 from racer.config import Config
 from racer.config_file import config_text, read_values
-from racer.presets import PRESETS, build_config
+from racer.config_layers import build_config
+from racer.presets import PRESETS
 from sim_bridge.settings import overlay
 
 

@@ -8,8 +8,8 @@ from gymnasium.utils.env_checker import check_env
 
 import benchmarks.bit_flipping  # noqa: F401
 import racer
-from racer.presets import merged
 from racer.run_folder import RunFolder
+from sim_bridge.settings import merged
 
 QUICK = {
     "net": {"hidden": [32, 32]},

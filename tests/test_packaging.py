@@ -22,8 +22,8 @@ def build_wheel(folder, **environment):
         "--no-isolation",
         "--outdir",
         folder,
-        source,
-    ]  # the wheel comes from the sdist
+        source,  # the wheel comes from the sdist
+    ]
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 

@@ -14,9 +14,10 @@ from helpers import RACER, TINY, alive, background, family, run_racer, until
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import racer
-from racer.presets import PRESETS, merged
+from racer.presets import PRESETS
 from racer.run_folder import RunFolder
 from racer.storage import load_tree, save_tree
+from sim_bridge.settings import merged
 
 TINY_FLAGS = (
     "--net.hidden 16 16 --learner.batch-size 32 --loop.cars 8 --loop.trial-laps 1 --loop.checkpoint-every 0.2".split()

@@ -85,12 +85,9 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path, clu
 
     saved = load_tree(folder / "checkpoint.safetensors", "checkpoint")
     replay, loop = saved["loop"]["replay"], RunFolder(folder).config().loop
-    rows = np.concatenate([replay["observation"], replay["action"]], 1)[
-        replay["observation"][:, 2] > -2.5
-    ]  # cars on the grid do repeat
-    assert (
-        len(np.unique(rows, axis=0)) > len(rows) - 200 > 35_000
-    )  # as do trials of equal weights; a harvest stored twice would be 256
+    # Cars on the grid do repeat, as do trials of equal weights. A harvest stored twice would be 256 rows.
+    rows = np.concatenate([replay["observation"], replay["action"]], 1)[replay["observation"][:, 2] > -2.5]
+    assert len(np.unique(rows, axis=0)) > len(rows) - 200 > 35_000
     assert saved["learner"]["updates"] == int((40_000 - loop.learning_starts) * loop.updates_per_step)
     assert racer.evaluate(folder, laps=1, robots=False)[0]["best_lap"] < 50
     assert racer.resume(folder, steps=256).steps == 40_256

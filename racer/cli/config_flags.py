@@ -9,8 +9,10 @@ import tyro
 
 from racer.config import Config
 from racer.config_file import read_values
-from racer.presets import PRESETS, build_config, merged
+from racer.config_layers import build_config
+from racer.presets import PRESETS
 from sim_bridge.errors import RacerError
+from sim_bridge.settings import merged
 
 Options = TypeVar("Options")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.terminal import notes, print_table
-from racer.sweep import Plan, Row, Sweep
+from racer.sweep import Plan, Row, Sweep, cost
 from sim_bridge.errors import RacerError
 
 
@@ -69,10 +69,7 @@ def run(arguments: list[str]) -> None:
     )
     from racer.report.page import MOST_SOURCES, write_report
 
-    done = sorted(
-        (row for row in rows if "error" not in row),
-        key=lambda row: row.get("best_lap") or -row.get("mean_return", -1e9),
-    )
+    done = sorted((row for row in rows if "error" not in row), key=cost)
     if done:
         write_report([str(options.out / row["name"]) for row in done[:MOST_SOURCES]], options.out / "report.html")
         print(f"The best {min(len(done), MOST_SOURCES)} runs are in {options.out / 'report.html'}")

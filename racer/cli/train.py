@@ -11,8 +11,8 @@ from tyro.conf import Positional
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.progress import ProgressDisplay
 from racer.cli.terminal import command_line
+from racer.config_layers import build_config
 from racer.driving.driver import load
-from racer.presets import build_config
 from racer.run_folder import RunFolder
 from sim_bridge.errors import RacerError
 

@@ -59,8 +59,8 @@ class Subprocess:
         environment = {
             **os.environ,
             **SINGLE_THREADED,
-            "PYTHONPATH": os.pathsep.join(sys.path),
-        }  # finds the user's reward too
+            "PYTHONPATH": os.pathsep.join(sys.path),  # finds the user's reward too
+        }
         with far:
             command = [sys.executable, "-P", "-m", __name__, str(far.fileno())]
             self._process = subprocess.Popen(

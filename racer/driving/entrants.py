@@ -64,8 +64,7 @@ class Entrant:
             if not has_engine():
                 raise RacerError(
                     f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine "
-                    "no other "
-                    "track or car can be measured. Use a driver made for them, or allrounder."
+                    "no other track or car can be measured. Use a driver made for them, or allrounder."
                 )
             found = survey(find_track(track), ScrCar(find_car(car or driver.car)))
             track_map, spec = track_map or found.map, found.car

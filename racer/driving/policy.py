@@ -148,9 +148,8 @@ class Policy:
             return outputs + spread * random.standard_normal(outputs.shape, np.float32) if random else outputs
         elif random:
             outputs = outputs + random.gumbel(size=outputs.shape)
-        return np.eye(self.shapes.actions, dtype=np.float32)[outputs.argmax(1)] + 0 * outputs.sum(
-            1, keepdims=True
-        )  # keeps a NaN
+        choices = np.eye(self.shapes.actions, dtype=np.float32)[outputs.argmax(1)]
+        return choices + 0 * outputs.sum(1, keepdims=True)  # keeps a NaN
 
     def value(self, observations: Array, actions: Array) -> Array:
         """Q, or for ppo the state's value, in scaled reward."""

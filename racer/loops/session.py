@@ -142,8 +142,8 @@ class Session:
             if not self.learner.is_finite():
                 raise RacerError(
                     f"A loss became NaN or infinite after {clock.steps:,} steps. The best driver and the last "
-                    "checkpoint are "
-                    "intact. Check the rewards and observations, or lower learner.rate or learner.reward_scale."
+                    "checkpoint are intact. Check the rewards and observations, or lower learner.rate or "
+                    "learner.reward_scale."
                 )
             if clock.seconds - logged >= LOG_PERIOD:
                 logged = clock.seconds

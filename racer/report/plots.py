@@ -57,9 +57,8 @@ def learning_curves(runs: dict[str, History], racing: bool, robot: RobotLap | No
         if tag == "eval/lap_time" and robot:
             axes.axhline(robot.time, color="black", linestyle="--", linewidth=1, label=f"best robot ({robot.robot})")
         if tag == "eval/lap_time" and everything and max(everything) > (ceiling := 1.2 * float(np.median(everything))):
-            axes.set_ylim(
-                0.98 * min(*everything, robot.time if robot else np.inf), ceiling
-            )  # the first laps would flatten the rest
+            # The first laps would flatten the rest.
+            axes.set_ylim(0.98 * min(*everything, robot.time if robot else np.inf), ceiling)
         axes.set(xlabel="Wall time (s)", ylabel=label, xlim=(0, None))
     panels[0].legend(frameon=False, fontsize="small")
     return figure

@@ -103,8 +103,7 @@ class ScrClient:
                 return
         raise TorcsFault(
             f"No SCR server answered at {host}:{port} in {patience:g} s: stock TORCS has no SCR server; try "
-            "`racer serve`. "
-            "A patched TORCS must be waiting at the start of a race, with no other client on that port."
+            "`racer serve`. A patched TORCS must be waiting at the start of a race, with no other client on that port."
         )
 
     def _take(self, datagram: bytes) -> None:

@@ -24,8 +24,7 @@ class ServerCheck:
             if len(self._ticks) == TICKS_MEASURED and tick > 1.25 * self._period:
                 warn(
                     "The server ticks every %.3g s, too slowly for this driver's control period of %g s, so it "
-                    "will drive "
-                    "worse. Train one with a control period of %.1g s.",
+                    "will drive worse. Train one with a control period of %.1g s.",
                     tick,
                     self._period,
                     tick,
