@@ -1,6 +1,10 @@
-"""Time and memory at ten times the usual replay, cars, steps and recording length."""
+"""Time and memory at ten times the usual replay, cars, steps and recording length.
+
+python -m benchmarks.growth [JOB ...]
+"""
 
 import json
+import resource
 import subprocess
 import sys
 import time
@@ -49,6 +53,7 @@ def recording(scale: int) -> None:
 
 
 JOBS = {job.__name__: job for job in (replay, cars, steps, recording)}
+ROUNDS = {"replay": 5}  # it is short, and waits for the disk
 
 
 def measure(name: str, scale: int) -> tuple[float, float]:
@@ -60,19 +65,23 @@ def measure(name: str, scale: int) -> tuple[float, float]:
     while child.poll() is None:
         peak = max(peak, family_memory(child))
         time.sleep(0.05)
-    return json.loads(child.stdout.read()), peak
+    seconds, own_peak = json.loads(child.stdout.read())
+    return seconds, max(peak, own_peak)  # sampling misses a brief peak
 
 
-if __name__ == "__main__" and sys.argv[1:]:
+if __name__ == "__main__" and sys.argv[-1].isdecimal():
     if sys.argv[1] == "steps":
         import racer.training
     began = time.perf_counter()
     JOBS[sys.argv[1]](int(sys.argv[2]))
-    print(time.perf_counter() - began)
+    print([time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6])
 elif __name__ == "__main__":
     targets = Targets()
     for job in JOBS:
-        (seconds, megabytes), (more_seconds, more_megabytes) = measure(job, 1), measure(job, 10)
+        if sys.argv[1:] and job not in sys.argv:
+            continue
+        rounds = [(measure(job, 1), measure(job, 10)) for _ in range(ROUNDS.get(job, 1))]
+        (seconds, megabytes), (more_seconds, more_megabytes) = np.median(rounds, 0)
         targets.check(f"{job}: time, {seconds:.1f} to {more_seconds:.1f} s", more_seconds / seconds, most=10)
         targets.check(f"{job}: memory, {megabytes:.0f} to {more_megabytes:.0f} MB", more_megabytes / megabytes, most=10)
     targets.exit()

@@ -63,18 +63,20 @@ if __name__ == "__main__":
             sum(lap["valid"] for lap in result["laps"]),
         )
         lapped.append(result["best_lap"] is not None)
-        for axes, along in zip(panels, (steps, seconds), strict=True):
+        for axes, along in zip(panels, (steps / 1000, seconds), strict=True):
             axes.plot(
                 along,
                 np.minimum.accumulate(laps),
                 ".-",
+                drawstyle="steps-post",
                 label=name,
                 color=colormaps["tab20"]((2 * index + index // 10) % 20),
             )
-    for axes, label in zip(panels, ("Steps", "Wall time (s)"), strict=True):
+    for axes, label in zip(panels, ("Thousands of steps", "Wall time (s)"), strict=True):
         axes.axhline(robot, color="black", linestyle="--", linewidth=1, label="best robot")
-        axes.set(xlabel=label, xscale="log", ylim=(36, 56))
-        axes.grid(alpha=0.25, which="both")
+        axes.set_yscale("function", functions=(lambda lap: np.log(np.maximum(lap - 35, 0.1)), lambda y: np.exp(y) + 35))
+        axes.set(xlabel=label, xlim=(0, None), ylim=(36.8, 75), yticks=(37, 38, 39, 40, 42, 45, 50, 60, 70))
+        axes.grid(alpha=0.25)
     panels[0].set_ylabel("Best lap so far (s)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     if not sys.argv[2:]:

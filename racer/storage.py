@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from sim_bridge.errors import RacerError
+from sim_bridge.telemetry import Array
 
 VERSIONS = {"driver": 1, "checkpoint": 1, "recording": 1, "config": 1, "sweep": 1}
 Tree = dict[str, Any]  # nested dicts of arrays and JSON values
@@ -51,6 +51,20 @@ def check_version(kind: str, version: object, path: Path) -> None:
         )
 
 
+def _write_safetensors(path: Path, arrays: Mapping[str, Array], metadata: dict[str, str]) -> None:
+    """Streams the arrays. The library's `save` copies a replay buffer twice, and its `save_file` writes
+    through a randomly named private file, which a kill would leave behind."""
+    index: dict[str, Any] = {"__metadata__": metadata}
+    start = 0
+    for name, array in arrays.items():
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        index[name] = {"dtype": kind, "shape": array.shape, "data_offsets": (start, start := start + array.nbytes)}
+    header = json.dumps(index).encode()
+    header += b" " * (-len(header) % 8)
+    with path.open("wb") as file:
+        file.writelines([len(header).to_bytes(8, "little"), header, *(array.data for array in arrays.values())])
+
+
 def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
     arrays: dict[str, Any] = {}
 
@@ -63,12 +77,12 @@ def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
 
     header = json.dumps({"kind": kind, "version": VERSIONS[kind], "tree": tree}, default=set_aside)
     with atomic(path) as scratch:
-        scratch.write_bytes(save(arrays, {"torcs-racer": header}))
+        _write_safetensors(scratch, arrays, {"torcs-racer": header})
 
 
 def load_tree(path: Path, kind: str) -> Tree:
     try:
-        with safe_open(path, "numpy") as file:
+        with safe_open(path, "numpy", backend="pread") as file:  # a map would be one more copy in memory
             header = json.loads(
                 (file.metadata() or {})["torcs-racer"],
                 object_hook=lambda value: file.get_tensor(value["$array"]) if "$array" in value else value,

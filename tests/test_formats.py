@@ -10,6 +10,7 @@ from helpers import DATA, run_racer
 import racer
 from racer.driving.recording import Recording
 from racer.run_folder import RunFolder
+from racer.storage import load_tree, save_tree
 
 SAMPLES = DATA / "formats"
 
@@ -42,3 +43,13 @@ def test_sweep_1(tmp_path):
     arguments = "--env Pendulum-v1 --seeds 0 --steps 32 --net.hidden 4 --replay.capacity 256".split()
     done = run_racer("sweep", *arguments, "--out", folder)
     assert "1 of 1" in done.stdout and done.stderr == ""  # nothing was trained again
+
+
+def test_arrays_of_every_kind_and_shape_come_back_the_same(tmp_path):
+    kinds = (bool, np.uint8, np.float16, np.int32, np.float32, np.int64, np.float64)
+    tree = {np.dtype(kind).name: np.arange(15).reshape(3, 5).astype(kind).T for kind in kinds}
+    tree |= {"empty": np.zeros((0, 4), np.float32), "scalar": np.array(2.5)}
+    save_tree(tmp_path / "file", "checkpoint", tree)
+    loaded = load_tree(tmp_path / "file", "checkpoint")
+    for name, array in tree.items():
+        np.testing.assert_array_equal(loaded[name], array, strict=True)

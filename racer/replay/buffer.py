@@ -11,7 +11,7 @@ from racer.replay.transitions import Transitions
 from sim_bridge.errors import RacerError
 from sim_bridge.telemetry import Array
 
-COPIES_WHILE_SAVING = 3
+COPIES_WHILE_RESUMING = 2
 
 
 def _usable_memory() -> int:
@@ -24,12 +24,12 @@ class ReplayBuffer:
     def __init__(self, shapes: Shapes, capacity: int, random: np.random.Generator) -> None:
         kind = np.dtype(np.float16 if shapes.image else np.float32)
         row_bytes, free = 2 * shapes.inputs * kind.itemsize + 4 * (shapes.actions + 2), _usable_memory()
-        if COPIES_WHILE_SAVING * row_bytes * capacity > free:
+        if COPIES_WHILE_RESUMING * row_bytes * capacity > free:
             raise RacerError(
                 f"A replay buffer of {capacity:,} transitions needs "
-                f"{COPIES_WHILE_SAVING * row_bytes * capacity / 1e9:,.1f} GB while it "
-                f"is saved, and {free / 1e9:,.1f} GB are free. Set replay.capacity to "
-                f"{int(0.9 * free / COPIES_WHILE_SAVING / row_bytes)} or less."
+                f"{COPIES_WHILE_RESUMING * row_bytes * capacity / 1e9:,.1f} GB when a run "
+                f"is resumed, and {free / 1e9:,.1f} GB are free. Set replay.capacity to "
+                f"{int(0.9 * free / COPIES_WHILE_RESUMING / row_bytes)} or less."
             )
         self.capacity, self.added, self._random = capacity, 0, random
         columns = [
