@@ -61,7 +61,7 @@ class Learning:
     final_rate: float = 0.1
     """Share of those step sizes that is left at the end of the run."""
     weight_decay: float = 0.0
-    """AdamW's decay of actors and critics. Without it their weights grow in a long run, and stop learning."""
+    """AdamW's decay of actors and critics. Without it their weights keep growing in a long run."""
     reward_scale: float = 1.0
     """Rewards are multiplied by this for learning."""
     gradient_clip: float = 0.0

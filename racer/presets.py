@@ -17,7 +17,7 @@ class Preset:
 
 TORCS: Values = {
     "sim": {"relaunch_every": 0},
-    # TORCS's tyres grip best when they slide, and the learner manages that better than the aids do.
+    # The learner manages wheel slip as well as the aids do.
     "interface": {"observation": ["motion", "lookahead", "terrain"], "brake_slip": 0, "traction_slip": 0},
     "episode": {
         "reward": "pace",
