@@ -89,7 +89,8 @@ def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, end
         preset,
         {"ending": ending, "discrete": preset in ("dqn", "c51")},
         1600,
-        learner=learner, net={"input_clip": 0},
+        learner=learner,
+        net={"input_clip": 0},
         loop={"updates_per_step": 0.25},
     )
     assert RunFolder(folder).history()[-1]["q/online_start"] == pytest.approx(value, abs=0.15)
