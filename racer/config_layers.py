@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from os import PathLike
 
 import numpy as np
 
 from racer.config import Config
-from racer.driving.driver import load
+from racer.driving.driver import Driver, load
 from racer.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS
 from sim_bridge.errors import RacerError, unknown
 from sim_bridge.settings import Values, merged, overlay
@@ -16,9 +17,8 @@ def _table(values: Values, name: str) -> Values:
     return values[name] if isinstance(values.get(name), Mapping) else {}
 
 
-def _settings_of(source: str, values: Values) -> Values:
+def _settings_of(driver: Driver, values: Values) -> Values:
     """What a saved driver fixes: its races, its interface and its network."""
-    driver = load(source)
     if driver.env:
         raise RacerError(f"{driver.name} was trained on {driver.env}, so it has no lap to polish.")
     if driver.setup and not _table(values, "sim").get("setup"):
@@ -33,7 +33,6 @@ def _settings_of(source: str, values: Values) -> Values:
         "net": {
             "hidden": widths,
             "norm": "layer" if policy.layer_norm else "none",
-            "input_clip": float(np.max(policy.weights.get("inputs.clip", 0))),
             "frame_stack": policy.shapes.stack,
         },
     }
@@ -61,6 +60,10 @@ def build_config(preset: str = "fast", values: Values | None = None) -> Config:
             layers.insert(1 if "sim" in chosen.torcs else 3, OVER_UDP)
         if sim.get("connect"):
             layers.insert(1, SENSORS_ONLY)
-        if chosen is PRESETS["polish"] and values.get("start_from"):
-            layers.append(_settings_of(str(values["start_from"]), values))
+    if values.get("start_from") and isinstance(values["start_from"], str | PathLike):
+        driver = load(values["start_from"])
+        # The normaliser, or its absence, belongs to the weights, whatever the preset's default is.
+        layers.append({"net": {"input_clip": float(np.max(driver.policy.weights.get("inputs.clip", 0)))}})
+        if chosen is PRESETS["polish"]:
+            layers.append(_settings_of(driver, values))
     return overlay(Config(), merged(*layers, values, {"preset": preset.lower()}))

@@ -12,15 +12,13 @@ from racer.driving.driver import Driver
 from racer.driving.entrants import Entrant
 from racer.driving.event import Event, Outcome
 from racer.driving.world import World, make_vector, play
-from sim_bridge.errors import RacerError, require
+from sim_bridge.errors import require
 
 EPISODES_AT_ONCE = 10
 
 
 def solo_events(entrant: Entrant, tracks: Sequence[str], laps: int, **settings: Any) -> list[Event]:
     """One per track, by default the driver's own. All are checked before any is raced."""
-    if settings["connect"] and len(tracks) > 1:
-        raise RacerError("A remote server runs one track. With connect, name that one alone.")
     tracks = tracks or entrant.tracks[: 1 if settings["connect"] else None]
     return [Event([entrant], track, laps, **settings) for track in tracks]
 

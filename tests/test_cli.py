@@ -102,6 +102,11 @@ def test_no_tuning_turns_a2c_into_another_method(values):
     assert config.loop.cars * config.loop.round_steps <= config.learner.batch_size
 
 
+def test_a_run_that_starts_from_a_driver_normalises_as_that_driver_did():
+    assert build_config("dqn", {"env": "CartPole-v1"}).net.input_clip > 0
+    assert build_config("dqn", {"env": "CartPole-v1", "start_from": "g-track-1"}).net.input_clip == 0
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -108,6 +108,7 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
 def test_every_preset_resumes_whole_after_a_kill_and_is_evaluated(tmp_path, preset):
     folder, small = tmp_path / "run", ["--loop.cars", 1] if preset == "classic" else ["--loop.round-steps", 8]
     quick = ["--noise.warm-up", 0, "--episode.time-limit", 2, "--loop.learning-starts", 100, *small]
+    quick += ["--track", "dirt-5"]  # the shortest lap, for drivers that crawl
     with background(*RACER, "train", preset, "--out", folder, *TINY_FLAGS, *quick):
         until(lambda: saved_steps(folder) > 200)
     killed_at, updates = saved_steps(folder), checkpoint(folder)["learner"]["updates"]

@@ -46,8 +46,8 @@ def run(arguments: list[str]) -> None:
         print(json.dumps(summary) if options.json else text + success)
         return
     events = solo_events(entrant, options.track, options.laps, **options.event_settings())
-    if len(events) > 1 and options.record:
-        raise RacerError("--record covers one race. Name one --track.")
+    if len(events) > 1 and (options.record or options.connect):
+        raise RacerError("--record and --connect cover one race. Name one --track.")
     summaries = []
     for event in events:
         with options.dashboard(event.feed()) as (observers, panel), live_view(None, panel):
