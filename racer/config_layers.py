@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def build_config(preset: str = "fast", values: Values | None = None) -> Config:
             layers.insert(1 if "sim" in chosen.torcs else 3, OVER_UDP)
         if sim.get("connect"):
             layers.insert(1, SENSORS_ONLY)
-    if values.get("start_from") and isinstance(values["start_from"], str | PathLike):
+    if values.get("start_from") and isinstance(values["start_from"], str | Path):
         driver = load(values["start_from"])
         # The normaliser, or its absence, belongs to the weights, whatever the preset's default is.
         layers.append({"net": {"input_clip": float(np.max(driver.policy.weights.get("inputs.clip", 0)))}})
