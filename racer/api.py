@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from racer.config_layers import build_config
 from racer.driving.entrants import Entrant, Source
-from racer.evaluation import episode_summary, race_summary, solo_events
+from racer.evaluation import episode_summary, race_summary, robots_beside, solo_events
 from sim_bridge.settings import merged
 from sim_bridge.simulation import Simulation
 
@@ -43,13 +43,16 @@ def evaluate(
     connect: str = "",
     launch: str = "",
     robots: bool = True,
+    late_replies: float = 0,
 ) -> list[dict[str, Any]]:
     """One dict per track, as `racer evaluate --json` prints them."""
     entrant = Entrant.named(driver)
     if entrant.driver and entrant.driver.env:
         return [episode_summary(entrant.driver, episodes, seed)]
     tracks = [track] if isinstance(track, str) else track
-    events = solo_events(
-        entrant, tracks, laps, car=car, connect=connect, launch=launch, noise_seed=abs(seed) if noisy else None
-    )
-    return [race_summary(event, event.run(), robots) for event in events]
+    chance = {"noise_seed": abs(seed) if noisy else None, "late_replies": late_replies, "late_seed": abs(seed)}
+    summaries = []
+    for event in solo_events(entrant, tracks, laps, car=car, connect=connect, launch=launch, **chance):
+        with robots_beside(event, robots) as robot_lap:
+            summaries.append(race_summary(event, event.run(), robot_lap()))
+    return summaries

@@ -1,13 +1,15 @@
 """Judges a driver: by a race from the grid, or by episodes of its Gymnasium environment."""
 
-from collections.abc import Sequence
-from contextlib import closing
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from racer.driving.baseline import best_robot
+from racer.driving.baseline import RobotLap, best_robot
 from racer.driving.driver import Driver
 from racer.driving.entrants import Entrant
 from racer.driving.event import Event, Outcome
@@ -23,10 +25,23 @@ def solo_events(entrant: Entrant, tracks: Sequence[str], laps: int, **settings: 
     return [Event([entrant], track, laps, **settings) for track in tracks]
 
 
-def race_summary(event: Event, outcome: Outcome, compare: bool = True) -> dict[str, Any]:
-    """What a remote server cannot tell is None; it does not even tell its track, so no robot is compared."""
+@contextmanager
+def robots_beside(event: Event, wanted: bool = True) -> Iterator[Callable[[], RobotLap | None]]:
+    """Times the robots meanwhile, and gives a function that waits for their best lap."""
+    if event.connect or not wanted:  # a remote server does not tell its track
+        yield lambda: None
+        return
+    called_off = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(best_robot, event.race.track, event.car_name, called_off=called_off).result
+        finally:
+            called_off.set()
+
+
+def race_summary(event: Event, outcome: Outcome, robot: RobotLap | None = None) -> dict[str, Any]:
+    """What a remote server cannot tell is None."""
     result = outcome.result
-    robot = best_robot(event.race.track, event.car_name) if compare and not event.connect else None
     return {
         "driver": event.entrants[event.followed].name,
         "track": event.track_name,
@@ -40,6 +55,8 @@ def race_summary(event: Event, outcome: Outcome, compare: bool = True) -> dict[s
         "laps": [asdict(lap) for lap in result.laps],
         "top_speed": result.top_speed,
         "penalty": result.penalty,
+        "off_road_share": outcome.style.off_road_share,
+        "steering_reversals": outcome.style.steering_reversals,
         "recoveries": outcome.recoveries,
         "missed_replies": outcome.missed_replies,
         "ticks": outcome.ticks,

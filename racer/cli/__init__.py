@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 COMMANDS = {
     "train": "Train a driver, or resume a run",
-    "evaluate": "Time a driver's laps beside the best built-in robot's",
+    "evaluate": "Time a driver's laps beside the built-in robots' best of five",
     "watch": "Watch a race in TORCS's 3D window, or film it",
     "report": "Write an HTML page of learning curves and telemetry",
     "export": "Write a driver as ONNX, or as one standalone Python file",

@@ -10,13 +10,13 @@ from racer.cli.race_options import RaceOptions
 from racer.cli.results import print_summaries
 from racer.cli.terminal import parse
 from racer.driving.entrants import Entrant
-from racer.evaluation import episode_summary, race_summary, solo_events
+from racer.evaluation import episode_summary, race_summary, robots_beside, solo_events
 from sim_bridge.errors import RacerError
 
 
 @dataclass(frozen=True)
 class Options(RaceOptions):
-    """Race from a standing start in TORCS's race engine, over UDP, and compare with the best built-in robot."""
+    """Race from a standing start in TORCS's race engine, and compare with the built-in robots' best of five laps."""
 
     driver: Positional[str] = field(kw_only=True)
     """A run folder, a driver folder, a shipped driver, scripted or robot:NAME."""
@@ -29,14 +29,15 @@ class Options(RaceOptions):
     json: bool = False
     """Print one JSON object per track."""
     no_robots: bool = False
-    """Skip the comparison with the robots."""
+    """Skip the comparison with the robots' best of five laps."""
 
 
 def run(arguments: list[str]) -> None:
     options = parse(Options, "evaluate", arguments)
     entrant = Entrant.named(options.driver)
     if entrant.driver and entrant.driver.env:
-        if options.track or options.car or options.connect or options.record or options.shows_dashboard:
+        racing = (options.track, options.car, options.connect, options.record, options.late_replies)
+        if any(racing) or options.shows_dashboard:
             raise RacerError(
                 f"{entrant.name} was trained on {entrant.driver.env}, so only --episodes, --seed and --json apply."
             )
@@ -50,13 +51,14 @@ def run(arguments: list[str]) -> None:
         raise RacerError("--record and --connect cover one race. Name one --track.")
     summaries = []
     for event in events:
-        with options.dashboard(event.feed()) as (observers, panel), live_view(None, panel):
-            # A dashboard is for people, so with one the race runs in real time.
-            shown = options.shows_dashboard
-            outcome = event.run(observers if shown else (), bool(options.record), speed=float(shown))
-        if options.record and outcome.recording:
-            outcome.recording.save(options.record)
-        summaries.append(race_summary(event, outcome, not (options.no_robots or outcome.interrupted)))
+        with robots_beside(event, not options.no_robots) as robot_lap:
+            with options.dashboard(event.feed()) as (observers, panel), live_view(None, panel):
+                # A dashboard is for people, so with one the race runs in real time.
+                shown = options.shows_dashboard
+                outcome = event.run(observers if shown else (), bool(options.record), speed=float(shown))
+            if options.record and outcome.recording:
+                outcome.recording.save(options.record)
+            summaries.append(race_summary(event, outcome, None if outcome.interrupted else robot_lap()))
         if options.json:
             print(json.dumps(summaries[-1]), flush=True)
         if outcome.interrupted:

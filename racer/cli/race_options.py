@@ -57,8 +57,10 @@ class RaceOptions(DashboardOptions):
     """With --connect: the command that starts that TORCS."""
     noisy: bool = False
     """Noisy range finders, as with the patched TORCS's -noisy."""
+    late_replies: float = 0
+    """The share of ticks, such as 0.02, on which the reply counts as missed and the previous controls stay."""
     seed: int = 0
-    """Seed of that noise, or of the episodes of a Gymnasium environment."""
+    """Seed of the noise and the late replies, or of the episodes of a Gymnasium environment."""
     record: Path | None = None
     """Record the race to this file, for `racer replay`."""
 
@@ -72,4 +74,6 @@ class RaceOptions(DashboardOptions):
             "connect": self.connect,
             "launch": self.launch,
             "noise_seed": abs(self.seed) if self.noisy else None,
+            "late_replies": self.late_replies,
+            "late_seed": abs(self.seed),
         }

@@ -32,14 +32,21 @@ def print_summaries(summaries: list[dict[str, Any]]) -> None:
         for s in summaries
     ]
     print_table(
-        ["Track", "Best lap", "Best robot", "Gap", "Damage", "Top speed", "Result"],
+        ["Track", "Best lap", "Best robot in 5 laps", "Gap", "Damage", "Top speed", "Result"],
         rows,
         f"{summaries[0]['driver']} in {summaries[0]['car']}",
     )
     for summary in summaries:
         remarks = [f"Laps on {summary['track']}: {laps(summary)}."]
-        remarks += ["* Void: a wall or a cut corner."] * ("*" in remarks[0])
         remarks += [f"Time penalty {summary['penalty']:.2f} s."] if summary["penalty"] else []
         remarks += [f"Recovery used {summary['recoveries']} times."] if summary["recoveries"] else []
         remarks += [f"Missed {summary['missed_replies']} of {summary['ticks']} replies."] if summary["ticks"] else []
         print(" ".join(remarks))
+        for number, lap in enumerate(summary["laps"], 1):
+            if lap["foul"]:
+                print("  * Lap {} is void: {cause} on the {side} at {from_start:.0f} m.".format(number, **lap["foul"]))
+        if summary["off_road_share"] is not None:
+            print(
+                f"  Off the road {summary['off_road_share']:.1%} of the time; "
+                f"{summary['steering_reversals']:.2f} steering reversals a second."
+            )

@@ -12,7 +12,7 @@ from racer.cli.results import print_standings, print_summaries
 from racer.cli.terminal import check_writable, command_line, notes, parse
 from racer.driving.entrants import Entrant
 from racer.driving.event import Event
-from racer.evaluation import race_summary
+from racer.evaluation import race_summary, robots_beside
 from racer.video import Film, frame_rate, show_episode
 from sim_bridge.errors import RacerError, require
 from sim_bridge.torcs.catalog import robots
@@ -115,4 +115,5 @@ def run(arguments: list[str]) -> None:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
     if options.opponents:
         print_standings([who.name for who in entrants], outcome.results)
-    print_summaries([race_summary(event, outcome, compare=outcome.result.outcome == "finished")])
+    with robots_beside(event, outcome.result.outcome == "finished") as robot_lap:  # afterwards, for a smooth picture
+        print_summaries([race_summary(event, outcome, robot_lap())])

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import threading
+import time
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,7 +17,7 @@ from sim_bridge.torcs.race import Race
 from sim_bridge.torcs.server import Server
 
 ROBOT_LAPS = 5
-ROBOT_PATIENCE = 300.0
+ROBOT_PATIENCE = 60.0  # seconds per lap
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,36 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "torcs-racer"
 
 
-def _best_lap(track: Track, robot: Robot) -> float | None:
+def _best_lap(track: Track, robot: Robot, laps: int, called_off: threading.Event) -> float | None:
     """In a practice session, where robots that learn do best. One that crashes TORCS sets no time."""
-    with suppress(TorcsFault), closing(Server(Race(track, (robot,), ROBOT_LAPS, practice=True))) as server:
-        server.process.wait(ROBOT_PATIENCE)
+    with suppress(TorcsFault), closing(Server(Race(track, (robot,), laps, practice=True))) as server:
+        deadline = time.monotonic() + ROBOT_PATIENCE * laps
+        while server.process.running and time.monotonic() < deadline and not called_off.is_set():
+            server.process.wait(0.05)
         return server.results()[0].best_lap
     return None
 
 
-def best_robot(track: Track, car: str) -> RobotLap | None:
-    """The best valid lap of five, each robot with its own set-up and fuel. None if no robot sets one in this car."""
+def best_robot(
+    track: Track, car: str, laps: int = ROBOT_LAPS, called_off: threading.Event | None = None
+) -> RobotLap | None:
+    """The best valid lap of a session, each robot with its own set-up and fuel. None if none sets one in this car."""
+    called_off = called_off or threading.Event()
     rivals = list({robot.module: robot for robot in reversed(robots()) if robot.car == car}.values())[::-1]
     key = hashlib.sha256(
         track.file.read_bytes() + repr((rivals, find_torcs().program.stat().st_size)).encode()
     ).hexdigest()[:16]
-    file = cache_folder() / f"robots-{track.name}-{car}-{key}.json"
+    file = cache_folder() / f"robots-{track.name}-{car}-{laps}-{key}.json"
     with suppress(OSError, ValueError, TypeError):
         return RobotLap(**json.loads(file.read_text()))
-    laps = [RobotLap(robot.module, time) for robot in rivals if (time := _best_lap(track, robot))]
-    best = min(laps, key=lambda lap: lap.time, default=None)
+    bests = []
+    for robot in rivals:
+        seconds = _best_lap(track, robot, laps, called_off)
+        if called_off.is_set():
+            return None
+        if seconds:
+            bests.append(RobotLap(robot.module, seconds))
+    best = min(bests, key=lambda lap: lap.time, default=None)
     if best:
         with suppress(RacerError):  # a cache that cannot be written only costs time
             write_text(file, json.dumps(asdict(best)))

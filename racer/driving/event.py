@@ -5,15 +5,18 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, field, replace
 
 from racer.driving.entrants import DEFAULT_CAR, Entrant, seat
-from racer.driving.pilot import Pilot
+from racer.driving.late_replies import LatePilot
+from racer.driving.pilot import LearnedPilot, Pilot
 from racer.driving.races import Observer, race_locally, race_remotely
 from racer.driving.recording import Recording, Tape, TapedPilot, describe
+from racer.driving.style import DrivingStyle
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.errors import RacerError, require
 from sim_bridge.garage import CAMERA_VIEW
 from sim_bridge.link import Link
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.interface import NARROW_ANGLES
+from sim_bridge.task.server_check import ServerCheck
 from sim_bridge.torcs.catalog import cars, find_track
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
 from sim_bridge.torcs.server import Result, Server
@@ -27,6 +30,7 @@ class Outcome:
     result: Result  # the followed car's
     recoveries: int
     recording: Recording | None
+    style: DrivingStyle
     missed_replies: int | None = None
     ticks: int | None = None
 
@@ -47,10 +51,17 @@ class Event:
     noise_seed: int | None = None
     action_noise: float = 0
     practice: bool = False
+    late_replies: float = 0  # the share of the followed car's replies that count as missed
+    late_seed: int = 0
     pilots: dict[int, Pilot] = field(init=False)
 
     def __post_init__(self) -> None:
         require(1 <= self.laps <= MOST_LAPS, "laps", self.laps, f"from 1 to {MOST_LAPS}")
+        require(
+            0 <= self.late_replies < 1, "late_replies", self.late_replies, "a share from 0 to below 1, such as 0.02"
+        )
+        if self.late_replies and self.entrants[self.followed].is_robot:
+            raise RacerError("A robot runs inside TORCS and sends no replies, so none can be late. Leave that out.")
         if self.launch and not self.connect:
             raise RacerError(
                 "--launch starts your own TORCS, so it needs --connect, such as localhost:3001, to reach it."
@@ -104,15 +115,20 @@ class Event:
         speed: float = 0,
         beside: Callable[[Server], AbstractContextManager[object]] | None = None,  # runs for as long as the race does
     ) -> Outcome:
-        tape, pilot = Tape(), self.pilots.get(self.followed)
-        observers = [*observers, tape] if record else observers
+        tape, style, pilot = Tape(), DrivingStyle(self.laps), self.pilots.get(self.followed)
+        observers = [*observers, style, tape] if record else [*observers, style]
+        late = LatePilot(pilot, self.late_replies, self.late_seed) if pilot and self.late_replies else None
         others = {place: TapedPilot(other) for place, other in self.pilots.items() if record and place != self.followed}
         counts: tuple[int, ...] = ()
         if self.connect:
             assert pilot
+            if isinstance(pilot, LearnedPilot):
+                check = ServerCheck(pilot.interface, pilot.track)
+                observers.append(lambda state, controls: check.notice(state))
             with closing(Link(self.connect, pilot.angles, launch=self.launch)) as link:
-                results = [race_remotely(link, pilot, self.laps, observers)]
-                counts = (link.client.misses, link.client.states) if link.client else ()
+                results = [race_remotely(link, late or pilot, self.laps, observers)]
+                if link.client:
+                    counts = (link.client.misses + (late.misses if late else 0), link.client.states)
             race = {"track": self.track, "grid": [{"car": self.car_name}], "laps": self.laps}
         else:
             if any(own.wants_picture for own in self.pilots.values()):
@@ -122,11 +138,14 @@ class Event:
                     )
                 view = replace(CAMERA_VIEW, width=512, height=512, on_screen=True) if view else CAMERA_VIEW
             with ExitStack() as stack:
-                watched = [self.followed] if observers else []
-                server = stack.enter_context(closing(Server(self.race, view=view, speed=speed, watched=watched)))
+                server = stack.enter_context(
+                    closing(Server(self.race, view=view, speed=speed, watched=[self.followed]))
+                )
                 if beside:
                     stack.enter_context(beside(server))
-                results = race_locally(server, self.pilots | others, self.followed, observers)
+                pilots = self.pilots | others | ({self.followed: late} if late else {})
+                results = race_locally(server, pilots, self.followed, observers)
+            counts = (late.misses, late.ticks) if late else ()
             race = describe(self.race)
         controls = {str(self.followed): tape.controls} | {
             str(place): other.tape.controls for place, other in others.items()
@@ -134,6 +153,5 @@ class Event:
         recording = Recording(
             race, self.followed, tape.states, controls, pilot.angles if pilot else NARROW_ANGLES, bool(self.connect)
         )
-        return Outcome(
-            results, results[self.followed], pilot.recovery.uses if pilot else 0, recording if record else None, *counts
-        )
+        recoveries = pilot.recovery.uses if pilot else 0
+        return Outcome(results, results[self.followed], recoveries, recording if record else None, style, *counts)

@@ -5,13 +5,12 @@ from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 
-from racer.driving.pilot import LearnedPilot, Pilot
+from racer.driving.pilot import Pilot
 from sim_bridge.errors import TorcsFault
 from sim_bridge.link import Link, as_img_field, fetch_picture
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.quiet import undisturbed
 from sim_bridge.task.interface import NARROW_ANGLES
-from sim_bridge.task.server_check import ServerCheck
 from sim_bridge.telemetry import Array, Telemetry, make_controls
 from sim_bridge.torcs.server import LOOPBACK, Lap, Result, Server
 
@@ -62,7 +61,6 @@ def race_locally(
 
 def race_remotely(link: Link, pilot: Pilot, laps: int, observers: Sequence[Observer] = ()) -> Result:
     """Drives until the laps are done or the server ends the race. Times are the server's own lastLapTime."""
-    check = ServerCheck(pilot.interface, pilot.track) if isinstance(pilot, LearnedPilot) else None
     times: list[float] = []
     last, top_speed, outcome = None, 0.0, "stopped"
     with undisturbed(), suppress(KeyboardInterrupt):
@@ -77,8 +75,6 @@ def race_remotely(link: Link, pilot: Pilot, laps: int, observers: Sequence[Obser
                 last, top_speed = state, max(top_speed, float(state.speed_x))
                 for observe in observers:
                     observe(state, controls)
-                if check:
-                    check.notice(state)
             # Leaving restarts the server, so first give it the time to end a race of this length by itself.
             while link.client.racing and (state := link.client.receive()) is not None and state.lap_time < RUN_OUT:
                 link.client.send(pilot(state))

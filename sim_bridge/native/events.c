@@ -56,6 +56,14 @@ void announce_lap(const Logbook *logbook, const Car *car)
              car->last_lap_time, logbook->last_lap_valid);
 }
 
+/* Call in the step that voids the lap. The engine has these two causes, and tests the wall first. */
+void announce_foul(const Car *car)
+{
+    announce("\"event\":\"foul\",\"car\":%d,\"cause\":\"%s\",\"from_start\":%.1f,\"side\":\"%s\"", car->index,
+             car->contacts & TOUCHES_BARRIER ? "wall" : "cut corner", car->from_start,
+             car->place.to_middle > 0 ? "left" : "right");
+}
+
 void announce_result(const Logbook *logbook, const Car *car)
 {
     const char *outcome = car->state & CAR_ELIMINATED ? "eliminated"

@@ -107,7 +107,9 @@ static bool run_race(void)
         clock += PHYSICS_STEP;
         for (int index = 0; index < cars; index++) {
             Car *car = &engine->cars[index];
+            int fouls = logbooks[index].fouls;
             if (update_logbook(&logbooks[index], car)) announce_lap(&logbooks[index], car);
+            if (logbooks[index].fouls > fouls) announce_foul(car);
             if (forgiving) {
                 logbooks[index].forgiven_damage += body[index].damage;
                 body[index].damage = car->damage = 0;

@@ -42,6 +42,7 @@ void fail(const char *reason) __attribute__((noreturn));
 void open_logbook(Logbook *, const Car *);
 bool update_logbook(Logbook *, const Car *);
 void announce_lap(const Logbook *, const Car *);
+void announce_foul(const Car *);
 void announce_result(const Logbook *, const Car *);
 
 /* layout.c */

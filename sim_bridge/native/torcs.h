@@ -18,7 +18,9 @@ enum { RIGHT_TURN = 1, LEFT_TURN = 2, STRAIGHT = 3 };
 enum { RIGHT_SIDE, LEFT_SIDE };
 enum { STYLE_WALL = 2 };
 enum { HUMAN_DRIVER = 1, ROBOT_DRIVER = 2 };
-enum { CAR_REMOVED = 0xff, CAR_FINISHED = 0x100, CAR_BROKEN = 0x200, CAR_ELIMINATED = 0x800 };
+/* The lowest bit of a car's state is a pit stop, after which it races on. */
+enum { CAR_REMOVED = 0xfe, CAR_FINISHED = 0x100, CAR_BROKEN = 0x200, CAR_ELIMINATED = 0x800 };
+enum { TOUCHES_BARRIER = 0x02 };
 enum { RACE_ENDED = 0x04, RACE_COUNTDOWN = 0x10 };
 enum { DISPLAY_WINDOW = 0, DISPLAY_CONSOLE = 4 };
 enum { ENGINE_QUIT = 0x40000000 };
@@ -108,6 +110,7 @@ typedef union {
     AT(1372, float, peak_torque);
     AT(1380, float[10], ratio); /* reverse, neutral, first, ... */
     AT(1420, int, gears_and_neutral);
+    AT(1464, int, contacts);
     AT(1496, int, damage);
     AT(1536, Pedals, pedals);
     AT(2656, Robot *, robot);

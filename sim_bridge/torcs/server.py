@@ -12,7 +12,7 @@ import numpy as np
 
 from sim_bridge.errors import RacerError, require
 from sim_bridge.telemetry import COLUMN_COUNT, CONTROL_NAMES, Array
-from sim_bridge.torcs.process import TorcsProcess
+from sim_bridge.torcs.process import Event, TorcsProcess
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.view import View
 
@@ -20,9 +20,19 @@ LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True)
+class Foul:
+    """What voided a lap. TORCS notes only the first of a lap."""
+
+    cause: str  # wall or cut corner
+    from_start: float  # metres
+    side: str  # of the road: left or right
+
+
+@dataclass(frozen=True)
 class Lap:
     time: float
     valid: bool | None  # None where a remote server cannot tell
+    foul: Foul | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,17 @@ class Result:
     @property
     def best_lap(self) -> float | None:
         return min((lap.time for lap in self.laps if lap.valid is not False), default=None)
+
+
+def laps_of(car: int, events: list[Event]) -> tuple[Lap, ...]:
+    laps, foul = [], None
+    for event in (event for event in events if event.get("car") == car):
+        if event["event"] == "foul":
+            foul = Foul(event["cause"], event["from_start"], event["side"])
+        elif event["event"] == "lap":
+            laps.append(Lap(event["time"], bool(event["valid"]), foul))
+            foul = None
+    return tuple(laps)
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -114,11 +135,7 @@ class Server:
             raise self.process.fault("gave no result")
         return [
             Result(
-                tuple(
-                    Lap(lap["time"], bool(lap["valid"]))
-                    for lap in events
-                    if lap["event"] == "lap" and lap["car"] == final["car"]
-                ),
+                laps_of(final["car"], events),
                 **{key: final[key] for key in ("outcome", "damage", "top_speed", "position", "penalty")},
             )
             for final in finals
