@@ -1,24 +1,35 @@
-"""Builds the TORCS module. Where that is impossible, the package installs without it."""
+"""Builds the TORCS module and the fused TD3 update. Where that is impossible, the package installs without them."""
 
 import os
+import platform
 import sys
 from glob import glob
 
 from setuptools import Extension, setup
 
 STRICT = os.environ.get("RACER_STRICT_BUILD") == "1"
+FLAGS = [
+    *"-std=gnu11 -fvisibility=hidden -fno-strict-aliasing".split(),
+    *"-Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers".split(),
+    *(["-Werror"] if STRICT else []),
+]
 
 module = Extension(
     "sim_bridge.native.scr_server",
     sources=sorted(glob("sim_bridge/native/*.c")),
     depends=sorted(glob("sim_bridge/native/*.h")),
     libraries=["m", "dl", "pthread"],
-    extra_compile_args=[
-        *"-std=gnu11 -O2 -D_GNU_SOURCE -fvisibility=hidden -fno-strict-aliasing -ffp-contract=off".split(),
-        *"-Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers".split(),
-        *(["-Werror"] if STRICT else []),
-    ],
+    extra_compile_args=[*FLAGS, "-O2", "-D_GNU_SOURCE", "-ffp-contract=off"],
+    optional=not STRICT,
+)
+update = Extension(
+    "racer.native.td3_update",
+    sources=["racer/native/td3_update.c"],
+    depends=sorted(glob("racer/native/*.h")),
+    libraries=["m"],
+    extra_compile_args=[*FLAGS, "-O3", "-fno-math-errno", "-fno-wrapv"],
     optional=not STRICT,
 )
 
-setup(ext_modules=[module] if sys.platform == "linux" else [])
+extensions = [module, update] if platform.machine() == "x86_64" else [module]
+setup(ext_modules=extensions if sys.platform == "linux" else [])

@@ -80,6 +80,12 @@ class Learning:
     """Spread of the noise on target actions, which is clipped at 2.5 times this (td3)."""
     saturation_cost: float = 0.0
     """Cost of an actor's squared output, before any tanh or clipping (td3, ppo)."""
+    smoothness: float = 0.0
+    """Cost of the actor's squared change of steering from the previous step, which it must see in motion (td3)."""
+    huber_delta: float = 0.0
+    """TD error, in scaled reward, beyond which the critics' loss is linear; 0 keeps it squared (td3)."""
+    averaging: float = 0.0
+    """Trials and drivers take the actor's running average over about this share of the updates so far; 0 is off."""
     double: bool = False
     """The online network picks the next action, and the target network values it (dqn)."""
     atoms: int = 0
@@ -111,12 +117,13 @@ class Learning:
             "saturation_cost",
             "entropy_bonus",
             "weight_decay",
+            "averaging",
         )
         _within(self, "learner.", 1e-9, 1, "rate", "actor_rate", "encoder_rate", "tau")
         _within(self, "learner.", 1, 64, "n_step", "critics", "actors", "epochs")
         _within(self, "learner.", 1, 1e6, "batch_size", "target_every", "actor_every")
         _within(self, "learner.", 1e-9, 1e6, "reward_scale", "initial_spread")
-        _within(self, "learner.", 0, 1e6, "gradient_clip")
+        _within(self, "learner.", 0, 1e6, "gradient_clip", "smoothness", "huber_delta")
         require(self.atoms == 0 or 2 <= self.atoms <= 1001, "learner.atoms", self.atoms, "0, or from 2 to 1001")
         sound = len(self.support) == 2 and -math.inf < self.support[0] < self.support[1] < math.inf
         require(not self.support or sound, "learner.support", self.support, "a low and a higher number")

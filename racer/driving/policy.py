@@ -1,6 +1,6 @@
 """A trained network as plain numpy. Collectors, drivers and exported files all act through this one class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ class Shapes:
     image: tuple[int, ...] = ()  # height, width and channels of the picture that a frame starts with
     goal: int = 0
     stack: int = 1
+    previous_steering: int = field(default=-1, compare=False)  # the input that holds it, if one does
 
     @property
     def inputs(self) -> int:

@@ -1,8 +1,10 @@
 """The learners, by the names that `learner.algorithm` takes."""
 
+from collections.abc import Callable
+
 from racer.learners.base import Learner
 from racer.learners.dqn import Dqn
+from racer.learners.fused_td3 import make_td3
 from racer.learners.ppo import Ppo
-from racer.learners.td3 import Td3
 
-LEARNERS: dict[str, type[Learner]] = {"td3": Td3, "dqn": Dqn, "ppo": Ppo}
+LEARNERS: dict[str, Callable[..., Learner]] = {"td3": make_td3, "dqn": Dqn, "ppo": Ppo}

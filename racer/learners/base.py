@@ -1,5 +1,6 @@
 """What all learners share. A learner takes batches and returns metrics; it knows no environment, file or logger."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,10 @@ class Learner:
         self.inputs = Inputs(shapes, network.input_clip, self.generator, device)
         self.networks: dict[str, Mlp] = {}
         self.targets: dict[str, Mlp] = {}
+        self.averaged_actor: Mlp | None = None
         self.optimisers: dict[str, Adam] = {}
         self.extras: dict[str, Tensor] = {}  # other tensors that a Policy needs
-        self.metrics: dict[str, Tensor] = {}  # of the latest update, under Stable-Baselines3's names
+        self.metrics: dict[str, Tensor | float] = {}  # of the latest update, under Stable-Baselines3's names
         self.updates = 0
         self.rate_share = 1.0
         if encoder := self.inputs.encoder:
@@ -51,6 +53,8 @@ class Learner:
         )
         if target:
             self.targets[name] = network.clone()
+        if name == "actor" and self.settings.averaging:
+            self.averaged_actor = network.clone()
         return network
 
     def tensor(self, array: Array) -> Tensor:
@@ -87,6 +91,10 @@ class Learner:
                 target.follow(self.networks[name], self.settings.tau)
             if encoder := self.inputs.encoder:
                 encoder.target.lerp_(encoder.flat, self.settings.tau)
+            if self.averaged_actor:
+                # The memory grows with the run, so that a young actor is not held back by its random start.
+                memory = self.settings.averaging * self.updates / self.settings.target_every
+                self.averaged_actor.follow(self.networks["actor"], 1 / (1 + memory))
 
     def policy(self) -> Policy:
         """A copy of the current weights. One critic goes along, or all where they choose the action."""
@@ -94,6 +102,12 @@ class Learner:
         for name, network in self.networks.items():
             weights |= network.export(name, None if self.settings.actors > 1 else 1)
         return Policy(self.settings.algorithm, self.shapes, weights, self.network.norm == "layer")
+
+    def candidate(self, policy: Policy) -> Policy:
+        """What is tried and kept, given the current policy: the same, or with the averaged actor."""
+        if not self.averaged_actor:
+            return policy
+        return replace(policy, weights=policy.weights | self.averaged_actor.export("actor"))
 
     def start_from(self, policy: Policy) -> None:
         own = self.policy()
@@ -114,6 +128,8 @@ class Learner:
             network.load(name, policy.weights)
         for name, target in self.targets.items():
             target.follow(self.networks[name], 1.0)
+        if self.averaged_actor:
+            self.averaged_actor.follow(self.networks["actor"], 1.0)
 
     def is_finite(self) -> bool:
         return all(bool(optimiser.weights.sum().isfinite()) for optimiser in self.optimisers.values()) and all(
@@ -122,7 +138,8 @@ class Learner:
 
     def _live_state(self) -> dict[str, Tensor]:
         tensors = dict(self.extras)
-        for prefix, networks in (("", self.networks), ("target.", self.targets)):
+        averaged = {"actor": self.averaged_actor} if self.averaged_actor else {}
+        for prefix, networks in (("", self.networks), ("target.", self.targets), ("averaged.", averaged)):
             for name, network in networks.items():
                 tensors |= {f"{prefix}{name}": network.flat, f"{prefix}{name}.statistics": network.statistics}
         for name, optimiser in self.optimisers.items():

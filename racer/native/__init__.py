@@ -1,0 +1,1 @@
+"""The fused TD3 update, in C."""

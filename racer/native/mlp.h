@@ -1,0 +1,104 @@
+/* A network's forward pass, backward pass and AdamW step, on the flat tensors of nets/mlp.py. */
+#pragma once
+#include <math.h>
+#include <string.h>
+
+#include "kernels.h"
+
+#define MOST_LAYERS 17
+
+/* The order of these fields is that of _Network in fused_td3.py. */
+typedef struct {
+    int members, layers, layer_norm, sizes[MOST_LAYERS + 1];
+    float *weights, *target, *gradient, *moments, *steps;
+    double rate, weight_decay;
+} Network;
+
+/* Room for one chunk's way through a network. Layer n reads `inputs[n]` and writes `outputs[n]`. */
+typedef struct {
+    float *inputs[MOST_LAYERS], *outputs[MOST_LAYERS], *scales[MOST_LAYERS], *gradients[MOST_LAYERS];
+    float *weight_gradients[MOST_LAYERS]; /* summed over chunks, with padded rows */
+    float *by_sample;                     /* a layer's inputs, transposed */
+} Pass;
+
+static long layer_start(const Network *network, int layer)
+{
+    long start = 0;
+    for (int earlier = 0; earlier < layer; earlier++)
+        start += (long)network->members * network->sizes[earlier + 1] * (network->sizes[earlier] + 1);
+    return start;
+}
+
+static long weights_at(const Network *network, int layer, int member)
+{
+    return layer_start(network, layer) + (long)member * network->sizes[layer + 1] * network->sizes[layer];
+}
+
+static long biases_at(const Network *network, int layer, int member)
+{
+    return weights_at(network, layer, network->members) + member * network->sizes[layer + 1];
+}
+
+/* From pass->inputs[0] to the returned rows. `weights` is the network's own, or its target's. */
+static float *forward(const Network *network, const float *weights, int member, const Pass *pass)
+{
+    for (int layer = 0;; layer++) {
+        int narrow = network->sizes[layer], wide = network->sizes[layer + 1];
+        product(wide, CHUNK, narrow, (Strided){weights + weights_at(network, layer, member), narrow, 1},
+                pass->inputs[layer], ROW, pass->outputs[layer], ROW, weights + biases_at(network, layer, member), 0);
+        if (layer == network->layers - 1) return pass->outputs[layer];
+        if (network->layer_norm) layer_norm_relu(wide, pass->outputs[layer], pass->scales[layer], pass->inputs[layer + 1]);
+        else relu(wide, pass->outputs[layer], pass->inputs[layer + 1]);
+    }
+}
+
+/* The gradient at a layer's inputs from `first` on, given that at its outputs. */
+static void input_gradient(const Network *network, int member, const Pass *pass, int layer, int first, float *to)
+{
+    int narrow = network->sizes[layer];
+    Strided transposed = {network->weights + weights_at(network, layer, member) + first, 1, narrow};
+    product(narrow - first, CHUNK, network->sizes[layer + 1], transposed, pass->gradients[layer], ROW, to, ROW, 0, 0);
+}
+
+/* Takes the loss's gradient in the last of pass->gradients, and fills the others. */
+static void backward(const Network *network, int member, const Pass *pass)
+{
+    for (int layer = network->layers - 2; layer >= 0; layer--) {
+        int width = network->sizes[layer + 1];
+        input_gradient(network, member, pass, layer + 1, 0, pass->gradients[layer]);
+        if (network->layer_norm) layer_norm_relu_backward(width, pass->outputs[layer], pass->scales[layer], pass->gradients[layer]);
+        else relu_backward(width, pass->outputs[layer], pass->gradients[layer]);
+    }
+}
+
+/* After `backward`: adds this chunk's share to the gradient, which is whole after the last chunk. */
+static void add_gradient(const Network *network, int member, const Pass *pass, int first_chunk, int last_chunk)
+{
+    for (int layer = 0; layer < network->layers; layer++) {
+        int narrow = network->sizes[layer], wide = network->sizes[layer + 1], columns = padded(narrow);
+        float *sums = pass->weight_gradients[layer], *biases = network->gradient + biases_at(network, layer, member);
+        transpose(narrow, CHUNK, pass->inputs[layer], ROW, pass->by_sample, columns + PANEL);
+        product(wide, columns, CHUNK, (Strided){pass->gradients[layer], ROW, 1}, pass->by_sample, columns + PANEL,
+                sums, columns, 0, !first_chunk);
+        for (int row = 0; row < wide; row++)
+            biases[row] = (first_chunk ? 0 : biases[row]) + chunk_sum(pass->gradients[layer] + row * ROW);
+        float *whole = network->gradient + weights_at(network, layer, member);
+        for (long row = 0; last_chunk && row < wide; row++)
+            memcpy(whole + row * narrow, sums + row * columns, sizeof(float) * (size_t)narrow);
+    }
+}
+
+static void adam_step(const Network *network)
+{
+    const double beta1 = 0.9, beta2 = 0.999;
+    long count = layer_start(network, network->layers);
+    float *restrict weights = network->weights, *restrict mean = network->moments, *restrict square = mean + count;
+    const float *restrict gradient = network->gradient;
+    float steps = ++*network->steps, kept = (float)(1 - network->rate * network->weight_decay);
+    float size = (float)(network->rate / (1 - pow(beta1, steps))), unbias = (float)(1 / (1 - pow(beta2, steps)));
+    for (long at = 0; at < count; at++) {
+        mean[at] += (float)(1 - beta1) * (gradient[at] - mean[at]);
+        square[at] = (float)beta2 * square[at] + (float)(1 - beta2) * gradient[at] * gradient[at];
+        weights[at] = kept * weights[at] - size * mean[at] / (sqrtf(unbias * square[at]) + 1e-8f);
+    }
+}

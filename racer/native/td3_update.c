@@ -1,0 +1,148 @@
+/* The gradient steps of learners/td3.py in one call. tests/test_fused.py compares the two step for step. */
+#define EXPORTED __attribute__((visibility("default")))
+
+EXPORTED int supported(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+
+#pragma GCC target("avx2,fma")
+#include "mlp.h"
+
+/* The order of these fields is that of _Update in fused_td3.py. */
+typedef struct {
+    Network actor, critic;
+    int batch_size, previous_steering;
+    float reward_scale, huber_delta, saturation_cost, smoothness;
+    const float *observation, *action, *reward, *discount, *next_observation, *noise, *importance;
+    float *targets, *errors, *scratch;
+    float critic_loss, actor_loss;
+} Update;
+
+typedef struct {
+    Pass actor, critic;
+    long floats;
+} Workspace;
+
+static float *take(float *scratch, Workspace *space, long floats)
+{
+    space->floats += floats;
+    return scratch ? scratch + space->floats - floats : 0;
+}
+
+static void lay_out(const Network *network, Pass *pass, float *scratch, Workspace *space)
+{
+    int widest = 0;
+    for (int layer = 0; layer < network->layers; layer++) {
+        int narrow = padded(network->sizes[layer]), wide = network->sizes[layer + 1];
+        widest = narrow > widest ? narrow : widest;
+        pass->inputs[layer] = take(scratch, space, (long)narrow * ROW);
+        pass->outputs[layer] = take(scratch, space, (long)wide * ROW);
+        pass->gradients[layer] = take(scratch, space, (long)wide * ROW);
+        pass->scales[layer] = take(scratch, space, ROW);
+        pass->weight_gradients[layer] = take(scratch, space, (long)wide * narrow);
+    }
+    pass->by_sample = take(scratch, space, (long)CHUNK * (widest + PANEL));
+}
+
+static Workspace workspace(const Update *update)
+{
+    Workspace space = {0};
+    lay_out(&update->actor, &space.actor, update->scratch, &space);
+    lay_out(&update->critic, &space.critic, update->scratch, &space);
+    space.actor.inputs[0] = space.critic.inputs[0]; /* the critic reads the same observation, then the action */
+    return space;
+}
+
+EXPORTED long scratch_floats(const Update *update) { return workspace(update).floats; }
+
+/* A chunk of samples x features becomes features x samples. */
+static void load_chunk(const float *rows, int width, int first, float *to)
+{
+    int whole = width / 4 * 4;
+    rows += (long)first * width;
+    transpose(CHUNK, whole, rows, width, to, ROW);
+    for (int feature = whole; feature < width; feature++)
+        for (int sample = 0; sample < CHUNK; sample++) to[feature * ROW + sample] = rows[sample * width + feature];
+}
+
+static float clamp(float value, float limit) { return value < -limit ? -limit : value > limit ? limit : value; }
+
+static void compute_targets(const Update *update, const Workspace *space)
+{
+    const Network *actor = &update->actor, *critic = &update->critic;
+    int features = actor->sizes[0], actions = critic->sizes[0] - features;
+    float *pair = space->critic.inputs[0];
+    for (int first = 0; first < update->batch_size; first += CHUNK) {
+        load_chunk(update->next_observation, features, first, pair);
+        const float *outputs = forward(actor, actor->target, 0, &space->actor);
+        for (int action = 0; action < actions; action++)
+            for (int sample = 0; sample < CHUNK; sample++) {
+                float noise = update->noise[(first + sample) * actions + action];
+                pair[(features + action) * ROW + sample] = clamp(tanhf(outputs[action * ROW + sample]) + noise, 1);
+            }
+        float *targets = update->targets + first;
+        for (int member = 0; member < critic->members; member++) {
+            const float *values = forward(critic, critic->target, member, &space->critic);
+            for (int sample = 0; sample < CHUNK; sample++)
+                if (member == 0 || values[sample] < targets[sample]) targets[sample] = values[sample];
+        }
+        for (int sample = 0; sample < CHUNK; sample++)
+            targets[sample] = update->reward_scale * update->reward[first + sample] + update->discount[first + sample] * targets[sample];
+    }
+}
+
+EXPORTED void update_critic(Update *update)
+{
+    const Network *critic = &update->critic;
+    Workspace space = workspace(update);
+    const Pass *pass = &space.critic;
+    int features = update->actor.sizes[0], size = update->batch_size;
+    compute_targets(update, &space);
+    float loss = 0;
+    for (int member = 0; member < critic->members; member++)
+        for (int first = 0; first < size; first += CHUNK) {
+            load_chunk(update->observation, features, first, pass->inputs[0]);
+            load_chunk(update->action, critic->sizes[0] - features, first, pass->inputs[0] + features * ROW);
+            const float *values = forward(critic, critic->weights, member, pass);
+            for (int sample = 0; sample < CHUNK; sample++) {
+                float error = values[sample] - update->targets[first + sample], clipped = clamp(error, update->huber_delta);
+                float share = update->importance[first + sample] / (float)size;
+                pass->gradients[critic->layers - 1][sample] = 2 * clipped * share;
+                loss += clipped * (2 * error - clipped) * share;
+                if (member == 0) update->errors[first + sample] = error;
+            }
+            backward(critic, member, pass);
+            add_gradient(critic, member, pass, first == 0, first + CHUNK == size);
+        }
+    adam_step(critic);
+    update->critic_loss = loss;
+}
+
+EXPORTED void update_actor(Update *update)
+{
+    const Network *actor = &update->actor, *critic = &update->critic;
+    Workspace space = workspace(update);
+    int features = actor->sizes[0], actions = critic->sizes[0] - features, size = update->batch_size;
+    float *pair = space.critic.inputs[0], *chosen = pair + features * ROW, *gradient = space.actor.gradients[actor->layers - 1];
+    float loss = 0, share = 1 / (float)size;
+    for (int first = 0; first < size; first += CHUNK) {
+        load_chunk(update->observation, features, first, pair);
+        const float *outputs = forward(actor, actor->weights, 0, &space.actor);
+        for (int row = 0; row < actions * ROW; row += ROW)
+            for (int at = row; at < row + CHUNK; at++) chosen[at] = tanhf(outputs[at]);
+        const float *values = forward(critic, critic->weights, 0, &space.critic);
+        for (int sample = 0; sample < CHUNK; sample++) {
+            loss -= values[sample] * share;
+            space.critic.gradients[critic->layers - 1][sample] = -share;
+        }
+        backward(critic, 0, &space.critic);
+        input_gradient(critic, 0, &space.critic, 0, features, gradient);
+        for (int sample = 0; update->previous_steering >= 0 && sample < CHUNK; sample++)
+            gradient[sample] += 2 * update->smoothness * share * (chosen[sample] - pair[update->previous_steering * ROW + sample]);
+        for (int row = 0; row < actions * ROW; row += ROW)
+            for (int at = row; at < row + CHUNK; at++)
+                gradient[at] = gradient[at] * (1 - chosen[at] * chosen[at]) + 2 * update->saturation_cost * share * outputs[at];
+        backward(actor, 0, &space.actor);
+        add_gradient(actor, 0, &space.actor, first == 0, first + CHUNK == size);
+    }
+    adam_step(actor);
+    update->actor_loss = loss;
+}
