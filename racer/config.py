@@ -86,6 +86,8 @@ class Learning:
     """TD error, in scaled reward, beyond which the critics' loss is linear; 0 keeps it squared (td3)."""
     averaging: float = 0.0
     """Trials and drivers take the actor's running average over about this share of the updates so far; 0 is off."""
+    crash_setback: float = 0.0
+    """A crash is valued as having to drive this many seconds again; with 0 it is the end of all reward (td3, dqn)."""
     double: bool = False
     """The online network picks the next action, and the target network values it (dqn)."""
     atoms: int = 0
@@ -124,6 +126,7 @@ class Learning:
         _within(self, "learner.", 1, 1e6, "batch_size", "target_every", "actor_every")
         _within(self, "learner.", 1e-9, 1e6, "reward_scale", "initial_spread")
         _within(self, "learner.", 0, 1e6, "gradient_clip", "smoothness", "huber_delta")
+        _within(self, "learner.", 0, 60, "crash_setback")
         require(self.atoms == 0 or 2 <= self.atoms <= 1001, "learner.atoms", self.atoms, "0, or from 2 to 1001")
         sound = len(self.support) == 2 and -math.inf < self.support[0] < self.support[1] < math.inf
         require(not self.support or sound, "learner.support", self.support, "a low and a higher number")
@@ -199,6 +202,8 @@ class Looping:
     """Steps before the first update."""
     trial_laps: int = 5
     """Laps from the grid, without noise, by which the best driver is chosen."""
+    trial_variants: int = 0
+    """Further one-lap races per trial, with other fuel loads, flying starts and episode.late_replies."""
     trial_every: int = 0
     """Steps between trials; 0 chooses by the track and the number of cars."""
     checkpoint_every: float = 60.0
@@ -214,6 +219,7 @@ class Looping:
 
     def __post_init__(self) -> None:
         _within(self, "loop.", 1, 4096, "cars", "trial_laps", "imagined_steps")
+        _within(self, "loop.", 0, 1000, "trial_variants")
         _within(self, "loop.", 1, 1e5, "round_steps")
         _within(self, "loop.", 1e-6, 1000, "updates_per_step")
         _within(self, "loop.", 0, 1e12, "learning_starts", "trial_every")

@@ -24,6 +24,9 @@ from sim_bridge.torcs.view import View, has_display
 
 MOST_UDP_CARS = 64
 LITRES_PER_METRE = 0.0006  # about what a car uses at racing speed
+RACE_LAPS = 10  # random starts have the fuel loads of a race this long
+RUN_UP = 400.0  # metres before a flying lap
+FUEL_SPREAD = 0.03  # share of the load by which a varied start from the grid is lighter at most
 CAMERA_VIEW = View(CAMERA_SIZE, CAMERA_SIZE, "road", instruments=False)
 
 
@@ -100,17 +103,35 @@ class Garage:
             units.append(Unit(engine, slice(first, end)))
         return Fleet(units, simulation.relaunch_every)
 
+    def _safe_speed(self, track: TrackMap, share_of_lap: float) -> float:
+        if track not in self._safe_speeds:
+            self._safe_speeds[track] = _safe_speeds(track)
+        return self._safe_speeds[track][int(share_of_lap * len(track.samples))]
+
+    def _fuel_after(self, track: TrackMap, share_of_race: float) -> float:
+        return self.fuel - share_of_race * min(0.8 * self.fuel, RACE_LAPS * track.length * LITRES_PER_METRE)
+
     def scatter(self, commands: Array, cars: Array, random: np.random.Generator) -> None:
-        """Orders these cars to random places, with the speeds, fuel loads and clocks of a five-lap race."""
+        """Orders these cars to random places, with the speeds, fuel loads and clocks of a race."""
         for car in np.flatnonzero(cars):
             track = self.maps[car]
-            if track not in self._safe_speeds:
-                self._safe_speeds[track] = _safe_speeds(track)
             along, across, angle, speed, used, clock = random.random(6)
-            safe = self._safe_speeds[track][int(along * len(track.samples))]
-            fuel = self.fuel - used * min(0.8 * self.fuel, 5 * track.length * LITRES_PER_METRE)
+            safe, fuel = self._safe_speed(track, along), self._fuel_after(track, used)
             place = (along * track.length, 1.2 * (across - 0.5), 0.15 * (angle - 0.5))
             commands[car, :7] = (Order.PLACE, *place, safe * (0.3 + 0.7 * speed), fuel, 2 ** (2 + 7 * clock))
+
+    def vary(self, commands: Array, variation: Array, flying: Array) -> None:
+        """Varies the starts of the cars whose variation, at most 1, is above 0. A flying start is that far into a
+        race, shortly before the line; one from the grid is a little lighter."""
+        for car in np.flatnonzero(variation):
+            track, share = self.maps[car], variation[car]
+            if flying[car]:
+                along = max(0.5, 1 - RUN_UP / track.length)
+                place = (along * track.length, 0.6 * (share - 0.5), 0)
+                speed, fuel = 0.8 * self._safe_speed(track, along), self._fuel_after(track, share)
+                commands[car, :7] = (Order.PLACE, *place, speed, fuel, 2 ** (5 + 5 * share))
+            else:
+                commands[car, :7] = (Order.GRID, 0, 0, 0, 0, self.fuel * (1 - FUEL_SPREAD * share), 0)
 
     def place(self, commands: Array, cars: Array, start: dict[str, Any]) -> None:
         """Orders these cars to the place that the user gave."""

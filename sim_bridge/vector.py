@@ -1,7 +1,7 @@
 """The vector environment: one task over either transport."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -23,6 +23,14 @@ from sim_bridge.telemetry import Array, Telemetry
 
 ENDING_NAMES = np.array(["", *(ending.name.lower() for ending in list(Ending)[1:])], dtype=object)
 Step = tuple[Any, Array, Array, Array, dict[str, Any]]
+
+
+class Races(NamedTuple):
+    """The options of a reset that make episodes races, with an entry per car."""
+
+    race_laps: Array  # 0 is an ordinary episode
+    variation: Array  # see Garage.vary; a race without any gets no late replies either
+    flying: Array
 
 
 def _space_of(sample: Observation) -> Space[Any]:
@@ -60,6 +68,9 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self.num_envs, self.render_mode, self._autoreset = num_envs, render_mode, mode == AutoresetMode.NEXT_STEP
         self.metadata = {**self.metadata, "autoreset_mode": mode, "render_fps": 1 / self.interface.control_period}
         self._commands = np.zeros((num_envs, COMMAND_WIDTH))
+        self._controls_in_force = np.zeros((num_envs, COMMAND_WIDTH - 1))
+        self._replied = np.zeros(num_envs, bool)
+        self._late_shares = np.zeros(num_envs)
         self._endings = np.zeros(num_envs, int)
         self.parked = np.zeros(num_envs, bool)  # cars that steps leave alone
         self._equip(simulation)
@@ -76,7 +87,9 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             raise RacerError("random_starts and retries need the batch transport. Over UDP, set both to 0.")
         self.garage, self.fleet, self._started = garage, garage.fleet(noise_seed=0), False
         self.cockpit = Cockpit(self.interface, garage.car, garage.maps, self.num_envs)
-        self._referee = Referee(self.episode, self.interface.control_period, self.num_envs, self._reward_function)
+        self._referee = Referee(
+            self.episode, self.interface.control_period, self.num_envs, self._reward_function, garage.maps
+        )
         self._check = (
             ServerCheck(self.interface, garage.maps[0] if garage.maps else None) if simulation.connect else None
         )
@@ -92,7 +105,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         super().reset(seed=seed if seed is None or isinstance(seed, int) else int(seed[0]))
         options = dict(options or {})
         cars = np.array(options.pop("reset_mask", np.ones(self.num_envs)), bool)
-        race_laps = np.broadcast_to(options.pop("race_laps", 0), self.num_envs)
+        races = Races(*(np.broadcast_to(options.pop(name, 0), self.num_envs) for name in Races._fields))
         relaunch, start = bool(options.pop("relaunch", False)), options.pop("start", None)
         require(
             set(options) <= {"track", "car"},
@@ -116,14 +129,16 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if seed is not None:
             self._endings[cars] = Ending.NONE
         self._started = True
-        self._start(cars, race_laps, relaunch, start)
+        self._start(cars, races, relaunch, start)
         return self._observe(cars), self._info()
 
-    def _start(
-        self, cars: Array, race_laps: Array, relaunch: bool = False, start: dict[str, Any] | None = None
-    ) -> None:
-        commands, free = self._commands, cars & (race_laps == 0)
+    def _start(self, cars: Array, races: Races, relaunch: bool = False, start: dict[str, Any] | None = None) -> None:
+        commands, free = self._commands, cars & (races.race_laps == 0)
+        commands[:] = 0
         commands[:, 0] = Order.GRID * cars
+        self.garage.vary(commands, races.variation * cars, races.flying)
+        self._late_shares[cars] = self.episode.late_replies * (free | (races.variation > 0))[cars]
+        self._replied[cars] = False
         if start is not None:
             self.garage.place(commands, cars, start)
         else:
@@ -137,7 +152,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self.fleet.start(commands, relaunch)
         self._endings[cars] = Ending.NONE
         self.cockpit.reset(cars, self.telemetry)
-        self._referee.reset(cars, race_laps, 84.5 + self.garage.lengths / 10)
+        self._referee.reset(cars, races.race_laps, 84.5 + self.garage.lengths / 10)
 
     def _observe(self, cars: Array) -> Observation:
         parts = self.interface.observation
@@ -150,13 +165,23 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             self.telemetry.extra.update({name: [extra[name] for extra in extras] for name in shared})
         return self.cockpit.observe(self.telemetry)
 
+    def _reply(self, cars: Array) -> Array:
+        """This tick's controls. A late reply leaves the previous ones in force, once there are any."""
+        controls = self.cockpit.controls(self.telemetry)
+        if not self.episode.late_replies:
+            return controls
+        late = self._replied & (self.np_random.random(self.num_envs) < self._late_shares)
+        np.copyto(self._controls_in_force, controls, where=(cars & ~late)[:, None])
+        self._replied |= cars
+        return self._controls_in_force
+
     def _drive(self, cars: Array) -> Array:
         """Holds the actions for one control period, and returns the simulated seconds that passed."""
         fleet, telemetry, commands = self.fleet, self.telemetry, self._commands
         seconds = np.zeros(self.num_envs)
         while cars.any():
             commands[:, 0] = cars  # Order.DRIVE is 1
-            commands[:, 1:] = self.cockpit.controls(telemetry)
+            commands[:, 1:] = self._reply(cars)
             fleet.obey(commands)
             cars = cars & ~(fleet.lost | fleet.dismissed)
             seconds += telemetry.tick * cars
@@ -183,7 +208,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         swerve = self.cockpit.wished[:, 0] - steering
         seconds = self._drive(driving & ~(fleet.lost | fleet.dismissed))
         if restarting.any():
-            self._start(restarting, np.zeros(self.num_envs))
+            self._start(restarting, Races(*np.zeros((3, self.num_envs))))
             before.data[restarting] = after.data[restarting]
         observation = self._observe(~self.parked)
 

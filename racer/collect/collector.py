@@ -1,6 +1,6 @@
 """Drives a vector environment with a policy and noise, and turns its steps into transitions."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,12 @@ import numpy as np
 from racer.collect.messages import EpisodeEnd, Findings, Harvest, Order, Trial
 from racer.collect.trials import TRIAL_EPISODES, RaceTrials, episode_trial
 from racer.config import Config
-from racer.driving.policy import Policy
+from racer.driving.policy import Policy, Shapes
 from racer.driving.world import World, make_vector
 from racer.exploration import Explorer
 from racer.replay.hindsight import HindsightAdder
 from racer.replay.n_step import NStepAdder
+from racer.replay.setback import SetbackAdder
 from racer.replay.transitions import joined
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.quiet import undisturbed
@@ -36,6 +37,12 @@ def _make_world(config: Config, copies: int) -> World:
     )
 
 
+def _steering_input(env: TorcsVectorEnv, shapes: Shapes) -> int:
+    """Where the network sees its own previous steering; -1 if nowhere. The numbers end the newest frame."""
+    from_the_end = env.cockpit.steering_column()
+    return shapes.inputs + from_the_end if from_the_end is not None and shapes.low else -1
+
+
 class Collector:
     def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None = None) -> None:
         self._config, cars = config, config.loop.cars
@@ -48,9 +55,10 @@ class Collector:
         self._trial_world: World | None = None
         self._since_trial = 0
         if isinstance(world.env, TorcsVectorEnv):
-            self.findings = Findings(world.shapes, world.env.garage.car, tuple(dict.fromkeys(world.env.garage.maps)))
+            shapes = replace(world.shapes, previous_steering=_steering_input(world.env, world.shapes))
+            self.findings = Findings(shapes, world.env.garage.car, tuple(dict.fromkeys(world.env.garage.maps)))
             if config.racing:
-                self._race_trials = RaceTrials(world.env, config.loop.trial_laps, config.loop.trial_every)
+                self._race_trials = RaceTrials(world.env, config.loop)
         self._returns, self._lengths = np.zeros(cars), np.zeros(cars, int)
         self._observation = self._first_observation = np.zeros((cars, world.shapes.inputs), np.float32)
         self._first_action = np.zeros((cars, world.shapes.actions), np.float32)
@@ -61,6 +69,9 @@ class Collector:
 
     def _make_adder(self) -> NStepAdder | HindsightAdder:
         config, world = self._config, self._world
+        if config.racing and config.learner.crash_setback:
+            setback = max(1, round(config.learner.crash_setback / config.step_seconds))
+            return SetbackAdder(world.shapes, world.size, config.learner.n_step, config.learner.gamma, setback)
         if config.replay.hindsight == "none":
             return NStepAdder(world.shapes, world.size, config.learner.n_step, config.learner.gamma)
         reward = world.function("compute_reward")
@@ -82,7 +93,7 @@ class Collector:
         cars = self._starting
         if not cars.any():
             return
-        options = {"race_laps": self._race_trials.assign(cars, crowded)} if self._race_trials else {}
+        options = self._race_trials.assign(cars, crowded) if self._race_trials else {}
         self._observation = self._world.reset(
             cars, None if self._seeded else int(self._random.integers(1 << 31)), **options
         )
@@ -176,7 +187,8 @@ class Collector:
 
     def _race_rivals(self, trials: RaceTrials, order: Order, harvest: Harvest) -> None:
         everyone, seed = np.ones(self._world.size, bool), int(self._random.integers(1 << 31))
-        self._observation, seen = self._world.reset(everyone, seed, race_laps=trials.enter(order)), []
+        races = trials.enter(order, variation=1 - self._random.random())
+        self._observation, seen = self._world.reset(everyone, seed, **races), []
         verdicts: dict[Policy, Trial] = {}
         while trials.running:
             seen += [
@@ -185,7 +197,10 @@ class Collector:
             harvest.steps += len(trials.running)
             verdicts |= {trial.policy: trial for trial in self._step_trials(trials)}
         harvest.scores = [verdicts[rival].score if rival in verdicts else NO_VERDICT for rival in order.rivals]
-        harvest.trials, harvest.seen = sorted(verdicts.values(), key=lambda trial: trial.score)[-1:], np.array(seen)
+        # Where trials are varied, only the first rival has had a whole one.
+        tested = order.rivals[:1] if self._config.loop.trial_variants else order.rivals
+        whole_trials = [verdicts[rival] for rival in tested if rival in verdicts]
+        harvest.trials, harvest.seen = sorted(whole_trials, key=lambda trial: trial.score)[-1:], np.array(seen)
 
     def collect(self, order: Order) -> Harvest:
         harvest = Harvest(order.version)

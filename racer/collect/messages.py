@@ -28,6 +28,11 @@ class Order:
     random: bool = False  # the warm-up
     population: tuple[Policy, ...] = ()  # these share the cars, in place of `policy`
     rivals: tuple[Policy, ...] = ()  # each of these gets a trial at once, in place of any other driving
+    candidate: Policy | None = None  # what trials test, if not `policy`
+
+    @property
+    def tried(self) -> Policy:
+        return self.candidate or self.policy
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class Harvest:
     ended: Any = None
     usable: Any = None  # False where a trial drove
     noise: Any = None  # root mean square per action
-    scores: list[tuple[float, ...]] = field(default_factory=list)  # of the rivals; `trials` holds only the best
+    scores: list[tuple[float, ...]] = field(default_factory=list)  # of the rivals; `trials` holds only one
     seen: Any = None  # the first rival's observations
     state: dict[str, Any] = field(default_factory=dict)  # the collector's, for checkpoints
 

@@ -61,6 +61,12 @@ def flatten(observation: Any) -> Array:
     return np.concatenate(rows, 1, dtype=np.float32)
 
 
+def _layer_norm(values: Array) -> Array:
+    width = values.shape[-1]
+    centred = values - values.sum(-1, keepdims=True) / width  # np.mean and np.var take twice as long
+    return centred / np.sqrt((centred * centred).sum(-1, keepdims=True) / width + NORM_EPSILON)
+
+
 class FrameStack:
     """The latest frames of each car, oldest first. An episode starts with copies of its first."""
 
@@ -115,9 +121,7 @@ class Policy:
         for index in range(self.layers(network)):
             if index:
                 if self.layer_norm:
-                    values = (values - values.mean(-1, keepdims=True)) / np.sqrt(
-                        values.var(-1, keepdims=True) + NORM_EPSILON
-                    )
+                    values = _layer_norm(values)
                 values = np.maximum(values, 0)
             values = values @ self.weights[f"{network}.{index}.weight"] + self.weights[f"{network}.{index}.bias"]
         return values

@@ -27,7 +27,15 @@ class Loop:
 
     def order(self, steps: int) -> Order:
         warming_up = self.clock.steps < self.config.noise.warm_up and not self.config.start_from
-        return Order(self.learner.policy(), self.learner.updates, steps, self.clock.progress, warming_up and steps > 0)
+        policy = self.learner.policy()
+        return Order(
+            policy,
+            self.learner.updates,
+            steps,
+            self.clock.progress,
+            random=warming_up and steps > 0,
+            candidate=self.learner.candidate(policy),
+        )
 
     def learn(self, harvest: Harvest) -> None:
         raise NotImplementedError

@@ -20,6 +20,18 @@ class NStepAdder:
         self, observation: Array, action: Array, reward: Array, next_observation: Array, terminated: Array, ended: Array
     ) -> Transitions:
         """Takes one step of every car, and returns copies of the transitions that it completes."""
+        return self._sum_up(observation, action, reward, next_observation, ~terminated, ended)
+
+    def _sum_up(
+        self,
+        observation: Array,
+        action: Array,
+        reward: Array,
+        next_observation: Array,
+        continuation: Array,
+        ended: Array,
+    ) -> Transitions:
+        """`continuation` is the share of the next observation's value that counts."""
         slot = self._slot = (self._slot + 1) % self._n
         self._observation[slot], self._action[slot], self._reward[slot], self._age[slot] = observation, action, 0, 0
         waiting = self._age >= 0
@@ -27,7 +39,7 @@ class NStepAdder:
         self._age += waiting
         ready = waiting & ((self._age == self._n) | ended)
         car = np.nonzero(ready)[1]
-        discount = self._gamma ** self._age[ready] * ~terminated[car]
+        discount = self._gamma ** self._age[ready] * continuation[car]
         self._age[ready] = -1
         sums = self._reward[ready].astype(np.float32)
         return Transitions(

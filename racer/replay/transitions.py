@@ -10,7 +10,7 @@ class Transitions(NamedTuple):
     observation: Any
     action: Any  # on the scale -1 to 1, as Policy gives it
     reward: Any  # discounted sum over k steps
-    discount: Any  # 0 after a crash, otherwise gamma^k: a time limit is no crash
+    discount: Any  # gamma^k, or 0 where nothing follows: after a crash, but not after a time limit
     next_observation: Any
 
     @property

@@ -29,6 +29,7 @@ typedef struct {
     Timing timing;
     double robots_called_at;
     Logbook logbook;
+    bool placed;            /* it did not start from the grid */
     float clear_matrix[16]; /* where it last touched no wall */
 } Copy;
 
@@ -78,7 +79,10 @@ static void run_tick(Copy *copy, Pedals pedals)
         }
         float tested[16];
         memcpy(tested, car->matrix, sizeof tested);
+        int lap = car->lap;
         step_race();
+        /* From the grid the first lap's clock starts at the green light; from anywhere else, at the line. */
+        if (copy->placed && lap == 0 && car->lap == 1) engine->timing->lap_start = (float)engine->situation->time;
         if (!body->in_contact) memcpy(copy->clear_matrix, tested, sizeof tested);
         update_logbook(&copy->logbook, car);
     } while (!robots_due());
@@ -88,6 +92,7 @@ static void set_down(Copy *copy, const Command *command)
 {
     Car *car = engine->cars;
     float speed = (float)command->start.speed;
+    copy->placed = true;
     TrackPlace place = place_at(command->start.from_start, command->start.track_position);
     Pose pose = {.yaw = track_heading(&place) - (float)command->start.angle};
     track_to_world(&place, &pose.x, &pose.y, 0);
@@ -132,6 +137,7 @@ static void obey(const Command *command, Slot *slot, Telemetry *out)
     }
     if (order != DRIVE) {
         *copy = order == REWIND ? slot->bookmarks[0] : grid;
+        if (order == GRID && command->start.fuel > 0) copy->car.fuel = copy->body.fuel = (float)command->start.fuel;
         copy->logbook.sensed_at = -1e9;
         slot->ticks = 0;
     }

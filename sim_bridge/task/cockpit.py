@@ -101,6 +101,15 @@ class Cockpit:
             return rows_from_the_bottom[:, ::-1].astype(np.uint8)
         return getattr(self._atlas, name)(telemetry)
 
+    def steering_column(self) -> int | None:
+        """Where the previous steering stands among the observed numbers, counted from their end."""
+        names = [name for name in self.interface.observation if name not in ("topdown", "camera")]
+        if "motion" not in names:
+            return None
+        blank = Telemetry.blank(len(self.wished))
+        later = sum(self._part(name, blank).shape[1] for name in names[names.index("motion") + 1 :])
+        return -later - 2  # motion ends with the steering and the pedal
+
     def observe(self, telemetry: Telemetry) -> Observation:
         """A row of numbers per car or, with a picture among the parts, a dict of `image` and `state`."""
         parts = [self._part(name, telemetry) for name in self.interface.observation]

@@ -1,13 +1,15 @@
 """How episodes start, score and end."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from sim_bridge.errors import RacerError, require, unknown
+from sim_bridge.task.geometry import Atlas
+from sim_bridge.task.track_map import TrackMap
 from sim_bridge.telemetry import Array, Telemetry
 
 RewardFunction = Callable[[Telemetry, Array, Telemetry], Array]
@@ -24,6 +26,10 @@ class Episode:
     """Metres that `pace` takes off per point of damage."""
     steering_cost: float = 0.2
     """Metres that `pace` takes off per squared change of steering."""
+    margin: float = 0.0
+    """Metres to keep from a wall, a cut corner and the track limit."""
+    margin_cost: float = 2.0
+    """Metres that `pace` takes off per step, for each metre inside that margin."""
     time_limit: float = 120.0
     """Simulated seconds after which an episode is truncated."""
     track_limit: float = 1.0
@@ -40,13 +46,15 @@ class Episode:
     """Share of episodes that start at a random place and speed (batch transport only)."""
     retries: float = 0.0
     """Share of crashes after which the car starts 1.5 to 3 seconds before the crash (batch transport only)."""
+    late_replies: float = 0.0
+    """Share of ticks on which the previous controls stay in force, as when a server gets no reply in time."""
 
     def __post_init__(self) -> None:
         for name in ("time_limit", "track_limit", "stall_time"):
             require(getattr(self, name) > 0, name, getattr(self, name), "above 0")
-        for name in ("crash_cost", "damage_cost", "steering_cost", "damage_limit"):
+        for name in ("crash_cost", "damage_cost", "steering_cost", "damage_limit", "margin", "margin_cost"):
             require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
-        for name in ("random_starts", "retries"):
+        for name in ("random_starts", "retries", "late_replies"):
             require(0 <= getattr(self, name) <= 1, name, getattr(self, name), "from 0 to 1")
         if self.reward not in ("progress", "pace", "classic") and ":" not in self.reward:
             raise unknown("reward", self.reward, ["progress", "pace", "classic"], "Your own is MODULE:FUNCTION.")
@@ -85,8 +93,16 @@ def load_reward(name: str) -> RewardFunction:
 class Referee:
     """Scores the steps of many cars, and ends their episodes."""
 
-    def __init__(self, episode: Episode, period: float, cars: int, reward: RewardFunction | None = None) -> None:
+    def __init__(
+        self,
+        episode: Episode,
+        period: float,
+        cars: int,
+        reward: RewardFunction | None = None,
+        maps: Sequence[TrackMap] = (),
+    ) -> None:
         self._episode, self._period = episode, period
+        self._atlas = Atlas(maps) if maps and episode.margin else None
         self._function = reward or (load_reward(episode.reward) if ":" in episode.reward else None)
         self.seconds = np.zeros(cars)
         self.metres = np.zeros(cars)
@@ -139,4 +155,7 @@ class Referee:
             + episode.damage_cost * (after.damage - before.damage)
             + episode.steering_cost * swerve**2
         )
+        if self._atlas:
+            intrusion = np.maximum(episode.margin - self._atlas.clearance(after, episode.track_limit), 0)
+            costs += episode.margin_cost * intrusion
         return gained * self._period / np.maximum(seconds, 1e-3) - costs

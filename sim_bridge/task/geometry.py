@@ -5,11 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from sim_bridge.task.corridor import HALF_LENGTH, side_limits
 from sim_bridge.task.track_map import TrackMap
 from sim_bridge.telemetry import Array, Telemetry
 
 STRETCHES = (0, 5, 12, 21, 32, 46, 63, 84, 110, 140, 175, 220, 280)  # metres ahead
 AIM_TIMES = np.array([0.3, 0.6, 1.0, 1.5, 2.2, 3.0])  # seconds ahead
+LIMIT_TIMES = np.array([0.0, 0.4, 1.0])
 PICTURE_SIZE = 32
 
 
@@ -37,6 +39,10 @@ def _terrain(track: TrackMap) -> Array:
 
 def _centre_line(track: TrackMap) -> Array:
     return np.stack([track.at(name, track.distances) for name in ("x", "y", "heading", "width")], 1)
+
+
+def _corridor(track: TrackMap) -> Array:
+    return np.column_stack([side_limits(track), track.column("width") / 2])
 
 
 class Atlas:
@@ -82,6 +88,23 @@ class Atlas:
 
     def terrain(self, telemetry: Telemetry) -> Array:
         return self._look_up(_terrain, telemetry.from_start[:, None])[:, 0]
+
+    def limits(self, telemetry: Telemetry) -> Array:
+        """The room to the left and the right before the lap is void, here and just ahead."""
+        places = telemetry.from_start[:, None] + np.maximum(telemetry.speed_x[:, None] / 3.6, 15) * LIMIT_TIMES
+        corridor = self._look_up(_corridor, places)
+        leftward = (telemetry.track_pos * corridor[:, 0, 4])[:, None, None]
+        room = np.minimum(corridor[..., 0:2], corridor[..., 2:4]) - leftward * (1, -1)
+        return 2 * np.exp(np.maximum(room, -1) / -2.5).reshape(len(room), -1) - 0.5
+
+    def clearance(self, telemetry: Telemetry, track_limit: float) -> Array:
+        """Metres sideways to the nearest of a wall, a cut corner and this |trackPos|."""
+        corridor = self._look_up(_corridor, telemetry.from_start[:, None])[:, 0]
+        half_road = corridor[:, 4]
+        leftward = (telemetry.track_pos * half_road)[:, None]
+        overhang = HALF_LENGTH * np.abs(np.sin(telemetry.angle))[:, None]  # of the nose or the tail
+        room = np.minimum(corridor[:, 0:2] - overhang, corridor[:, 2:4]) - leftward * (1, -1)
+        return np.minimum(room.min(1), (track_limit - np.abs(telemetry.track_pos)) * half_road)
 
     def topdown(self, telemetry: Telemetry) -> Array:
         """The road from above, nose up: 4 m a row from 8 m behind the car, and 2 m a column."""

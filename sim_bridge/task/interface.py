@@ -5,8 +5,8 @@ from typing import Literal
 
 from sim_bridge.errors import require
 
-Part = Literal["classic", "motion", "ranges", "lookahead", "terrain", "opponents", "topdown", "camera"]
-MAP_PARTS = frozenset({"lookahead", "terrain", "topdown"})
+Part = Literal["classic", "motion", "ranges", "lookahead", "terrain", "limits", "opponents", "topdown", "camera"]
+MAP_PARTS = frozenset({"lookahead", "terrain", "limits", "topdown"})
 # The car as gym_torcs gives it.
 NO_AIDS = {
     "gearbox": "speed",
