@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,8 @@ class Garage:
             raise RacerError("A remote server draws its own window, so render_mode cannot be used with connect.")
         most = MOST_UDP_CARS if self.over_udp else MOST_BATCH_CARS
         least = len(simulation.track)
-        require(least <= cars <= most, "The number of cars", cars, f"from {least} (one per track) to {most}")
+        fitting = isinstance(cars, Integral) and least <= cars <= most
+        require(fitting, "The number of cars", cars, f"a whole number from {least} (one per track) to {most}")
         if simulation.connect:
             require(cars == 1, "The number of cars", cars, "1 with connect; make one environment per port")
         self._bounds = [cars * index // least for index in range(least + 1)]
@@ -111,14 +113,13 @@ class Garage:
     def _fuel_after(self, track: TrackMap, share_of_race: float) -> float:
         return self.fuel - share_of_race * min(0.8 * self.fuel, RACE_LAPS * track.length * LITRES_PER_METRE)
 
-    def scatter(self, commands: Array, cars: Array, random: np.random.Generator) -> None:
-        """Orders these cars to random places, with the speeds, fuel loads and clocks of a race."""
-        for car in np.flatnonzero(cars):
-            track = self.maps[car]
-            along, across, angle, speed, used, clock = random.random(6)
-            safe, fuel = self._safe_speed(track, along), self._fuel_after(track, used)
-            place = (along * track.length, 1.2 * (across - 0.5), 0.15 * (angle - 0.5))
-            commands[car, :7] = (Order.PLACE, *place, safe * (0.3 + 0.7 * speed), fuel, 2 ** (2 + 7 * clock))
+    def scatter(self, commands: Array, car: int, random: np.random.Generator) -> None:
+        """Orders a car to a random place, with a speed, a fuel load and a clock that it might have in a race."""
+        track = self.maps[car]
+        along, across, angle, pace, used, clock = random.random(6)
+        place = (along * track.length, 1.2 * (across - 0.5), 0.15 * (angle - 0.5))
+        speed = self._safe_speed(track, along) * (0.3 + 0.7 * pace)
+        commands[car, :7] = (Order.PLACE, *place, speed, self._fuel_after(track, used), 2 ** (2 + 7 * clock))
 
     def vary(self, commands: Array, variation: Array, flying: Array) -> None:
         """Varies the starts of the cars whose variation, at most 1, is above 0. A flying start is that far into a

@@ -51,7 +51,8 @@ class StopVectorEnv(TorcsVectorEnv):
     def _start(self, cars: Array, *arguments: Any) -> None:
         super()._start(cars, *arguments)
         self._start_metres[cars] = self.telemetry.raced[cars]
-        self._goals[cars, 0] = self.np_random.uniform(NEAREST_GOAL, FARTHEST_GOAL, int(cars.sum()))
+        for car in np.flatnonzero(cars):
+            self._goals[car, 0] = self.car_randoms[car].uniform(NEAREST_GOAL, FARTHEST_GOAL)
 
     def _observe(self, cars: Array) -> Any:
         observation = super()._observe(cars)
@@ -69,7 +70,7 @@ class StopVectorEnv(TorcsVectorEnv):
             reached.astype(float),
             terminated | reached,
             truncated & ~reached,
-            info | {"is_success": reached},
+            info | {"is_success": reached, "_is_success": np.ones_like(reached)},
         )
 
 

@@ -1,7 +1,8 @@
 """The vector environment: one task over either transport."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -22,6 +23,7 @@ from sim_bridge.task.server_check import ServerCheck
 from sim_bridge.telemetry import Array, Telemetry
 
 ENDING_NAMES = np.array(["", *(ending.name.lower() for ending in list(Ending)[1:])], dtype=object)
+Seed = int | None
 Step = tuple[Any, Array, Array, Array, dict[str, Any]]
 
 
@@ -67,13 +69,14 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         simulation, self.interface, self.episode = share_out(settings, Simulation(), Interface(), Episode())
         self.num_envs, self.render_mode, self._autoreset = num_envs, render_mode, mode == AutoresetMode.NEXT_STEP
         self.metadata = {**self.metadata, "autoreset_mode": mode, "render_fps": 1 / self.interface.control_period}
+        self._equip(simulation)  # it checks the number of cars, before anything of that size is made
+        self.car_randoms = [np.random.default_rng() for _ in range(num_envs)]  # for each car's starts
         self._commands = np.zeros((num_envs, COMMAND_WIDTH))
         self._controls_in_force = np.zeros((num_envs, COMMAND_WIDTH - 1))
         self._replied = np.zeros(num_envs, bool)
         self._late_shares = np.zeros(num_envs)
         self._endings = np.zeros(num_envs, int)
         self.parked = np.zeros(num_envs, bool)  # cars that steps leave alone
-        self._equip(simulation)
         blank = Telemetry.blank(num_envs)
         blank.extra["img"] = np.zeros((num_envs, CAMERA_SIZE * CAMERA_SIZE * 3))
         self.single_observation_space = _space_of(self.cockpit.observe(blank))
@@ -99,12 +102,29 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         """The latest sensors of every car. The next step overwrites them."""
         return self.fleet.telemetry
 
+    def _seed(self, seed: Seed | Sequence[Seed], cars: Array) -> Array:
+        """As in Gymnasium, one number n stands for n, n + 1 and so on. Returns which cars got a seed."""
+        seeds: list[Any] = [seed] * self.num_envs if np.ndim(cast(Any, seed)) == 0 else list(cast(Any, seed))
+        require(len(seeds) == self.num_envs, "The number of seeds", len(seeds), f"{self.num_envs}, one per car")
+        whole = all(own is None or (isinstance(own, Integral) and int(own) >= 0) for own in seeds)
+        require(whole, "seed", seed, "whole numbers from 0, or None")
+        if isinstance(seed, Integral):
+            seeds = [int(seed) + car for car in range(self.num_envs)]
+        seeded = cars & np.array([own is not None for own in seeds])
+        for car in np.flatnonzero(seeded):
+            self.car_randoms[car] = np.random.default_rng(seeds[car])
+        if seeded.any():  # what the cars share, the sensors' noise and late replies, follows from all their seeds
+            shared = np.random.SeedSequence([int(own) for own in seeds if own is not None])
+            super().reset(seed=int(seed) if isinstance(seed, Integral) else int(shared.generate_state(1)[0]))
+        return seeded
+
     def reset(
-        self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
+        self, *, seed: Seed | Sequence[Seed] = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed if seed is None or isinstance(seed, int) else int(seed[0]))
         options = dict(options or {})
         cars = np.array(options.pop("reset_mask", np.ones(self.num_envs)), bool)
+        require(cars.shape == (self.num_envs,), "The shape of reset_mask", cars.shape, f"({self.num_envs},)")
+        seeded = np.zeros_like(cars) if seed is None else self._seed(seed, cars)
         races = Races(*(np.broadcast_to(options.pop(name, 0), self.num_envs) for name in Races._fields))
         relaunch, start = bool(options.pop("relaunch", False)), options.pop("start", None)
         require(
@@ -123,11 +143,10 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             old_fleet = self.fleet
             self._equip(wanted)
             old_fleet.close()
-        if wanted.noisy and cars.all() and (seed is not None or not self._started):
+        if wanted.noisy and cars.all() and (seeded.any() or not self._started):
             self.fleet.close()
             self.fleet = self.garage.fleet(noise_seed=int(self.np_random.integers(1 << 30)))
-        if seed is not None:
-            self._endings[cars] = Ending.NONE
+        self._endings[seeded] = Ending.NONE
         self._started = True
         self._start(cars, races, relaunch, start)
         return self._observe(cars), self._info()
@@ -142,13 +161,14 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if start is not None:
             self.garage.place(commands, cars, start)
         else:
-            scatter, retry = self.np_random.random((2, self.num_envs))
-            scattered = free & (scatter < self.episode.random_starts)
-            if scattered.any():
-                self.garage.scatter(commands, scattered, self.np_random)
             # A crash soon after the start may have been unavoidable, and is not worth repeating.
             crashed = (self._endings > Ending.NONE) & (self._endings < Ending.STALLED) & (self._referee.seconds > 1.6)
-            commands[free & crashed & (retry < self.episode.retries), 0] = Order.REWIND
+            for car in np.flatnonzero(free):
+                random = self.car_randoms[car]
+                if crashed[car] and random.random() < self.episode.retries:
+                    commands[car, 0] = Order.REWIND
+                elif random.random() < self.episode.random_starts:
+                    self.garage.scatter(commands, car, random)
         self.fleet.start(commands, relaunch)
         self._endings[cars] = Ending.NONE
         self.cockpit.reset(cars, self.telemetry)
@@ -226,13 +246,14 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         return observation, rewards, terminated, truncated, self._info(after.last_lap_time * (after.laps > before.laps))
 
     def _info(self, lap_times: Array | None = None) -> dict[str, Any]:
-        return {
+        info = {
             "distance": self._referee.metres.copy(),
             "seconds": self._referee.seconds.copy(),
             "from_start": self.telemetry.from_start.copy(),
             "lap_time": np.zeros(self.num_envs) if lap_times is None else lap_times,
             "ending": ENDING_NAMES[self._endings],
         }
+        return info | {f"_{name}": np.ones(self.num_envs, bool) for name in info}  # Gymnasium's masks
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode != "rgb_array":

@@ -16,6 +16,7 @@ TYPICAL_SPEED = 45.0  # m/s
 TRIAL_EPISODES = 10
 TRIAL_SEED = 1_000_000
 TRIAL_CARS_SHARE = 0.25
+NO_LAP = 1e9  # seconds; JSON has no infinity
 
 
 def episode_trial(world: World, order: Order) -> Trial:
@@ -51,13 +52,15 @@ class Candidate:
         self.heats = len(self.unstarted)
 
     def verdict(self) -> Trial:
-        """Getting round comes first, then the mean lap."""
+        """Getting round comes first, then the mean of the heats' laps. The figure is each track's best lap."""
         tracks, shares, laps = np.array(self.results).T
         timed = [laps[(tracks == track) & np.isfinite(laps)] for track in np.unique(tracks)]
-        lap = float(np.mean([own.mean() if len(own) else np.inf for own in timed]))
-        share = float(shares.mean())
-        figures = {"eval/finished_share": share} | ({"eval/lap_time": lap} if np.isfinite(lap) else {})
-        return Trial(self.policy, self.version, (share, -min(lap, 1e9)), figures)
+        share, mean_lap = float(shares.mean()), NO_LAP
+        figures = {"eval/finished_share": share}
+        if all(len(own) for own in timed):
+            mean_lap = float(np.mean([own.mean() for own in timed]))
+            figures["eval/lap_time"] = float(np.mean([own.min() for own in timed]))
+        return Trial(self.policy, self.version, (share, -mean_lap), figures)
 
 
 class RaceTrials:

@@ -1,6 +1,7 @@
 """What all learners share. A learner takes batches and returns metrics; it knows no environment, file or logger."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,13 @@ from racer.driving.policy import Policy, Shapes
 from racer.nets.adam import Adam
 from racer.nets.inputs import Inputs
 from racer.nets.mlp import Mlp
+from racer.replay.buffer import usable_memory
 from racer.replay.transitions import Transitions
 from sim_bridge.errors import RacerError
 from sim_bridge.telemetry import Array
+
+WEIGHT_COPIES = 14  # target, gradient, Adam's moments and average; again in a checkpoint; and in the collector
+ACTIVATION_COPIES = 3
 
 
 def copy_out(tensors: dict[str, Tensor]) -> dict[str, Array]:
@@ -44,9 +49,20 @@ class Learner:
                 encoder.flat, encoder.gradient, settings.encoder_rate, settings.gradient_clip
             )
 
+    def _check_memory(self, sizes: tuple[int, ...], members: int) -> None:
+        weights = sum((narrow + 1) * wide for narrow, wide in pairwise(sizes))
+        activations = self.settings.batch_size * self.settings.actors * sum(sizes)
+        needed, free = 4 * members * (WEIGHT_COPIES * weights + ACTIVATION_COPIES * activations), usable_memory()
+        if needed > free:
+            raise RacerError(
+                f"A network of this size needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. "
+                "Lower net.hidden, learner.batch_size, or the number of critics or actors."
+            )
+
     def add_network(
         self, name: str, inputs: int, outputs: int, rate: float, members: int = 1, target: bool = True
     ) -> Mlp:
+        self._check_memory((inputs, *self.network.hidden, outputs), members)
         network = self.networks[name] = Mlp(inputs, outputs, self.network, self.generator, members, self.device)
         self.optimisers[name] = Adam(
             network.flat, network.gradient, rate, self.settings.gradient_clip, self.settings.weight_decay

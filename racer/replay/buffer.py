@@ -14,7 +14,7 @@ from sim_bridge.telemetry import Array
 COPIES_WHILE_RESUMING = 2
 
 
-def _usable_memory() -> int:
+def usable_memory() -> int:
     limit = Path("/sys/fs/cgroup/memory.max")  # a container's
     text = limit.read_text().strip() if limit.is_file() else ""
     return min(psutil.virtual_memory().available, int(text) if text.isdecimal() else 1 << 62)
@@ -23,7 +23,7 @@ def _usable_memory() -> int:
 class ReplayBuffer:
     def __init__(self, shapes: Shapes, capacity: int, random: np.random.Generator) -> None:
         kind = np.dtype(np.float16 if shapes.image else np.float32)
-        row_bytes, free = 2 * shapes.inputs * kind.itemsize + 4 * (shapes.actions + 2), _usable_memory()
+        row_bytes, free = 2 * shapes.inputs * kind.itemsize + 4 * (shapes.actions + 2), usable_memory()
         if COPIES_WHILE_RESUMING * row_bytes * capacity > free:
             raise RacerError(
                 f"A replay buffer of {capacity:,} transitions needs "

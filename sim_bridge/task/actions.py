@@ -18,15 +18,17 @@ DISCRETE_ACTIONS = np.array(
 
 def wishes(kind: str, actions: Array) -> Array:
     """One row of steering, throttle and brake per car."""
+    if actions.dtype.kind not in "fiub":
+        raise RacerError(f"An action must be made of numbers; got {actions.tolist()}.")
     if not np.isfinite(actions).all():
         raise RacerError(
             "An action is NaN or infinite. If a network chose it, it has diverged: lower the learning rate."
         )
     if kind == "discrete":
-        chosen = actions.reshape(-1).astype(int)
-        if not ((chosen >= 0) & (chosen < len(DISCRETE_ACTIONS))).all():
-            raise RacerError(f"A discrete action must be from 0 to {len(DISCRETE_ACTIONS) - 1}; got {chosen}.")
-        kind, actions = "pedal", DISCRETE_ACTIONS[chosen]
+        chosen, last = actions.reshape(-1), len(DISCRETE_ACTIONS) - 1
+        if not ((chosen >= 0) & (chosen <= last) & (chosen % 1 == 0)).all():
+            raise RacerError(f"A discrete action must be a whole number from 0 to {last}; got {chosen}.")
+        kind, actions = "pedal", DISCRETE_ACTIONS[chosen.astype(int)]
     wished = np.zeros((len(actions), 3))
     if kind == "pedal":  # both ends saturate early, because a tanh never quite reaches its own
         travel = actions[:, 1].astype(float) - COASTING

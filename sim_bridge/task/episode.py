@@ -1,9 +1,12 @@
 """How episodes start, score and end."""
 
 import importlib
+import inspect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -85,9 +88,23 @@ def classic_reward(before: Telemetry, action: Array, after: Telemetry) -> Array:
 def load_reward(name: str) -> RewardFunction:
     module, _, function = name.partition(":")
     try:
-        return getattr(importlib.import_module(module), function)
-    except (ImportError, AttributeError, ValueError) as error:
+        found = getattr(importlib.import_module(module), function)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise RacerError(f"Cannot load the reward {name}: {error}. Put its folder on PYTHONPATH.") from None
+    try:
+        inspect.signature(found).bind("before", "action", "after")
+    except (TypeError, ValueError):
+        raise RacerError(f"The reward {name} must be a function of (before, action, after), and is not.") from None
+    return found
+
+
+def _as_reward(result: Any) -> float:
+    try:
+        reward = float(result)
+    except (TypeError, ValueError):
+        reward = math.nan
+    require(math.isfinite(reward), "The result of your reward function", result, "one finite number")
+    return reward
 
 
 class Referee:
@@ -141,11 +158,8 @@ class Referee:
         episode, gained = self._episode, after.raced - before.raced
         if self._function:  # the user's function sees one car at a time
             cars = zip(before.data, actions, after.data, strict=True)
-            rewards = np.array(
-                [float(self._function(Telemetry(old), action, Telemetry(new.copy()))) for old, action, new in cars]
-            )
-            require(bool(np.isfinite(rewards).all()), "The result of your reward function", rewards.tolist(), "finite")
-            return rewards
+            results = [self._function(Telemetry(old), action, Telemetry(new.copy())) for old, action, new in cars]
+            return np.array([_as_reward(result) for result in results])
         if episode.reward == "classic":
             return classic_reward(before, actions, after)
         if episode.reward == "progress":
