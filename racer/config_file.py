@@ -8,18 +8,17 @@ from typing import Any
 import tomli_w
 
 from racer.config import Config
-from racer.storage import VERSIONS, check_version
+from racer.storage import VERSIONS, check_version, read_limited
 from sim_bridge.errors import RacerError
 
 
-def read_values(path: Path) -> dict[str, Any]:
+def read_values(path: Path, errors: str = "strict") -> dict[str, Any]:
+    """Whoever acts on the values needs consent: see racer.consent."""
     try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise RacerError(f"Cannot read {path}: {error.strerror}.") from None
+        values = tomllib.loads(read_limited(path).decode("utf-8-sig", errors))
     except UnicodeDecodeError:
         raise RacerError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise RacerError(
             f'{path} is not valid TOML: {error}. Lines look like: minutes = 1.5 or car = "car1-ow1".'
         ) from None

@@ -11,7 +11,7 @@ from racer.driving.policy import Shapes
 from racer.learners.dynamics import Dynamics
 from racer.run_folder import RunFolder
 from racer.storage import load_tree, unpacking
-from sim_bridge.errors import RacerError
+from sim_bridge.errors import RacerError, require
 from sim_bridge.settings import overlay
 from sim_bridge.telemetry import Array
 
@@ -20,13 +20,15 @@ class ModelEnv(Env[Array, Any]):
     """Episodes start where real ones did. It is a prediction, not TORCS, and drifts as an episode grows long."""
 
     def __init__(self, run: str | Path, max_steps: int = 200) -> None:
-        folder = RunFolder(Path(run))
-        config, saved = folder.config(), load_tree(folder.checkpoint, "checkpoint")["loop"]
-        if not len(saved.get("starts", ())):
-            raise RacerError(
-                f"{run} holds no learned model with start states. Train with the preset dyna, for at least one episode."
-            )
+        folder = RunFolder(Path(run).expanduser())
+        config, checkpoint = folder.config(), load_tree(folder.checkpoint, "checkpoint")
         with unpacking(folder.checkpoint, "checkpoint"):
+            saved = checkpoint["loop"]
+            if not len(saved.get("starts", ())):
+                raise RacerError(
+                    f"{run} holds no learned model with start states. Train with the preset dyna, for at least one "
+                    "episode."
+                )
             self._shapes = shapes = overlay(Shapes(0, 0), saved["shapes"])
             self._model = Dynamics(shapes, config.net.hidden, config.seed)
             self._model.restore(saved["model"])
@@ -41,6 +43,11 @@ class ModelEnv(Env[Array, Any]):
         return self._observation[0].numpy().copy(), {}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if not hasattr(self, "_observation"):
+            raise RacerError("Call reset() before step().")
+        action = np.asarray(action)
+        fits = action.shape == self._low.shape if self._shapes.low else self.action_space.contains(action)
+        require(fits, "The action", action.tolist(), f"one of {self.action_space}")
         scaled = (
             2 * (action - self._low) / (self._high - self._low) - 1
             if self._shapes.low

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,14 @@ from safetensors import SafetensorError, safe_open
 from sim_bridge.errors import RacerError
 from sim_bridge.telemetry import Array
 
-VERSIONS = {"driver": 1, "checkpoint": 1, "recording": 1, "config": 1, "sweep": 1}
+VERSIONS = {"driver": 2, "checkpoint": 2, "recording": 1, "config": 2, "sweep": 1}
+LARGEST_TEXT = 1 << 20  # bytes of a config or a sweep's file
 Tree = dict[str, Any]  # nested dicts of arrays and JSON values
+_MALFORMED = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RuntimeError)
+
+
+class Misfit(RacerError):
+    """A file was read whole, but its content is not what was needed."""
 
 
 @contextmanager
@@ -22,7 +29,11 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yields a scratch file that takes the place of `path` only once it is whole."""
     scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
     try:
+        if path.exists() and not path.is_file():
+            raise RacerError(f"Cannot write {path}: a folder, pipe or device has that name. Choose another place.")
         path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.unlink(missing_ok=True)  # left by a kill, or a link that someone has planted
+        scratch.touch(exist_ok=False)
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
@@ -39,7 +50,19 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(text, "utf-8", newline="")
+        scratch.write_text(text, "utf-8", "surrogateescape", newline="")  # file names keep their bytes
+
+
+def read_limited(path: Path) -> bytes:
+    """The limit is on what is read, since a pipe or a device states no size."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_TEXT + 1)
+    except OSError as error:
+        raise RacerError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > LARGEST_TEXT:
+        raise RacerError(f"{path} is longer than {LARGEST_TEXT >> 20} MiB, so it is no file of settings.")
+    return content
 
 
 def check_version(kind: str, version: object, path: Path) -> None:
@@ -49,6 +72,15 @@ def check_version(kind: str, version: object, path: Path) -> None:
         raise RacerError(
             f"{path} has {kind} format {version}, and this release reads up to {VERSIONS[kind]}. Upgrade torcs-racer."
         )
+
+
+def _checksum(header: str, arrays: Iterable[Array]) -> str:
+    """Against damage, not forgery. CRC-32 keeps up with the disk, even for a replay buffer."""
+    value = zlib.crc32(header.encode())
+    for array in arrays:
+        value = zlib.crc32(f"{array.dtype}{array.shape}".encode(), value)
+        value = zlib.crc32(array.data, value)
+    return f"{value:08x}"
 
 
 def _write_safetensors(path: Path, arrays: Mapping[str, Array], metadata: dict[str, str]) -> None:
@@ -77,24 +109,42 @@ def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
 
     header = json.dumps({"kind": kind, "version": VERSIONS[kind], "tree": tree}, default=set_aside)
     with atomic(path) as scratch:
-        _write_safetensors(scratch, arrays, {"torcs-racer": header})
+        _write_safetensors(scratch, arrays, {"torcs-racer": header, "crc32": _checksum(header, arrays.values())})
+
+
+def stored_kind(path: Path) -> str | None:
+    """Driver, checkpoint or recording; None for any other file."""
+    with suppress(SafetensorError, OSError, *_MALFORMED), safe_open(path, "numpy", backend="pread") as file:
+        return json.loads(file.metadata()["torcs-racer"])["kind"]
+    return None
 
 
 def load_tree(path: Path, kind: str) -> Tree:
+    if not path.is_file():  # opening a pipe would wait for ever
+        raise RacerError(f"There is no {kind} at {path}.")
+    if not os.access(path, os.R_OK):
+        raise RacerError(f"Cannot read {path}: Permission denied.")
+    arrays: dict[str, Array] = {}
+
+    def fetch(value: dict[str, Any]) -> Any:
+        if "$array" not in value:
+            return value
+        if (name := value["$array"]) not in arrays:
+            arrays[name] = file.get_tensor(name)
+        return arrays[name]
+
     try:
         with safe_open(path, "numpy", backend="pread") as file:  # a map would be one more copy in memory
-            header = json.loads(
-                (file.metadata() or {})["torcs-racer"],
-                object_hook=lambda value: file.get_tensor(value["$array"]) if "$array" in value else value,
-            )
+            metadata = file.metadata()
+            header = json.loads(metadata["torcs-racer"], object_hook=fetch)
             found, version, tree = header["kind"], header["version"], header["tree"]
-    except FileNotFoundError:
-        raise RacerError(f"There is no {kind} at {path}.") from None
-    except (SafetensorError, OSError, KeyError, ValueError, TypeError):
+    except (SafetensorError, OSError, *_MALFORMED):
         raise RacerError(f"{path} is cut off, damaged or not a torcs-racer {kind}. Restore it from a copy.") from None
     if found != kind:
         raise RacerError(f"{path} is a {found}, not a {kind}.")
     check_version(kind, version, path)
+    if "crc32" in metadata and metadata["crc32"] != _checksum(metadata["torcs-racer"], arrays.values()):
+        raise RacerError(f"{path} is damaged: its content does not match its checksum. Restore it from a copy.")
     return tree
 
 
@@ -103,7 +153,5 @@ def unpacking(path: Path, kind: str) -> Iterator[None]:
     """Around code that takes a loaded tree apart."""
     try:
         yield
-    except (KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError) as error:
-        raise RacerError(
-            f"{path} does not hold the {kind} that is needed ({error!r}). Restore it from a copy."
-        ) from None
+    except _MALFORMED as error:
+        raise Misfit(f"{path} does not hold the {kind} that is needed ({error!r}). Restore it from a copy.") from None

@@ -8,18 +8,20 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from racer.collect.local import child_environment
 from racer.config import Config
 from racer.config_file import config_text
 from racer.config_layers import build_config
-from racer.run_folder import RunFolder
-from racer.storage import VERSIONS, check_version, write_text
+from racer.consent import is_trusting, remember, requests_in
+from racer.run_folder import RunFolder, check_plain
+from racer.storage import VERSIONS, check_version, read_limited, write_text
 from sim_bridge.errors import RacerError, require
 from sim_bridge.settings import merged
 
@@ -87,11 +89,11 @@ def _distribution(optuna: Any, text: str) -> tuple[str, Any]:
     )
 
 
-def _run_in_child(folder: str, config_file: str) -> dict[str, Any]:
+def _run_in_child(folder: str, config_file: str, trust: bool) -> dict[str, Any]:
     """Trains and evaluates in a process that ends when its standard input does, so it never outlives the sweep."""
-    command = [sys.executable, "-m", "racer.sweep_run", folder, config_file]
+    command = [sys.executable, "-P", "-m", "racer.sweep_run", folder, config_file, *["--trust"] * trust]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=child_environment(), start_new_session=True
     ) as child:
         assert child.stdout
         lines = child.stdout.read().splitlines()
@@ -105,6 +107,7 @@ def _run_in_child(folder: str, config_file: str) -> dict[str, Any]:
 class Sweep:
     def __init__(self, folder: Path, plan: Plan, tell: Callable[[Row], None]) -> None:
         self.folder, self._plan, self._tell = folder.resolve(), plan, tell
+        self._trust = is_trusting()  # for our threads and children, which do not inherit it
         self._call: Callable[[Callable[..., Any], Sequence[Any]], Any] = lambda function, arguments: function(
             *arguments
         )
@@ -112,6 +115,7 @@ class Sweep:
     @contextmanager
     def _opened(self) -> Iterator[None]:
         file, wanted = self.folder / "sweep.json", json.loads(json.dumps(asdict(self._plan)))
+        check_plain(self.folder, self.folder.glob("*"))
         if file.exists():
             saved = _read_json(file)
             check_version("sweep", saved.pop("format", None), file)
@@ -129,11 +133,15 @@ class Sweep:
     def _finish(self, name: str, group: str, config: Config) -> Row:
         result_file, run = self.folder / f"{name}.json", RunFolder(self.folder / name)
         if result_file.exists():
-            return _read_json(result_file)
-        if run.path.is_dir() and not run.config_file.exists():
+            return _read_json(result_file) | {"name": name, "group": group}  # the name becomes a path
+        if run.path.is_dir() and not run.path.is_symlink() and not run.config_file.exists():
             shutil.rmtree(run.path)  # killed while it was being set up, before it learned anything
         write_text(config_file := self.folder / f"{name}.toml", config_text(config))
-        row = {"name": name, "group": group, **self._call(_run_in_child, (str(run.path), str(config_file)))}
+        row = {
+            "name": name,
+            "group": group,
+            **self._call(_run_in_child, (str(run.path), str(config_file), self._trust)),
+        }
         if "error" not in row:  # a failed run is tried again when the sweep is resumed
             write_text(result_file, json.dumps(row))
             config_file.unlink()
@@ -162,6 +170,10 @@ class Sweep:
                     study.sampler = optuna.samplers.TPESampler(n_startup_trials=max(5, jobs), seed=number)
                     write_text(file, json.dumps(study.ask(space).params))
             chosen = _read_json(file)
+            try:  # so that the file can choose nothing that the command did not offer
+                optuna.trial.create_trial(params=chosen, distributions=space, value=0)
+            except (ValueError, TypeError):
+                raise RacerError(f"{file} holds values outside --search. Delete it, and resume the sweep.") from None
             rows = [self._finish(*run) for run in self._plan.runs(chosen, f"trial-{number}_")]
             with lock:
                 study.add_trial(
@@ -181,6 +193,7 @@ class Sweep:
             "one or more of each",
         )
         runs = list({name: (name, group, config) for name, group, config in plan.runs({})}.values())
+        remember(requests_in(plan.values))  # for the report, if the runs are on other machines
         count = len(runs) * (plan.trials if plan.search else 1)
         require(1 <= count <= MOST_RUNS, "The number of runs", count, f"from 1 to {MOST_RUNS}")
         work = self._search(jobs) if plan.search else lambda index: [self._finish(*runs[index])]
@@ -194,8 +207,8 @@ class Sweep:
             return [row for rows in pool.map(work, range(plan.trials if plan.search else len(runs))) for row in rows]
 
 
-def _read_json(file: Path) -> Any:
-    try:
-        return json.loads(file.read_text("utf-8"))
-    except ValueError:
-        raise RacerError(f"{file} is damaged. Delete it, and resume the sweep.") from None
+def _read_json(file: Path) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(content := json.loads(read_limited(file)), dict):
+            return content
+    raise RacerError(f"{file} is damaged. Delete it, and resume the sweep.")

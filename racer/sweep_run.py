@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from racer import training
 from racer.api import evaluate
 from racer.config import Config
 from racer.config_file import read_values
+from racer.consent import remember, requests_in, trusting
 from racer.run_folder import RunFolder
-from sim_bridge.errors import RacerError
+from sim_bridge.errors import RacerError, unexpected
 from sim_bridge.settings import overlay
 
 
@@ -24,8 +26,9 @@ def _follow_sweep() -> None:
 
 
 def _finish(folder: Path, config_file: Path) -> dict[str, Any]:
-    begun = RunFolder(folder).config_file.exists()
-    run = training.resume(folder, {}) if begun else training.start(overlay(Config(), read_values(config_file)), folder)
+    config = overlay(Config(), read_values(config_file, "surrogateescape"))
+    remember(requests_in(asdict(config)))  # the sweep has just written it, from the user's command
+    run = training.resume(folder, {}) if RunFolder(folder).config_file.exists() else training.start(config, folder)
     if not run.finished:
         sys.exit(1)
     return evaluate(folder, robots=False)[0]
@@ -34,6 +37,10 @@ def _finish(folder: Path, config_file: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     threading.Thread(target=_follow_sweep, daemon=True).start()
     try:
-        print(json.dumps(_finish(*map(Path, sys.argv[1:]))))
-    except RacerError as error:
-        print(json.dumps({"error": str(error)}))
+        with trusting("--trust" in sys.argv[3:]):
+            row = _finish(Path(sys.argv[1]), Path(sys.argv[2]))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        row = {"error": str(error if isinstance(error, RacerError) else unexpected(error))}
+    print(json.dumps(row))

@@ -1,10 +1,8 @@
 """Starts and resumes runs."""
 
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +13,14 @@ from racer.collect.local import InProcess, Subprocess
 from racer.collect.messages import Pool
 from racer.config import Config
 from racer.config_file import config_text
+from racer.consent import remember, requests_in
+from racer.loops.edits import FIXED_SETTINGS, edits_since, refuse_edits
 from racer.loops.ranks import from_first_rank, joined_ranks, rank
 from racer.loops.session import Session, Status
 from racer.run_folder import RunFolder
-from racer.storage import Tree, load_tree, unpacking, write_text
-from sim_bridge.errors import RacerError
+from racer.signals import stop_signals
+from racer.storage import Misfit, Tree, load_tree, unpacking, write_text
+from sim_bridge.errors import RacerError, require
 from sim_bridge.settings import overlay
 
 Reporter = Callable[[Status], None]
@@ -32,23 +33,6 @@ class Run:
     steps: int
     seconds: float
     finished: bool  # False if a signal stopped it early
-
-
-@contextmanager
-def _stop_signals() -> Iterator[Callable[[], bool]]:
-    """The first Ctrl-C or SIGTERM asks for a save and an exit; a second Ctrl-C exits at once."""
-    asked = threading.Event()
-
-    def handle(number: int, frame: object) -> None:
-        if asked.is_set() and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        asked.set()
-
-    with ExitStack() as handlers:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                handlers.callback(signal.signal, number, signal.signal(number, handle))
-        yield asked.is_set
 
 
 @contextmanager
@@ -72,21 +56,31 @@ def _torch_set_up(config: Config) -> Iterator[str]:
             torch.set_num_threads(threads)
 
 
-def _open_pool(config: Config, steps: int, state: dict[str, Any] | None) -> Pool:
+def _open_pool(config: Config, steps: int, state: dict[str, Any] | None, interrupted: Callable[[], bool]) -> Pool:
     seed, state = (config.seed, rank(), steps, 1), state if rank() == 0 else None
     if config.ray:
         from racer.collect.cluster import Cluster
 
-        return Cluster(config, seed, state)
+        return Cluster(config, seed, state, interrupted)
     # Another's server gets no learning beside its replies, and the user's own environment may exist only here.
-    return (Subprocess if config.in_torcs and not config.sim.connect else InProcess)(config, seed, state)
+    if config.sim.connect or not config.in_torcs:
+        return InProcess(config, seed, state)
+    return Subprocess(config, seed, state, interrupted)
 
 
 def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None, report: Reporter | None) -> Run:
     with unpacking(folder.checkpoint, "checkpoint"):
         steps, state = (checkpoint["clock"]["steps"], checkpoint["collector"]) if checkpoint else (0, None)
-    with _stop_signals() as interrupted, closing(_open_pool(config, steps, state)) as pool:
-        session = Session(config, folder, pool, device, checkpoint)
+        edits = edits_since(checkpoint, config) if checkpoint else {}
+    refuse_edits(folder, {name: edits[name] for name in edits if name in FIXED_SETTINGS})
+    if "noise.kind" in edits:  # the old kind's state means nothing to the new
+        state = None
+    with stop_signals() as interrupted, closing(_open_pool(config, steps, state, interrupted)) as pool:
+        try:
+            session = Session(config, folder, pool, device, checkpoint)
+        except Misfit:
+            refuse_edits(folder, {name: edits[name] for name in edits if name not in RESUME_SETTINGS})
+            raise
         if checkpoint:
             checkpoint.clear()  # its copy of the replay buffer is large
         elif rank() == 0:
@@ -98,12 +92,14 @@ def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None
 
 
 def start(config: Config, out: Path | None = None, report: Reporter | None = None) -> Run:
+    """The config is the user's own, or has their consent, so the run and its driver will not ask again."""
+    remember(requests_in(asdict(config)))
     config = config.resolved()
     label = config.env.rpartition("/")[2].rpartition(":")[2] or (
         Path(config.sim.track[0]).name if len(config.sim.track) == 1 else "tracks"
     )
     with _torch_set_up(config) as device, ExitStack() as stack:
-        folder = from_first_rank(RunFolder.create(out, label) if rank() == 0 else None)
+        folder = from_first_rank(RunFolder.create(out and out.expanduser(), label) if rank() == 0 else None)
         assert folder
         if rank() == 0:
             stack.callback(_remove_if_unused, folder)
@@ -114,21 +110,23 @@ def start(config: Config, out: Path | None = None, report: Reporter | None = Non
 def _remove_if_unused(folder: RunFolder) -> None:
     if not folder.config_file.exists():
         with suppress(OSError):
-            (folder.path / ".lock").unlink(missing_ok=True)
+            folder.lock.unlink(missing_ok=True)
             folder.path.rmdir()
 
 
 def resume(path: Path, changes: dict[str, Any], report: Reporter | None = None) -> Run:
     """Uses up the run's budget or, given minutes or steps, trains that much more."""
-    folder = RunFolder(path)
-    config = folder.config()
+    folder = RunFolder(path.expanduser())
+    config = folder.config_to_resume()
     if fixed := sorted(set(changes) - set(RESUME_SETTINGS)):
         raise RacerError(
             f"A resumed run keeps its settings, so {', '.join(fixed)} cannot be given; only "
             f"{', '.join(RESUME_SETTINGS)} can. "
             f"To go on with other settings, start a new run with --start-from {path}."
         )
-    config = overlay(config, {"ray": "", "collectors": config.collectors if changes.get("ray") else 1} | changes)
+    config = overlay(config, ({"collectors": folder.config().collectors} if changes.get("ray") else {}) | changes)
+    if "steps" in changes and "minutes" not in changes:
+        require(config.steps > 0, "steps", config.steps, "1 or more; leave it out to use up the run's budget")
     with _torch_set_up(config) as device, ExitStack() as stack:
         if rank() == 0:
             stack.enter_context(folder.held())

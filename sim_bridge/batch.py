@@ -1,8 +1,8 @@
 """The batch transport: many independent cars in one TORCS, stepped over shared memory."""
 
 import mmap
-import os
 import socket
+import tempfile
 from collections.abc import Sequence
 from enum import IntEnum
 
@@ -41,8 +41,9 @@ class Batch:
         self.close()
         sizes = np.cumsum([len(self._angles), self._cars * COMMAND_WIDTH, self._cars * COLUMN_COUNT])
         self._line, far_end = socket.socketpair()
-        with far_end, open(os.memfd_create("torcs-racer"), "r+b") as memory:
-            memory.truncate(8 * sizes[-1])
+        with far_end, tempfile.TemporaryFile() as memory:  # not every Python has os.memfd_create
+            memory.write(bytes(8 * sizes[-1]))  # a full disk shows here, and not as a crash in the mapping
+            memory.flush()
             angles, commands, rows = np.split(np.frombuffer(mmap.mmap(memory.fileno(), 0)), sizes[:-1])
             angles[:] = self._angles
             self._commands, self.rows = commands.reshape(self._cars, -1), rows.reshape(self._cars, -1)

@@ -12,7 +12,7 @@ from sim_bridge.vector import TorcsVectorEnv
 
 def _first(values: Any) -> Any:
     if isinstance(values, dict):
-        return {name: _first(part) for name, part in values.items()}
+        return {name: _first(part) for name, part in values.items() if not name.startswith("_")}  # a vector's masks
     return values[0].item() if isinstance(values[0], np.generic) else values[0]
 
 

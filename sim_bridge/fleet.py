@@ -1,6 +1,7 @@
 """All the cars of an environment, in however many TORCS processes: launched, relaunched and stepped together."""
 
 import logging
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -26,6 +27,16 @@ class Unit:
     episodes: int = 0  # since its launch
     ticks: int = 0
     faults: int = 0  # in a row
+    owner: int = 0  # the process that launched it
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this is a copy made by fork, whose TORCS belongs to the parent."""
+        return self.owner not in (0, os.getpid())
+
+    @property
+    def remote(self) -> bool:
+        return isinstance(self.engine, Link) and self.engine.client is not None and self.engine.server is None
 
 
 class Fleet:
@@ -62,6 +73,11 @@ class Fleet:
         """All engines get their commands before any is waited for, so they work side by side."""
         busy = [unit for unit in self.units if unit.working and commands[unit.cars, 0].any()]
         for unit in busy:
+            if unit.inherited:
+                raise RacerError(
+                    "This environment was copied by fork, and its TORCS belongs to the parent process. Call reset() "
+                    "in the worker, which starts a TORCS of its own, or make the environment there."
+                )
             self._attempt(unit, unit.engine.send, commands[unit.cars])
         for unit in busy:
             if unit.working:
@@ -71,9 +87,19 @@ class Fleet:
     def worn(self, unit: Unit) -> bool:
         return 0 < self._relaunch_every * (unit.cars.stop - unit.cars.start) <= unit.episodes
 
+    def _disown(self, unit: Unit) -> None:
+        if unit.remote:
+            raise RacerError(
+                "This environment was copied by fork, and its server is in use by the parent process. Make the "
+                "environment in the worker, with a port of its own."
+            )
+        unit.working, unit.owner, self.lost[unit.cars] = False, 0, True
+
     def start(self, commands: Array, relaunch: bool = False) -> None:
         """Starts new episodes, in a new TORCS where the old one has failed or is due for a relaunch."""
         for unit in self.units:
+            if unit.inherited:
+                self._disown(unit)
             own = np.zeros_like(commands)
             own[unit.cars] = commands[unit.cars]
             starting = own[unit.cars, 0] != Order.IDLE
@@ -87,7 +113,7 @@ class Fleet:
                 self.lost[unit.cars] = True
                 own[own[:, 0] == Order.REWIND, 0] = Order.GRID
             while not unit.working:
-                unit.working, unit.episodes = True, 0
+                unit.working, unit.episodes, unit.owner = True, 0, os.getpid()
                 self.launches += 1
                 self._attempt(unit, unit.engine.launch)
                 self.obey(own)
@@ -96,5 +122,6 @@ class Fleet:
 
     def close(self) -> None:
         for unit in self.units:
-            unit.engine.close()
+            if not (unit.inherited and unit.remote):  # leaving a server restarts its race
+                unit.engine.close()
             unit.working = False

@@ -1,6 +1,7 @@
 """Lays users' values over frozen dataclasses, and names whatever does not fit."""
 
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from numbers import Integral, Real
@@ -9,11 +10,13 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from sim_bridge.errors import RacerError, unknown
+from sim_bridge.errors import RacerError, require, unknown
 
 Values = Mapping[str, Any]
 Settings = TypeVar("Settings")
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_LIMITS = ("_limit", "_time", "patience")  # for settings whose names end so, inf means never
+LARGEST_INTEGER = 2**63 - 1  # numpy's and TOML's
 
 
 def merged(*layers: Values) -> dict[str, Any]:
@@ -34,12 +37,18 @@ def _convert(value: Any, kind: Any, name: str) -> Any:
         if not isinstance(value, str) or value.lower() not in get_args(kind):
             raise unknown(name, str(value), get_args(kind))
         return value.lower()
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value)
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and value == value
+    if kind is float and is_number and value == math.inf and name.endswith(_LIMITS):
+        return math.inf
+    if kind in (int, float) and is_number:
+        largest = LARGEST_INTEGER if isinstance(value, Integral) or kind is int else sys.float_info.max
+        require(abs(value) <= largest, name, value, f"a finite number, at most {largest:.1g}")
     if kind is float and is_number:
         return float(value)
     if kind is int and is_number and (isinstance(value, Integral) or float(value).is_integer()):
         return int(value)
     if (kind is bool and isinstance(value, bool | np.bool_)) or (kind is str and isinstance(value, str | PathLike)):
+        require("\0" not in str(value), name, value, "text without a NUL")
         return kind(value)
     raise RacerError(f"{name} is {value!r}, but must be {_EXPECTED[kind]}.")
 

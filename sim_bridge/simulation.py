@@ -10,6 +10,8 @@ from sim_bridge.torcs.catalog import find_car, find_track
 from sim_bridge.torcs.params import read_params, to_text
 from sim_bridge.torcs.race import ScrCar
 
+LONGEST_WAIT = 1e6  # seconds; the system's timeouts overflow not far above
+
 
 @dataclass(frozen=True)
 class Simulation:
@@ -34,13 +36,14 @@ class Simulation:
     relaunch_every: int = 100
     """Episodes per car between relaunches of TORCS; 0 is never."""
     patience: float = 10.0
-    """Seconds of silence after which TORCS counts as hung."""
+    """Seconds of silence after which TORCS counts as hung; inf is never."""
 
     def __post_init__(self) -> None:
         require(len(self.track) > 0, "track", self.track, "one or more tracks")
         require(0 <= self.fuel < 1000, "fuel", self.fuel, "0 (a full tank) or a number of litres")
         require(self.relaunch_every >= 0, "relaunch_every", self.relaunch_every, "0 (never) or more")
         require(self.patience > 0, "patience", self.patience, "above 0")
+        object.__setattr__(self, "patience", min(self.patience, LONGEST_WAIT))
         if self.transport == "batch" and (self.opponents or self.connect):
             raise RacerError(
                 "Cars in a batch drive alone in the local engine. For opponents or connect, use the transport udp."

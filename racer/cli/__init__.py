@@ -1,10 +1,13 @@
 """The `racer` command. Each subcommand is imported only when it is asked for."""
 
+import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
-from importlib.metadata import version
+
+from racer.signals import ending_at_once, handling
 
 COMMANDS = {
     "train": "Train a driver, or resume a run",
@@ -23,33 +26,66 @@ USAGE = (
     "usage: racer COMMAND [OPTIONS]\n\nTrain a driver in real TORCS, time it and watch it race.\n\n"
     + "".join(f"  {name:<10} {summary}\n" for name, summary in COMMANDS.items())
     + "\n`racer COMMAND --help` lists the options. Start with `racer train`."
+    + "\nAny command takes --trust, which lets a file from someone else run, import or contact what it asks for."
 )
 
 
-def main(arguments: list[str] | None = None) -> None:
-    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if command in ("-h", "--help", "help", "--version"):
-        print(f"torcs-racer {version('torcs-racer')}" if command == "--version" else USAGE)
-        return
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small for threads to pay
-    from racer.cli.terminal import complain, show_warnings
-    from sim_bridge.errors import RacerError, unknown
+def _mend_streams() -> None:
+    """A closed stream becomes the null device, before another file takes its number. A letter that the
+    locale lacks is written as its escape."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115 (for as long as we run)
+            os.set_inheritable(stream.fileno(), True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _dispatch(command: str = "--help", *arguments: str) -> None:
+    if command in ("-h", "--help", "help"):
+        print(USAGE)
+    elif command == "--version":
+        print(f"torcs-racer {import_module('importlib.metadata').version('torcs-racer')}")
+    elif command in COMMANDS:
+        with ending_at_once():
+            module = import_module(f"racer.cli.{'listing' if command == 'list' else command}")
+        module.run(list(arguments))
+    else:
+        raise import_module("sim_bridge.errors").unknown("command", command, COMMANDS)
+
+
+def _run(words: list[str]) -> int:
+    """Gives the exit status."""
+    with ending_at_once():
+        from racer.cli.terminal import complain, explain, show_warnings
+        from racer.consent import trusting
 
     show_warnings()
-    for number in (signal.SIGINT, signal.SIGTERM):  # a script's background job inherits an ignored SIGINT
-        signal.signal(number, signal.default_int_handler)
     try:
-        if command not in COMMANDS:
-            raise unknown("command", command, COMMANDS)
-        import_module(f"racer.cli.{'listing' if command == 'list' else command}").run(rest)
-    except RacerError as error:
-        complain(str(error))
-        sys.exit(1)
-    except KeyboardInterrupt:
-        sys.exit(130)
+        with trusting("--trust" in words):
+            _dispatch(*(word for word in words if word != "--trust"))
+        sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
-    except OSError as error:
-        complain(f"{error.filename or 'The system refused'}: {error.strerror or error}.")
-        sys.exit(1)
+        return 141
+    except Exception as error:
+        with suppress(OSError):
+            complain(explain(error))
+        return 1
+    return 0
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with handling(signal.default_int_handler):  # also where a script's background job inherits an ignored SIGINT
+            _mend_streams()
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small for threads to pay
+            status = _run(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        status = 130
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # or Python would complain of it once more as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    if status:
+        sys.exit(status)

@@ -10,6 +10,7 @@ import tyro
 from racer.config import Config
 from racer.config_file import read_values
 from racer.config_layers import build_config
+from racer.consent import requests_in, require_consent
 from racer.presets import PRESETS
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import merged
@@ -68,5 +69,11 @@ def layered(preset: str, file: Path | None, flags: dict[str, Any]) -> tuple[str,
     if "minutes" in flags and "steps" in flags:
         raise RacerError("--minutes and --steps are two ways to set the budget. Give one.")
     values = read_values(file) if file else {}
+    if flags.get("steps") == 0 and not values.get("steps"):
+        raise RacerError("--steps is 0, but must be 1 or more. Leave it out to use the budget that is set.")
     named = str(values.pop("preset", "fast"))
-    return preset or named, merged(values, {"steps": 0} if "minutes" in flags else {}, flags)
+    values = merged(values, {"steps": 0} if "minutes" in flags else {}, flags)
+    if file:
+        typed = requests_in(flags)
+        require_consent(file, [request for request in requests_in(values, file.parent) if request not in typed])
+    return preset or named, values

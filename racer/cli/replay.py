@@ -7,7 +7,7 @@ from tyro.conf import Positional
 
 from racer.cli.live import live_view
 from racer.cli.race_options import DashboardOptions
-from racer.cli.terminal import parse
+from racer.cli.terminal import check_writable, parse
 from racer.driving.recording import Recording
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.errors import require
@@ -32,6 +32,7 @@ def run(arguments: list[str]) -> None:
     require(0.05 <= options.speed <= 100, "--speed", options.speed, "from 0.05 to 100")
     recording = Recording.read(options.recording)
     if options.csv:
+        check_writable(options.csv, options.recording)
         recording.write_csv(options.csv)
         print(f"Wrote {len(recording.states):,} ticks to {options.csv}.")
         return

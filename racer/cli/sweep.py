@@ -2,11 +2,12 @@
 
 import os
 import statistics
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from racer.cli.config_flags import layered, parse_with_settings
-from racer.cli.terminal import notes, print_table
+from racer.cli.terminal import notes, print_table, printable
 from racer.sweep import Plan, Row, Sweep, cost
 from sim_bridge.errors import RacerError
 
@@ -37,7 +38,8 @@ def _figure(row: Row) -> float | None:
 
 def _tell(row: Row) -> None:
     figure = _figure(row)
-    notes.print(f"{row['name']}: {row.get('error') or ('no valid lap' if figure is None else f'{figure:.3f}')}")
+    outcome = row.get("error") or ("no valid lap" if figure is None else f"{figure:.3f}")
+    notes.print(printable(f"{row['name']}: {outcome}"))
 
 
 def run(arguments: list[str]) -> None:
@@ -50,7 +52,8 @@ def run(arguments: list[str]) -> None:
     try:
         rows = Sweep(options.out, plan, _tell).run(options.jobs, ray)
     except KeyboardInterrupt:
-        notes.print("Stopped. Repeat the command to resume.")
+        with suppress(OSError):  # the terminal may be gone
+            notes.print("Stopped. Repeat the command to resume.")
         os._exit(130)  # at once: the runs notice, save and end
     table = []
     for group in dict.fromkeys(row["group"] for row in rows):

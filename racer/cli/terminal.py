@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
@@ -13,20 +14,47 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from sim_bridge.errors import RacerError
+from racer.consent import is_trusting
+from racer.storage import stored_kind
+from sim_bridge.errors import RacerError, unexpected
 
 Options = TypeVar("Options")
-notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+INPUT_SUFFIXES = (".xml", ".toml")  # tracks, races, set-ups and configs: no command's result is one
+RUN_FILES = ("history.jsonl", "sweep.json", "checkpoint.safetensors", "driver.safetensors")
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # for `main`, whichever stream it is; rich's own way is to exit
+
+
+notes = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def printable(text: object) -> str:
+    """Text from a file must not command the terminal."""
+    return _CONTROL_CODES.sub(lambda code: f"\\x{ord(code[0]):02x}", str(text))
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, RacerError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'The system refused'}: {error.strerror or error}."
+    if isinstance(error, UnicodeEncodeError) and sys.getfilesystemencoding() != "utf-8":
+        return f"This locale cannot spell {error.object[:200]!a}. Set PYTHONUTF8=1, or use a UTF-8 locale."
+    return str(unexpected(error))
 
 
 def complain(message: str) -> None:
-    notes.print(f"error: {message}", style="red")
+    notes.print(f"error: {printable(message)}", style="red")
 
 
 def show_warnings() -> None:
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            notes.print(f"warning: {record.getMessage()}", style="yellow")
+            notes.print(f"warning: {printable(record.getMessage())}", style="yellow")
 
     for name in ("sim_bridge", "racer"):
         logging.getLogger(name).handlers = [Handler(logging.WARNING)]
@@ -42,21 +70,36 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title
     )
     for row in rows:
         table.add_row(
-            *("-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+            *("-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else printable(cell) for cell in row)
         )
-    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
+    _Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 
 def command_line(*words: object) -> str:
     """As the user would type it, through ./run if that is how they came."""
-    return f"{os.environ.get('RACER_COMMAND', 'racer')} {shlex.join(map(str, words))}"
+    return f"{os.environ.get('RACER_COMMAND', 'racer')} {shlex.join(map(str, words))}{' --trust' * is_trusting()}"
 
 
-def check_writable(path: Path) -> None:
-    """Before long work whose result would be lost."""
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise RacerError(
-            f"Cannot write {path}: {'it is a folder' if path.is_dir() else f'{folder} is no writable folder'}. "
-            "Choose another place."
-        )
+def _obstacle(path: Path, inputs: Sequence[Path]) -> str | None:
+    place = os.path.realpath(path)
+    folder = next((parent for parent in Path(place).parents if parent.exists()), path)
+    if path.is_dir():
+        return "it is a folder"
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        return f"{folder} is no writable folder"
+    for other in inputs:
+        if os.path.realpath(other) == place or (path.exists() and other.exists() and path.samefile(other)):
+            return "this command uses that file already"
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        return "it is a link, a pipe or a device"
+    if path.name in RUN_FILES or (path.exists() and stored_kind(path) in ("driver", "checkpoint")):
+        return "that is the place of a run's own file or a driver"
+    if path.exists() and path.suffix.lower() in INPUT_SUFFIXES:
+        return "it would replace a config, track, race or set-up file"
+    return None
+
+
+def check_writable(path: Path, *inputs: Path | str | None) -> None:
+    """Before long work whose result would be lost, or would destroy other work."""
+    if obstacle := _obstacle(path, [Path(other).expanduser() for other in inputs if other]):
+        raise RacerError(f"Cannot write {path}: {obstacle}. Choose another place.")

@@ -14,6 +14,7 @@ from racer.cli.terminal import command_line
 from racer.config_layers import build_config
 from racer.driving.driver import load
 from racer.run_folder import RunFolder
+from racer.signals import ending_at_once
 from sim_bridge.errors import RacerError
 
 
@@ -38,9 +39,14 @@ def run(arguments: list[str]) -> None:
             "A resumed run keeps its preset, config and folder. Leave them out, or start a new run with --start-from."
         )
     preset, values = layered(options.preset, options.config, flags)
-    config = RunFolder(options.resume).config() if options.resume else build_config(preset, values).resolved()
+    config = (
+        RunFolder(options.resume.expanduser()).config_to_resume()
+        if options.resume
+        else build_config(preset, values).resolved()
+    )
 
-    from racer import training  # torch takes seconds to import, so mistakes are reported first
+    with ending_at_once():
+        from racer import training  # torch takes seconds to import, so mistakes are reported first
 
     leading = os.environ.get("RANK", "0") == "0"
     display = ProgressDisplay(config)

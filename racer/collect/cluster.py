@@ -11,15 +11,13 @@ from logging.handlers import QueueHandler
 from typing import Any
 
 from racer.collect.collector import Collector
-from racer.collect.local import SINGLE_THREADED
+from racer.collect.local import GRACE, MOST_LOSSES_IN_A_ROW, PATIENCE, SINGLE_THREADED, WATCH_PERIOD, Abandoned
 from racer.collect.messages import Findings, Harvest, Order
 from racer.config import Config
-from sim_bridge.errors import RacerError
+from sim_bridge.errors import RacerError, unexpected
 
 log = logging.getLogger("racer")
 ORDERS_PER_COLLECTOR = 2
-MOST_LOSSES_IN_A_ROW = 5  # per collector
-PATIENCE = 300.0  # seconds without any harvest
 
 
 @contextmanager
@@ -72,10 +70,11 @@ class _RemoteCollector:
         try:
             self._collector = self._collector or Collector(*self._arguments)
             return self._collector.collect(order) if order else self._collector.findings
-        except RacerError as error:
+        except Exception as error:
             import ray
 
-            return RacerError(f"On the Ray node {socket.gethostname()} ({ray.util.get_node_ip_address()}): {error}")
+            cause = error if isinstance(error, RacerError) else unexpected(error)
+            return RacerError(f"On the Ray node {socket.gethostname()} ({ray.util.get_node_ip_address()}): {cause}")
 
     def close(self) -> None:
         if self._collector:
@@ -92,8 +91,14 @@ class Cluster:
     """A harvest is taken once, from the one task that made it; Ray retries nothing. The orders of a lost
     collector are given anew to its replacement, which has another seed."""
 
-    def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
-        self._config, self._seed, self._hired = config, seed, 0
+    def __init__(
+        self,
+        config: Config,
+        seed: tuple[int, ...],
+        state: dict[str, Any] | None,
+        interrupted: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._config, self._seed, self._hired, self._interrupted = config, seed, 0, interrupted
         self.depth = ORDERS_PER_COLLECTOR * config.collectors
         self._tasks: dict[Any, tuple[int, Order | None]] = {}  # oldest first
         with ExitStack() as stack:
@@ -141,7 +146,7 @@ class Cluster:
         for index in range(len(self._seats)):
             self._give(index, order)
 
-    def _replace(self, index: int, reason: Exception) -> None:
+    def _replace(self, index: int, reason: object) -> None:
         seat = self._seats[index]
         seat.losses += 1
         if seat.losses > MOST_LOSSES_IN_A_ROW:
@@ -157,9 +162,21 @@ class Cluster:
                 del self._tasks[task]
                 self._give(index, order)
 
+    def _wait(self) -> list[Any]:
+        """The first task to finish, or none within our patience."""
+        for look in range(int(PATIENCE / WATCH_PERIOD)):
+            if ready := self._ray.wait(list(self._tasks), timeout=WATCH_PERIOD)[0]:
+                return ready
+            if self._interrupted() and look * WATCH_PERIOD >= GRACE:
+                raise Abandoned
+        return []
+
     def harvest(self) -> Any:
         while True:
-            ready, _ = self._ray.wait(list(self._tasks), timeout=PATIENCE)
+            if not (ready := self._wait()):  # whoever still has an order is stopped or hung
+                for index in {index for index, _ in self._tasks.values()}:
+                    self._replace(index, f"It did not answer for {PATIENCE:g} s.")
+                ready = self._wait()
             if not ready:
                 raise RacerError(
                     f"No collector has answered for {PATIENCE:g} s. Check the cluster with `ray status`, then "

@@ -11,16 +11,33 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+import psutil
+
 from racer.collect.collector import Collector
 from racer.collect.messages import Harvest, Order
 from racer.config import Config
-from sim_bridge.errors import RacerError
+from sim_bridge.errors import RacerError, unexpected
 
+log = logging.getLogger("racer")
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+MOST_LOSSES_IN_A_ROW = 5  # per collector
+PATIENCE = 300.0  # seconds without a sign of life
+GRACE = 3.0  # seconds for a collector that is stopped, or that keeps a stopping run waiting
+WATCH_PERIOD = 0.5  # seconds
+
+
+class Abandoned(KeyboardInterrupt):
+    """The run was asked to stop, and the harvest that it was waiting for is given up."""
+
+
+def child_environment() -> dict[str, str]:
+    """With `python -P`, a child finds the modules that we do, the user's reward among them, and no others."""
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 class InProcess:
@@ -47,71 +64,141 @@ class InProcess:
         return self._collector.collect(self._orders.popleft())
 
 
-class Subprocess:
-    """Orders are served in turn and weights lag by a fixed number of them, so timing never changes a result."""
+class _Child:
+    """The collector's process and the line to it. A thread kills it if it keeps us waiting for nothing,
+    which ends any send or receive, and costs a round no time."""
 
-    depth = 2
-
-    def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
+    def __init__(self, patience: float, interrupted: Callable[[], bool]) -> None:
         near, far = socket.socketpair()
         near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
         far.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
-        environment = {
-            **os.environ,
-            **SINGLE_THREADED,
-            "PYTHONPATH": os.pathsep.join(sys.path),  # finds the user's reward too
-        }
         with far:
-            command = [sys.executable, "-P", "-m", __name__, str(far.fileno())]
             self._process = subprocess.Popen(
-                command, pass_fds=[far.fileno()], env=environment, stdin=subprocess.DEVNULL, start_new_session=True
+                [sys.executable, "-P", "-m", __name__, str(far.fileno())],
+                pass_fds=[far.fileno()],
+                env=child_environment() | SINGLE_THREADED,
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
             )
         self._line = Connection(near.detach())
-        self._line.send((config, seed, state))
-        self.pending = 1
+        self._awaited, self._fate, self._closed = False, "", threading.Event()
+        threading.Thread(target=self._watch, args=(patience, interrupted), daemon=True).start()
+
+    def _watch(self, patience: float, interrupted: Callable[[], bool]) -> None:
+        """Counts its own looks and not the clock, which runs on while Ctrl-Z holds us."""
+        stopped = idle = unwanted = 0.0
+        with suppress(psutil.Error):
+            process = psutil.Process(self._process.pid)
+            worked = process.cpu_times()
+            while not self._closed.wait(WATCH_PERIOD):
+                before, worked = worked, process.cpu_times()
+                stopped = stopped + WATCH_PERIOD if process.status() == psutil.STATUS_STOPPED else 0
+                idle = idle + WATCH_PERIOD if self._awaited and worked == before else 0
+                unwanted = unwanted + WATCH_PERIOD if self._awaited and interrupted() else 0
+                if stopped >= GRACE or idle >= patience or unwanted >= GRACE:
+                    self._fate = "was stopped" if stopped else f"did nothing for {idle:g} s"
+                    self._process.kill()
+                    return
+
+    def send(self, message: object) -> None:
+        self._awaited = True
+        with suppress(OSError):  # the next receive says what happened
+            self._line.send(message)
+        self._awaited = False
+
+    def receive(self) -> Any:
+        """None if the process is lost."""
+        self._awaited, message = True, None
+        try:
+            while isinstance(message := self._line.recv(), logging.LogRecord):
+                logging.getLogger(message.name).handle(message)
+        except (EOFError, OSError):
+            message = None
+        self._awaited = False
+        return message
+
+    def close(self) -> str:
+        """Says how the process ended."""
+        self._line.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        self._closed.set()
+        self._process.kill()
+        status = self._process.wait()
+        return self._fate or (f"was ended by signal {-status}" if status < 0 else f"exited with status {status}")
+
+
+class Subprocess:
+    """Orders are served in turn and weights lag by a fixed number of them, so timing never changes a result.
+    The orders of a lost collector are given anew to its replacement, which has another seed."""
+
+    depth = 2
+
+    def __init__(
+        self,
+        config: Config,
+        seed: tuple[int, ...],
+        state: dict[str, Any] | None,
+        interrupted: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._config, self._seed, self._interrupted = config, seed, interrupted
+        self._orders: deque[Order | None] = deque([None])  # None asks for the findings
+        self._replacements = 0
+        self._hire(seed, state)
         try:
             self.findings = self.harvest()
         except BaseException:
             self.close()
             raise
 
+    def _hire(self, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
+        self._child = _Child(PATIENCE + self._config.sim.patience, self._interrupted)
+        self._child.send((self._config, seed, state))
+        for order in self._orders:
+            self._child.send(order)
+
+    @property
+    def pending(self) -> int:
+        return len(self._orders)
+
     def submit(self, order: Order) -> None:
-        self.pending += 1
-        with suppress(OSError):  # the next harvest says what happened
-            self._line.send(order)
+        self._orders.append(order)
+        self._child.send(order)
 
     finish = submit
 
     def harvest(self) -> Any:
-        self.pending -= 1
-        try:
-            while isinstance(message := self._line.recv(), logging.LogRecord):
-                logging.getLogger(message.name).handle(message)
-        except (EOFError, OSError):
-            raise RacerError(
-                f"The collector process ended with status {self._process.wait()}. The run can be resumed."
-            ) from None
+        losses = 0
+        while (message := self._child.receive()) is None:
+            fate, losses = self._child.close(), losses + 1
+            if self._interrupted():
+                raise Abandoned
+            if losses > MOST_LOSSES_IN_A_ROW:
+                raise RacerError(
+                    f"The collector was lost {losses} times in a row; the last one {fate}. Check the free memory, "
+                    "and any code of your own that it runs."
+                )
+            log.warning("The collector %s, and is being replaced.", fate)
+            self._replacements += 1
+            self._hire((*self._seed, self._replacements), None)
+        self._orders.popleft()
         if isinstance(message, RacerError):
             raise message
         return message
 
     def close(self) -> None:
-        self._line.close()
-        try:
-            self._process.wait(5)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        self._child.close()
 
 
 def _serve(line: Connection) -> None:
-    orders: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    gone = object()
 
     def read_orders() -> None:  # in a thread, so that neither side ever blocks on a full socket
         with suppress(EOFError, OSError):
             while True:
-                orders.put(line.recv())
-        orders.put(None)
+                inbox.put(line.recv())
+        inbox.put(gone)
         threading.Event().wait(2)
         os._exit(0)  # the parent has gone in the middle of a long order; TORCS follows us
 
@@ -123,13 +210,15 @@ def _serve(line: Connection) -> None:
     logging.getLogger().addHandler(Forward())
     collector = None
     try:
-        collector = Collector(*line.recv())
+        arguments = line.recv()
         threading.Thread(target=read_orders, daemon=True).start()
-        line.send(collector.findings)
-        while order := orders.get():
-            line.send(collector.collect(order))
+        collector = Collector(*arguments)
+        while (order := inbox.get()) is not gone:
+            line.send(collector.collect(order) if order else collector.findings)
     except RacerError as error:
         line.send(error)
+    except Exception as error:  # in the user's reward, most likely; a replacement would only meet it again
+        line.send(unexpected(error))
     finally:
         if collector:
             collector.close()

@@ -9,8 +9,10 @@ import numpy as np
 from racer.driving.policy import Policy, Shapes
 from racer.storage import load_tree, save_tree, unpacking
 from sim_bridge.errors import RacerError, unknown
-from sim_bridge.settings import overlay
+from sim_bridge.settings import overlay, share_out
+from sim_bridge.simulation import Simulation
 from sim_bridge.task.car import CarSpec
+from sim_bridge.task.episode import Episode
 from sim_bridge.task.interface import Interface
 from sim_bridge.task.track_map import TrackMap
 
@@ -34,10 +36,10 @@ class Driver:
     training: dict[str, Any] = field(default_factory=dict)  # preset, seed, steps, seconds, reward_scale, score
     name: str = "driver"
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
         tree = asdict(self)
         del tree["name"]
-        save_tree(folder / DRIVER_FILE, "driver", tree)
+        save_tree(Path(folder).expanduser() / DRIVER_FILE, "driver", tree)
 
     @classmethod
     def read(cls, file: Path, name: str) -> "Driver":
@@ -49,11 +51,22 @@ class Driver:
             parts: dict[str, Any] = {
                 "policy": policy,
                 "interface": overlay(Interface(), tree["interface"]),
-                "tracks": tuple(tree["tracks"]),
+                "env_arguments": _env_arguments(tree["env"], tree["env_arguments"]),
+                "training": dict(tree["training"]),
                 "maps": tuple(TrackMap(**track) for track in tree["maps"]),
                 "car_spec": overlay(CarSpec(), tree["car_spec"]),
             }
-            return cls(**tree | parts, name=name)
+            plain = {key: value for key, value in tree.items() if key not in parts}
+            return overlay(cls(**parts), plain | {"name": name})  # which checks their types
+
+
+def _env_arguments(env: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Only those that training writes. Others would let a file tell an environment what to open or load."""
+    if env.startswith("sim_bridge/"):
+        share_out(arguments, Simulation(), Interface(), Episode())
+    elif set(arguments) - {"frame_skip"}:
+        raise ValueError(f"it gives its environment the arguments {', '.join(arguments)}")
+    return arguments
 
 
 def shipped_folder() -> Path:
@@ -71,9 +84,15 @@ def load(source: str | Path) -> Driver:
     for file in (path, path / DRIVER_FILE, path / BEST_FOLDER / DRIVER_FILE):
         if file.is_file():
             folders = [part for part in file.resolve().parent.parts if part != BEST_FOLDER]
-            return Driver.read(file, folders[-1])
+            # Bytes that the locale could not read are taken for UTF-8, so that the name can be shown and drawn.
+            return Driver.read(file, folders[-1].encode(errors="surrogateescape").decode(errors="replace"))
     if (name := str(source).lower()) in shipped_names():
         return Driver.read(shipped_folder() / name / DRIVER_FILE, name)
+    if name == "scripted" or name.startswith("robot:"):
+        raise RacerError(
+            f"{source} is a program, not a trained network, so it can only race. Name a run folder, a driver folder "
+            "or a shipped driver."
+        )
     if (path / "config.toml").is_file():
         raise RacerError(
             f"The run {path} has no driver yet. Wait for its first trial, or continue it with `racer train --resume`."

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import create_empty_array
 
 from racer.driving.policy import FrameStack, Policy, Shapes, flatten, is_picture
-from sim_bridge.errors import RacerError
+from sim_bridge.errors import RacerError, require, unexpected
 from sim_bridge.telemetry import Array
 
 LONGEST_EPISODE = 100_000  # steps, for environments without a limit of their own
@@ -43,6 +43,9 @@ def _make_one(env_id: str, frame_skip: int, arguments: Mapping[str, Any]) -> gym
 
 def make_vector(env_id: str, copies: int, frame_skip: int = 1, **arguments: Any) -> VectorEnv[Any, Any, Any]:
     """With resets left to the caller."""
+    module, colon, name = env_id.rpartition(":")
+    well_formed = name and (not colon or all(word.isidentifier() for word in module.split(".")))
+    require(bool(well_formed), "env", env_id, "a Gymnasium id, such as Pendulum-v1, or MODULE:ID")
     try:
         if env_id.startswith("sim_bridge/"):
             return gymnasium.make_vec(env_id, copies, autoreset_mode=AutoresetMode.DISABLED, **arguments)
@@ -51,6 +54,10 @@ def make_vector(env_id: str, copies: int, frame_skip: int = 1, **arguments: Any)
         )
     except (gymnasium.error.Error, ImportError) as error:
         raise RacerError(f"Cannot make the environment {env_id}: {error}") from None
+    except RacerError:
+        raise
+    except Exception as error:  # in the user's own module
+        raise RacerError(f"Cannot make the environment {env_id}: {unexpected(error)}") from error
 
 
 def shapes_of(env: VectorEnv[Any, Any, Any], stack: int) -> Shapes:

@@ -1,5 +1,6 @@
 """A policy as an ONNX graph, from observations to the environment's actions. It follows Policy.act."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,7 @@ def _disagreement(found: Array, expected: Array) -> float:
 
 def write_onnx(policy: Policy, path: Path) -> float:
     """Writes the file only if onnxruntime gives the policy's own actions, and returns their largest difference."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read as onnxruntime loads
     try:
         import onnx
         import onnxruntime
@@ -119,6 +121,7 @@ def write_onnx(policy: Policy, path: Path) -> float:
         raise RacerError(
             "ONNX export needs the onnx extra. In the project's folder, run `pip install '.[onnx]'`."
         ) from None
+    onnxruntime.disable_telemetry_events()  # where it was loaded before
     graph, helper, shapes = _Graph(onnx, policy), onnx.helper, policy.shapes
     result = graph.action("observation")
     graph.nodes.append(helper.make_node("Identity", [result], ["action"]))

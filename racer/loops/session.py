@@ -1,12 +1,15 @@
 """One sitting of a run: the rounds of driving and learning, its budget, its checkpoints and its end."""
 
+import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from racer.collect.local import Abandoned
 from racer.collect.messages import Harvest, Pool
 from racer.config import Config
 from racer.driving.driver import load
@@ -14,6 +17,7 @@ from racer.learners import LEARNERS
 from racer.loops.base import Clock, Loop
 from racer.loops.cem_rl import CemRl
 from racer.loops.dyna import Dyna
+from racer.loops.edits import settings_of
 from racer.loops.journal import Journal
 from racer.loops.keeper import Keeper
 from racer.loops.off_policy import OffPolicy
@@ -23,7 +27,9 @@ from racer.loops.ranks import from_first_rank, rank
 from racer.run_folder import RunFolder
 from racer.storage import Tree, save_tree, unpacking
 from sim_bridge.errors import RacerError
+from sim_bridge.settings import overlay
 
+log = logging.getLogger("racer")
 LOG_PERIOD = 1.0  # seconds
 
 
@@ -55,9 +61,10 @@ class Session:
         if checkpoint:
             with unpacking(folder.checkpoint, "checkpoint"):
                 self._restore(checkpoint)
+        self._saved_steps = self.clock.steps
 
     def _restore(self, checkpoint: Tree) -> None:
-        vars(self.clock).update(checkpoint["clock"])
+        vars(self.clock).update(asdict(overlay(Clock(), checkpoint["clock"])))
         self.learner.restore(checkpoint["learner"])
         self.loop.restore(checkpoint["loop"])
         self._collector_state = checkpoint["collector"]
@@ -67,11 +74,9 @@ class Session:
 
     def save(self) -> None:
         parts = {"clock": asdict(self.clock), "learner": self.learner.state(), "loop": self.loop.state()}
-        save_tree(
-            self.folder.checkpoint,
-            "checkpoint",
-            parts | {"collector": self._collector_state, "random": self.random.bit_generator.state},
-        )
+        parts |= {"collector": self._collector_state, "random": dict(self.random.bit_generator.state)}
+        save_tree(self.folder.checkpoint, "checkpoint", parts | {"settings": settings_of(self.config)})
+        self._saved_steps = self.clock.steps
 
     def _budget_used(self) -> float:
         config, clock = self.config, self.clock
@@ -105,13 +110,32 @@ class Session:
             self.save()
             if finished:
                 self.pool.finish(self.loop.order(0))
-                while self.pool.pending and not interrupted():
-                    self._absorb(self.pool.harvest())
-            self._keeper.keep_something(self.learner.policy(), self.learner.updates, self.clock)
+                with suppress(Abandoned):
+                    while self.pool.pending and not interrupted():
+                        self._absorb(self.pool.harvest())
+            self._keep_a_driver()
             self._log(report)
             return finished and not interrupted()
+        except BaseException:
+            self._rescue()
+            raise
         finally:
             self._journal.close()
+
+    def _keep_a_driver(self) -> None:
+        self._keeper.keep_something(self.learner.policy(), self.learner.updates, self.clock)
+
+    def _rescue(self) -> None:
+        """Saves on the way out of any failure, unless the weights themselves have failed."""
+        with suppress(Exception):  # the first failure is the one to report
+            if not self.learner.is_finite():
+                return
+            if self.clock.steps > self._saved_steps:
+                self.save()
+            if self.clock.steps:
+                self._keep_a_driver()
+                self._log(lambda status: None)
+                log.warning("%s is saved at %s steps, and can be resumed.", self.folder.path, f"{self.clock.steps:,}")
 
     def _rounds(self, interrupted: Callable[[], bool], report: Callable[[Status], None]) -> bool:
         config, clock, pool, loop = self.config, self.clock, self.pool, self.loop
@@ -134,7 +158,10 @@ class Session:
                     break
                 pool.submit(order := loop.order(min(left, config.loop.round_steps)))
                 ordered += order.steps * config.loop.cars
-            self._absorb(harvest := pool.harvest())
+            try:
+                self._absorb(harvest := pool.harvest())
+            except Abandoned:
+                return False
             if not pool.pending:  # whole episodes and races are not as long as was ordered
                 ordered = clock.steps
             self.learner.rate_share = 1 + (config.learner.final_rate - 1) * clock.progress

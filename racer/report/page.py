@@ -17,8 +17,8 @@ from racer.driving.entrants import DEFAULT_CAR, Entrant
 from racer.driving.world import play
 from racer.evaluation import world_of
 from racer.report import laps, plots
-from racer.run_folder import RunFolder
-from racer.storage import write_text
+from racer.run_folder import RunFolder, check_plain
+from racer.storage import read_limited, write_text
 from sim_bridge.errors import RacerError, require
 from sim_bridge.telemetry import Array
 from sim_bridge.torcs.catalog import find_track
@@ -50,8 +50,9 @@ def _subjects(sources: Sequence[str]) -> list[_Subject]:
     names = [entrant.name for entrant in entrants]
     subjects = []
     for source, entrant in zip(sources, entrants, strict=True):
-        folder = RunFolder(Path(source))
-        config = folder.config_file.read_text("utf-8", errors="replace") if folder.config_file.is_file() else ""
+        folder = RunFolder(Path(source).expanduser())
+        check_plain(folder.path, [folder.config_file])
+        config = read_limited(folder.config_file).decode(errors="replace") if folder.config_file.is_file() else ""
         subjects.append(
             _Subject(
                 entrant.name if names.count(entrant.name) == 1 else source,
@@ -152,7 +153,7 @@ def _race_sections(
         own | {"seconds": record["seconds"]}
         for record in first.history
         for own in record.get("episodes", ())
-        if own["track"] in own_track
+        if own.get("track") in own_track and {"ending", "from_start"} <= set(own)
     ]
     if episodes:
         yield _section(

@@ -1,0 +1,100 @@
+"""Consent to what a file asks for: running a command, importing a module, contacting a host, or reading another file.
+
+Whoever is about to act on a file's words describes them as requests, and calls `require_consent`. It passes under
+`trusting` (--trust), or if the user has started a run with the same requests on this machine.
+"""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from sim_bridge.errors import RacerError
+
+MODULE_SETTINGS = ("env", "reward")  # these import a module when they are written MODULE:NAME
+HOST_SETTINGS = ("connect", "ray")
+FILE_SETTINGS = ("setup", "start_from")
+
+_trusting = ContextVar("trusting", default=False)
+_remembered: set[str] = set()  # by this process, which then needs no writable home
+
+
+@contextmanager
+def trusting(trust: bool = True) -> Iterator[None]:
+    token = _trusting.set(trust or is_trusting())
+    try:
+        yield
+    finally:
+        _trusting.reset(token)
+
+
+def is_trusting() -> bool:
+    return _trusting.get()
+
+
+def import_request(name: str) -> str:
+    """For MODULE:NAME. It says where the module lies, so that consent does not cover another of the same name."""
+    module = name.partition(":")[0]
+    found = PathFinder.find_spec(module.partition(".")[0], sys.path)  # this runs nothing
+    place = found and (found.origin or next(iter(found.submodule_search_locations or ()), None))
+    return f"import the Python code {name!r}" + (f" from {os.path.realpath(place)!r}" if place else "")
+
+
+def _command_request(command: str) -> str:
+    """A command that names files of the current folder is another command in another folder."""
+    words = (word.strip("'\"") for word in command.split())
+    local = any(not os.path.isabs(word) and os.path.exists(word) for word in words)
+    return f"run the command {command!r}" + (f" in {os.getcwd()!r}" if local else "")
+
+
+def _request(name: str, text: str, folder: Path | None) -> str | None:
+    if name in MODULE_SETTINGS and ":" in text:
+        return import_request(text)
+    if name == "launch":
+        return _command_request(text)
+    if name in HOST_SETTINGS and (name, text) != ("ray", "local"):
+        return f"contact {text!r}"
+    if name in FILE_SETTINGS and os.path.exists(path := os.path.expanduser(text)):
+        file = Path(path).resolve()
+        return None if folder and file.is_relative_to(folder.resolve()) else f"read {str(file)!r}"
+    return None
+
+
+def requests_in(settings: Mapping[str, Any], folder: Path | None = None) -> list[str]:
+    """What these settings ask for, in any of their tables. Files inside `folder` came along, and need no consent."""
+    requests = []
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            requests += requests_in(value, folder)
+        elif value and isinstance(value, str) and (request := _request(name.replace("-", "_"), value, folder)):
+            requests.append(request)
+    return requests
+
+
+def _note_of(request: str) -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(state, "torcs-racer", "trusted", hashlib.sha256(request.encode()).hexdigest())
+
+
+def remember(requests: Iterable[str]) -> None:
+    """Only for what the user has typed, or has consented to."""
+    for request in requests:
+        _remembered.add(request)
+        with suppress(OSError):  # a later command will ask again
+            (note := _note_of(request)).parent.mkdir(0o700, parents=True, exist_ok=True)
+            note.write_text(request + "\n", "utf-8")
+
+
+def require_consent(asker: str | Path, requests: Iterable[str]) -> None:
+    new = [request for request in requests if request not in _remembered and not os.path.exists(_note_of(request))]
+    if new and not is_trusting():
+        listing = "".join(f"\n  {request}" for request in dict.fromkeys(new))
+        raise RacerError(
+            f"{asker} asks to{listing}\nNone of this was done, because a file from someone else could do harm that "
+            "way. To allow it, add --trust (in Python, trust=True)."
+        )
