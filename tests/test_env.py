@@ -228,7 +228,7 @@ def test_track_and_car_change_on_reset(transport):
         )
 
 
-def test_fuel_and_setup(tmp_path):
+def test_fuel_and_setup(tmp_path, caplog):
     setup = '<params name="s"><section name="Gearbox"><section name="gears"><section name="1">'
     setup += '<attnum name="ratio" val="{}"/></section></section></section></params>'
     (file := tmp_path / "setup.xml").write_text(setup.format(2))
@@ -239,9 +239,10 @@ def test_fuel_and_setup(tmp_path):
             and env.unwrapped.vector.garage.car.ratios[0] == 9
         )
     file.write_text(setup.format(77))
-    for settings in ({"setup": file}, {"fuel": 500}):
-        with pytest.raises(RacerError, match="limits"):
-            gymnasium.make(ID, **settings)
+    with gymnasium.make(ID, setup=file) as env:
+        assert env.unwrapped.vector.garage.car.ratios[0] == 5 * 4.5 and "ratio from 77 to 5" in caplog.text
+    with pytest.raises(RacerError, match="limits"):
+        gymnasium.make(ID, fuel=500)
 
 
 def test_a_users_own_track_works_and_a_broken_one_is_explained(tmp_path):

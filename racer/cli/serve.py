@@ -11,10 +11,11 @@ from racer.driving.recording import Recording, describe
 from sim_bridge.errors import RacerError, require
 from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import Robot, find_car, find_track
+from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.process import Event
-from sim_bridge.torcs.race import MOST_SCR_CARS, Race, ScrCar, line_up, read_race
+from sim_bridge.torcs.race import MOST_SCR_CARS, Race, ScrCar, line_up
+from sim_bridge.torcs.race_file import read_race
 from sim_bridge.torcs.server import LOOPBACK, Server
-from sim_bridge.torcs.survey import survey
 from sim_bridge.torcs.view import View, has_display
 
 PATCHED_SPELLINGS = {
@@ -80,19 +81,11 @@ def _race(options: Options) -> Race:
             raise RacerError(
                 "A race file names its own track and drivers, so --track, --cars and --opponents cannot go with --race."
             )
-        race, metres = read_race(options.race, car)
-        if not any(isinstance(entry, ScrCar) for entry in race.grid):
-            raise RacerError(
-                f"{options.race} has no driver of the module scr_server, so there is nothing to serve. Add one "
-                "under 'Drivers'."
-            )
-        if metres:
-            race = replace(race, laps=int(metres / survey(race.track, ScrCar(car)).map.length) + 1)
+        race = read_race(options.race, car)
     else:
         require(1 <= options.cars <= MOST_SCR_CARS, "--cars", options.cars, f"from 1 to {MOST_SCR_CARS}")
         ours = [ScrCar(car, slot, name="scr_server") for slot in range(options.cars)]
         race = Race(find_track(options.track or "g-track-1"), line_up(ours, options.opponents, car), 3)
-        survey(race.track, ScrCar(car))
     rules: dict[str, Any] = {
         "use_fuel": not options.no_fuel,
         "count_damage": not options.no_damage,
@@ -118,6 +111,7 @@ def run(arguments: list[str]) -> None:
     if options.record:
         check_writable(options.record)
     race = _race(options)
+    preflight(race)
     first = next(place for place, car in enumerate(race.grid) if isinstance(car, ScrCar))
     view = View(on_screen=True, followed=first) if options.window else None
     speed = options.speed or float(options.window)

@@ -10,8 +10,11 @@ from racer.driving.driver import Driver, load
 from racer.driving.pilot import LearnedPilot, Pilot
 from racer.exploration import Explorer
 from sim_bridge.errors import RacerError
+from sim_bridge.notices import warn_once
+from sim_bridge.task.car import CarSpec
+from sim_bridge.task.track_map import TrackMap
 from sim_bridge.telemetry import Array
-from sim_bridge.torcs.catalog import Robot, Track, find_car, find_robot, find_track
+from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track, tracks
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
@@ -39,35 +42,48 @@ class Entrant:
 
     @property
     def tracks(self) -> tuple[str, ...]:
-        return self.driver.tracks if self.driver else (DEFAULT_TRACK,)
+        return self.driver.tracks if self.driver and self.driver.tracks else (DEFAULT_TRACK,)
 
     def car(self, wanted: str = "", taken: tuple[Robot, ...] = ()) -> ScrCar | Robot:
         """A driver keeps its fuel load and set-up in its own car only."""
         name = find_car(wanted or (self.driver.car if self.driver else DEFAULT_CAR))
         if self.is_robot:
-            return find_robot(self.name, name, taken)
+            robot = find_robot(self.name, name, taken)
+            if wanted and robot.car != name:
+                warn_once(
+                    f"{self.name} races in {robot.car}, since it has no {name}. `racer list robots` shows their cars."
+                )
+            return robot
         if self.driver and name == self.driver.car:
             return ScrCar(name, fuel=self.driver.fuel or None, setup=self.driver.setup, name=self.name)
         return ScrCar(name, name=self.name)
 
+    def _map_and_car(self, driver: Driver, track: str, car: str) -> tuple[TrackMap | None, CarSpec]:
+        """Measured by the local engine. What the driver carries serves only where the track is not at hand."""
+        name = Path(track).name.lower()
+        carried = next((own for own in driver.maps if own.name.lower() == name), None)
+        carries_enough = (carried or not driver.interface.needs_map) and car.lower() in ("", driver.car)
+        if carries_enough and not (has_engine() and (name in tracks() or Path(track).expanduser().exists())):
+            return carried, driver.car_spec
+        if not has_engine():
+            raise RacerError(
+                f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine "
+                "no other track or car can be measured. Use a driver made for them, or allrounder."
+            )
+        own_car = self.car(car)
+        assert isinstance(own_car, ScrCar)
+        found = survey(find_track(track), own_car)
+        if any(own.name == found.map.name and not own.matches(found.map) for own in driver.maps):
+            warn_once(f"{track} has changed since {self.name} was trained on it. It drives by the new map.")
+        return found.map, found.car
+
     def pilot(self, track: str, car: str = "", noise: float = 0) -> Pilot:
-        """The driver's own map and car data serve where they fit; others are measured by the local engine."""
         driver = self.driver
         if driver is None:
             return Pilot()
         if driver.env:
             raise RacerError(f"{self.name} was trained on {driver.env}, so it cannot race.")
-        name = find_track(track).name if has_engine() else Path(track).name.lower()
-        track_map = next((own for own in driver.maps if own.name.lower() == name.lower()), None)
-        spec = driver.car_spec
-        if (driver.interface.needs_map and not track_map) or car.lower() not in ("", driver.car):
-            if not has_engine():
-                raise RacerError(
-                    f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine "
-                    "no other track or car can be measured. Use a driver made for them, or allrounder."
-                )
-            found = survey(find_track(track), ScrCar(find_car(car or driver.car)))
-            track_map, spec = track_map or found.map, found.car
+        track_map, spec = self._map_and_car(driver, track, car)
         arguments = (driver.policy, driver.interface, spec, track_map, driver.track_limit)
         if not noise:
             return LearnedPilot(*arguments)
@@ -86,13 +102,12 @@ class Entrant:
         return NoisyPilot(*arguments)
 
 
-def seat(entrants: list[Entrant], track: Track, car: str = "") -> tuple[ScrCar | Robot, ...]:
+def seat(entrants: list[Entrant], car: str = "") -> tuple[ScrCar | Robot, ...]:
     """The grid, in this order. Each of our cars gets its own slot."""
     grid: list[ScrCar | Robot] = []
     for entrant in entrants:
         entry = entrant.car(car, tuple(robot for robot in grid if isinstance(robot, Robot)))
         if isinstance(entry, ScrCar):
-            survey(track, replace(entry, name=""))  # refuses a broken track or set-up with its cause
             entry = replace(entry, slot=sum(isinstance(other, ScrCar) for other in grid))
         grid.append(entry)
     return tuple(grid)

@@ -18,6 +18,7 @@ from sim_bridge.task.car import CarSpec
 from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.task.server_check import ServerCheck
 from sim_bridge.torcs.catalog import cars, find_track
+from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
 from sim_bridge.torcs.server import Result, Server
 from sim_bridge.torcs.survey import survey
@@ -75,11 +76,12 @@ class Event:
             track = find_track(self.track)
             self.race = Race(
                 track,
-                seat(self.entrants, track, self.car),
+                seat(self.entrants, self.car),
                 self.laps,
                 noise_seed=self.noise_seed,
                 practice=self.practice,
             )
+            preflight(self.race)
         self.pilots = {
             place: entrant.pilot(self.track, self.car, self.action_noise * (place == self.followed))
             for place, entrant in enumerate(self.entrants)

@@ -29,6 +29,10 @@ class TrackMap:
     length: float
     samples: Array
 
+    def matches(self, other: "TrackMap") -> bool:
+        """Whether it is the same road, whatever its name. Builds of TORCS round differently."""
+        return self.samples.shape == other.samples.shape and np.allclose(self.samples, other.samples, atol=0.05)
+
     def column(self, name: str) -> Array:
         return self.samples[:, MAP_COLUMNS.index(name)].astype(float)
 

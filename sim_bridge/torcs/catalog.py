@@ -9,9 +9,10 @@ from pathlib import Path
 from sim_bridge.errors import RacerError, unknown
 from sim_bridge.torcs.install import Installation, find_torcs
 from sim_bridge.torcs.params import read_params, section, sections, value
+from sim_bridge.torcs.proofread import loose
+from sim_bridge.torcs.track_file import read_track
 
 _LISTING = "`racer list` shows them all."
-_PLAIN_NAME = re.compile(r"\w[\w .+-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,22 @@ class Track:
         return self.folder / f"{self.name}.xml"
 
     @property
+    def is_installed(self) -> bool:
+        return tracks().get(self.name) == self
+
+    @property
+    def place_in_torcs(self) -> Path:
+        """Of its file in a profile's data. TORCS builds paths from these names, so a user's are made plain."""
+        category, name = (
+            part if self.is_installed else re.sub(r"[^A-Za-z0-9-]", "_", part)[:64]
+            for part in (self.category, self.name)
+        )
+        return Path("tracks", category, name, f"{name}.xml")
+
+    @property
     def reference(self) -> str:
         """The spelling to store: an installed track's name, or the full path of the user's own."""
-        return self.name if tracks().get(self.name) == self else str(self.folder)
+        return self.name if self.is_installed else str(self.folder)
 
 
 @dataclass(frozen=True)
@@ -36,10 +50,6 @@ class Robot:
     module: str
     slot: int
     car: str
-
-
-def _loose(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
 
 
 def _header(file: Path, key: str) -> str:
@@ -64,22 +74,17 @@ def _own_track(path: Path) -> Track:
     file = folder / f"{folder.name}.xml"
     if not file.is_file():
         raise RacerError(f"{path} is no track: a track folder NAME holds the file NAME.xml, and {file} is missing.")
-    root = read_params(file)
-    category = value(section(root, "Header"), "category", "road")
-    if not (_PLAIN_NAME.fullmatch(folder.name) and _PLAIN_NAME.fullmatch(category)):
-        raise RacerError(f"The name and category of the track {folder} may hold only letters, digits, spaces and ._+-")
-    if not sections(root, "Main Track", "Track Segments") and not sections(root, "Main Track", "segments"):
-        raise RacerError(f"{file} has no segments under 'Main Track'. Export the track again from its editor.")
-    return Track(folder.name, category, value(section(root, "Header"), "name", folder.name), folder)
+    header = section(read_track(file), "Header")
+    return Track(folder.name, value(header, "category") or "road", value(header, "name") or folder.name, folder)
 
 
 def find_track(name: str) -> Track:
     """An installed track by its name or title in any letter case, or the user's own by its folder."""
     for track in tracks().values():
-        if _loose(name) == _loose(track.name):
+        if loose(name) == loose(track.name):
             return track
     for track in tracks().values():
-        if _loose(name) == _loose(track.title):
+        if loose(name) == loose(track.title):
             return track
     if "/" in name or (name and Path(name).is_dir()):
         return _own_track(Path(name).expanduser())
@@ -100,7 +105,7 @@ def cars() -> dict[str, str]:
 
 def find_car(name: str) -> str:
     for car, spelling in [*((car, car) for car in cars()), *cars().items()]:
-        if _loose(name) == _loose(spelling):
+        if loose(name) == loose(spelling):
             return car
     raise unknown("car", name, cars(), _LISTING)
 
@@ -113,18 +118,27 @@ def _robots(torcs: Installation) -> list[Robot]:
         if module not in ("human", "scr_server") and file.is_file():
             slots = sections(read_params(file), "Robots", "index")
             found += [Robot(module, int(slot.get("name", "0")), value(slot, "car name")) for slot in slots]
-    return [robot for robot in found if robot.car in _cars(torcs)]
+    return found
+
+
+def robot_slots() -> list[Robot]:
+    """Debian's package lacks the cars of some."""
+    return _robots(find_torcs())
 
 
 def robots() -> list[Robot]:
     """Every robot slot whose car is installed."""
-    return _robots(find_torcs())
+    installed = cars()
+    return [robot for robot in robot_slots() if robot.car in installed]
 
 
 def find_robot(name: str, car: str, taken: Collection[Robot] = ()) -> Robot:
     """NAME or NAME:SLOT. A bare name means a free slot, in this car if there is one."""
     module, _, slot = name.lower().removeprefix("robot:").partition(":")
     own = [robot for robot in robots() if robot.module == module]
+    named = [robot for robot in robot_slots() if robot.module == module and slot in ("", str(robot.slot))]
+    if named and not set(named) & set(own):
+        raise RacerError(f"The robot {name} cannot race: its car, {named[0].car}, is not installed. {_LISTING}")
     if not own:
         raise unknown("robot", module, (robot.module for robot in robots()), _LISTING)
     free = [robot for robot in own if robot not in taken and slot in ("", str(robot.slot))]

@@ -17,7 +17,8 @@ from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.torcs.install import PREFIX_VARIABLE, find_torcs
 from sim_bridge.torcs.profile import write_profile
 from sim_bridge.torcs.race import SCR_MODULE, Race
-from sim_bridge.torcs.view import View, start_screen
+from sim_bridge.torcs.track_model import provide_model
+from sim_bridge.torcs.view import View, end_process, start_screen
 
 START_PATIENCE = 120.0  # some robots plan their line for a long time on a long track
 Event = dict[str, Any]
@@ -25,7 +26,7 @@ Event = dict[str, Any]
 _REFUSALS = {
     "layout": "This TORCS is not the stock 1.3.7 build, so its memory cannot be read safely. Install Debian's or "
     f"Ubuntu's `torcs` package (or point {PREFIX_VARIABLE} at one), or reach this one with --connect.",
-    "cars": "TORCS refused a car. Check that the fuel and every value of the set-up file are within the car's limits.",
+    "cars": "TORCS could not put every car on the grid.",
     "race": "TORCS could not read the race file.",
     "memory": "TORCS ran out of memory. Use fewer cars.",
     "disk": "TORCS could not write to the temporary folder. Free some space, or set TMPDIR.",
@@ -38,17 +39,6 @@ def last_lines(log: Path) -> str:
         if lines := file.read().decode(errors="replace").strip().splitlines()[-8:]:
             return " Its last output:\n  " + "\n  ".join(lines)
     return " It printed nothing."
-
-
-def _end(process: subprocess.Popen[bytes], grace: float = 0) -> None:
-    if grace:
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(grace)
-    process.kill()
-    process.wait()
-    if process.stdin:
-        process.stdin.close()
 
 
 def _release(resources: ExitStack, owner: int) -> None:
@@ -76,14 +66,17 @@ class TorcsProcess:
             rules["NOISE_SEED"] = -1 if race.noise_seed is None else race.noise_seed
             environment |= {f"RACER_{name}": str(setting) for name, setting in {**rules, **settings}.items()}
             # An unpacked TORCS finds its unpacked dependencies in the two folders above its own.
-            libraries = [self.folder / "lib/drivers" / SCR_MODULE, torcs.library / "lib", *torcs.library.parents[:2]]
+            libraries = [torcs.library / "lib", *torcs.library.parents[:2]]
             environment["LD_LIBRARY_PATH"] = ":".join(
                 filter(None, [*map(str, libraries), os.environ.get("LD_LIBRARY_PATH")])
             )
-            environment["LD_PRELOAD"] = f"{SCR_MODULE}.so"
+            if view and not race.track.is_installed:
+                provide_model(self.folder, torcs, race.track, environment)
+            # Relative, because the loader cannot take a colon or a space in the temporary folder's name.
+            environment["LD_PRELOAD"] = f"../lib/drivers/{SCR_MODULE}/{SCR_MODULE}.so"
             if view and not view.on_screen:
                 screen, environment["DISPLAY"] = start_screen(view)
-                resources.callback(_end, screen, grace=2)
+                resources.callback(end_process, screen, grace=2)
             command: list[str | Path] = [
                 torcs.program,
                 "-l",
@@ -104,7 +97,7 @@ class TorcsProcess:
                     pass_fds=descriptors,
                     start_new_session=True,  # Ctrl-C is ours to handle
                 )
-            resources.callback(_end, self._process)
+            resources.callback(end_process, self._process)
             self.close = weakref.finalize(self, _release, resources.pop_all(), os.getpid())
 
     @property

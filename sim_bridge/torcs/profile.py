@@ -3,10 +3,11 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from sim_bridge.torcs.catalog import Robot
+from sim_bridge.torcs.catalog import Robot, Track
 from sim_bridge.torcs.install import Installation, find_module
 from sim_bridge.torcs.params import new_params, read_params, sections, to_text, update, value
 from sim_bridge.torcs.race import SCR_MODULE, Race, ScrCar
+from sim_bridge.torcs.track_file import read_track
 from sim_bridge.torcs.view import View
 
 
@@ -20,6 +21,14 @@ def _link_children(source: Path, target: Path, but: str = "") -> None:
 def _write(path: Path, root: Element | str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(root if isinstance(root, str) else to_text(root), "utf-8")
+
+
+def _lay_track(track: Track, file: Path) -> None:
+    # A real folder, because track files include TORCS's definitions by way of ../../..
+    _link_children(track.folder, file.parent)
+    if not track.is_installed:
+        file.unlink(missing_ok=True)  # a link to the user's file
+        _write(file, update(read_track(track.file), {"Header": {"category": file.parents[1].name}}))
 
 
 def _name_in_torcs(car: ScrCar | Robot, torcs: Installation) -> str:
@@ -38,8 +47,7 @@ def write_profile(folder: Path, torcs: Installation, race: Race, view: View | No
     (folder / "lib/drivers" / SCR_MODULE).mkdir()
     (folder / "lib/drivers" / SCR_MODULE / f"{SCR_MODULE}.so").symlink_to(find_module())
     _link_children(torcs.data, folder / "data", but="tracks")
-    # A real folder, because track files include TORCS's definitions by way of ../../..
-    _link_children(race.track.folder, folder / "data/tracks" / race.track.category / race.track.name)
+    _lay_track(race.track, folder / "data" / race.track.place_in_torcs)
     (folder / "results/race").mkdir(parents=True)
     _write(folder / "race.xml", race.file())
 

@@ -1,16 +1,33 @@
 """A race: its track, its grid and its race file."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from sim_bridge.errors import RacerError, require
-from sim_bridge.torcs.catalog import Robot, Track, find_car, find_robot, find_track
-from sim_bridge.torcs.params import new_params, parse_params, read_params, section, sections, to_text, update, value
+from sim_bridge.torcs.car_setup import fitted_setup
+from sim_bridge.torcs.catalog import Robot, Track, find_robot
+from sim_bridge.torcs.params import new_params, parse_params, section, sections, to_text, update, value
+from sim_bridge.torcs.proofread import NUMBER, UNREAD, Schema, proofread
+from sim_bridge.torcs.track_file import STARTING_GRID
 
 SCR_MODULE = "scr_server"
 MOST_SCR_CARS = 10
 MOST_CARS = 40
 MOST_LAPS = 100_000
+SESSION_NAME = "Race"  # TORCS uses it in parameter paths, so a user's is not kept
+# What a race file may say about one session.
+SESSION: Schema = {
+    "type": ("race", "qualifications", "practice"),
+    "Starting Grid": STARTING_GRID,
+    **dict.fromkeys(("laps", "distance", "maximum drivers", "maximum dammage", "damage factor"), NUMBER),
+    **dict.fromkeys(("fuel consumption factor", "refuel fuel flow", "damage repair factor"), NUMBER),
+    **dict.fromkeys(("cars per pit", "pit speed limit", "pitstop base time"), NUMBER),
+    "invalidate best lap on wall touch": ("yes", "no"),
+    "invalidate best lap on corner cutting": ("yes", "no"),
+    "corner cutting time penalty": ("yes", "no"),
+    **dict.fromkeys(("starting order", "restart", "splash menu", "display mode", "display results"), UNREAD),
+    **dict.fromkeys(("display starting grid", "Points"), UNREAD),
+}
 
 
 @dataclass(frozen=True)
@@ -26,8 +43,7 @@ class ScrCar:
     def setup_file(self) -> str | None:
         if not self.setup and self.fuel is None:
             return None
-        root = parse_params(self.setup.encode(), "The car set-up") if self.setup else new_params({})
-        return to_text(root if self.fuel is None else update(root, {"Car": {"initial fuel": self.fuel}}))
+        return fitted_setup(self.setup, self.car, self.fuel)
 
 
 @dataclass(frozen=True)
@@ -40,7 +56,7 @@ class Race:
     lap_limit: bool = True  # whether a very slow lap eliminates a car
     noise_seed: int | None = None  # noisy range finders
     practice: bool = False  # a practice session, from the middle of the road; some robots learn in one
-    template: str = ""  # the text of a user's race file, whose rules and grid spacing are kept
+    template: str = ""  # the text of a race file, whose first session's rules and grid spacing are kept
 
     def __post_init__(self) -> None:
         require(1 <= self.laps <= MOST_LAPS, "laps", self.laps, f"from 1 to {MOST_LAPS}")
@@ -49,25 +65,39 @@ class Race:
         fitting = len(set(slots)) == len(slots) and all(0 <= slot < MOST_SCR_CARS for slot in slots)
         require(fitting, "The list of SCR cars", slots, f"distinct numbers from 0 to {MOST_SCR_CARS - 1}")
 
+    @staticmethod
+    def template_of(session: Element) -> str:
+        root = new_params({"Races": {"1": {"name": SESSION_NAME}}})
+        section(root, SESSION_NAME).extend(session)
+        return to_text(root)
+
+    def rules(self) -> Element:
+        """The session's section. A template may come from a stranger's recording, so nothing else of it is used."""
+        given = parse_params(self.template.encode(), "The race file") if self.template else new_params(_STANDARD)
+        if not (listed := sections(given, "Races")):
+            raise RacerError("The race file lists nothing under 'Races'.")
+        root = new_params({})
+        session = section(root, SESSION_NAME)
+        session.extend(section(given, value(listed[0], "name")))
+        proofread(root, {SESSION_NAME: SESSION}, "The race file")
+        ours = {"laps": self.laps, "distance": 0, "starting order": "drivers list", "maximum drivers": MOST_CARS}
+        ours |= {"display mode": "normal", "splash menu": "no"}
+        if not self.use_fuel:
+            ours |= {"fuel consumption factor": 0}
+        if self.practice:
+            ours |= {"type": "practice", "Starting Grid": {"rows": 1}}
+        return update(session, ours)
+
     def file(self) -> str:
-        root = parse_params(self.template.encode(), "The race file") if self.template else new_params(_STANDARD)
-        name = value(sections(root, "Races")[0], "name")
-        for listing in ("Tracks", "Races", "Drivers", "Drivers Start List"):
-            root.remove(section(root, listing))
         drivers = {
             str(place): {"module": SCR_MODULE if isinstance(car, ScrCar) else car.module, "idx": car.slot}
             for place, car in enumerate(self.grid, 1)
         }
-        rules = {"laps": self.laps, "distance": 0, "starting order": "drivers list", "maximum drivers": MOST_CARS}
-        rules |= {"display mode": "normal", "splash menu": "no"} | (
-            {} if self.use_fuel else {"fuel consumption factor": 0}
-        )
-        if self.practice:
-            rules |= {"type": "practice", "Starting Grid": {"rows": 1}}
-        track = {"name": self.track.name, "category": self.track.category}
-        return to_text(
-            update(root, {"Tracks": {"1": track}, "Races": {"1": {"name": name}}, "Drivers": drivers, name: rules})
-        )
+        _, category, name, _ = self.track.place_in_torcs.parts
+        track = {"name": name, "category": category}
+        root = new_params({"Tracks": {"1": track}, "Races": {"1": {"name": SESSION_NAME}}, "Drivers": drivers})
+        root.append(self.rules())
+        return to_text(root)
 
 
 _STANDARD = {
@@ -91,38 +121,3 @@ def line_up(first: list[ScrCar], opponents: tuple[str, ...], car: str) -> tuple[
     for name in opponents:
         robots.append(find_robot(name, car, robots))
     return (*first, *robots)
-
-
-def _number(text: str, what: str, path: Path) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = -1
-    require(0 <= number < 1e9, f"In {path}, {what}", text, "a number, 0 or more")
-    return number
-
-
-def read_race(path: Path, car: str) -> tuple[Race, float]:
-    """The first session on the first track of a TORCS race file, and its distance in metres (0: by laps)."""
-    root = read_params(path)
-    for listing in ("Tracks", "Races", "Drivers"):
-        if not sections(root, listing):
-            raise RacerError(f"{path} lists nothing under '{listing}'. Use a race file, such as TORCS's quickrace.xml.")
-    name = value(sections(root, "Races")[0], "name")
-    if name not in [child.get("name") for child in sections(root)]:
-        raise RacerError(f"{path} lists the race {name!r} under 'Races', but has no section of that name.")
-    rules = section(root, name)
-    grid: list[ScrCar | Robot] = []
-    for entry in sections(root, "Drivers"):
-        module, slot = value(entry, "module"), int(_number(value(entry, "idx", "0"), "a driver's idx", path))
-        if module == "human":
-            raise RacerError(f"{path} has a human driver. Name the module {SCR_MODULE} in that place.")
-        taken = [entrant for entrant in grid if isinstance(entrant, Robot)]
-        grid.append(ScrCar(find_car(car), slot) if module == SCR_MODULE else find_robot(f"{module}:{slot}", car, taken))
-    if value(rules, "type") == "qualifying" and len(grid) > 1:
-        raise RacerError(f"{path} starts with qualifying, one car at a time. Put a race or practice session first.")
-    in_km = any(item.get("name") == "distance" and item.get("unit") == "km" for item in rules)
-    metres = _number(value(rules, "distance", "0"), "the distance", path) * (1000 if in_km else 1)
-    laps = 1 if metres else int(_number(value(rules, "laps", "30"), "the number of laps", path))
-    track = find_track(value(sections(root, "Tracks")[0], "name"))
-    return Race(track, tuple(grid), laps, template=to_text(root)), metres

@@ -6,6 +6,7 @@ import shutil
 import struct
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -95,6 +96,17 @@ def _readable(descriptor: int, patience: float | None) -> bool:
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
     return bool(poller.poll(None if patience is None else patience * 1000))
+
+
+def end_process(process: subprocess.Popen[bytes], grace: float = 0) -> None:
+    if grace:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(grace)
+    process.kill()
+    process.wait()
+    if process.stdin:
+        process.stdin.close()
 
 
 def start_screen(view: View) -> tuple[subprocess.Popen[bytes], str]:
