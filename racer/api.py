@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from racer.config_layers import build_config
+from racer.consent import trusting
 from racer.driving.entrants import Entrant, Source
 from racer.evaluation import episode_summary, race_summary, robots_beside, solo_events
 from sim_bridge.settings import merged
@@ -24,11 +25,12 @@ def train(preset: str = "fast", *, out: str | Path | None = None, **settings: An
     return start(build_config(preset, merged(settings, {"sim": direct})), None if out is None else Path(out))
 
 
-def resume(folder: str | Path, **changes: Any) -> "Run":
+def resume(folder: str | Path, *, trust: bool = False, **changes: Any) -> "Run":
     """Uses up a run's budget or, given minutes or steps, trains that much more."""
     from racer import training
 
-    return training.resume(Path(folder), changes)
+    with trusting(trust):
+        return training.resume(Path(folder), changes)
 
 
 def evaluate(
@@ -44,11 +46,13 @@ def evaluate(
     launch: str = "",
     robots: bool = True,
     late_replies: float = 0,
+    trust: bool = False,
 ) -> list[dict[str, Any]]:
     """One dict per track, as `racer evaluate --json` prints them."""
     entrant = Entrant.named(driver)
     if entrant.driver and entrant.driver.env:
-        return [episode_summary(entrant.driver, episodes, seed)]
+        with trusting(trust):
+            return [episode_summary(entrant.driver, episodes, seed)]
     tracks = [track] if isinstance(track, str) else track
     chance = {"noise_seed": abs(seed) if noisy else None, "late_replies": late_replies, "late_seed": abs(seed)}
     summaries = []

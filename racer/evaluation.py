@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from racer.consent import requests_in, require_consent
 from racer.driving.baseline import RobotLap, best_robot
 from racer.driving.driver import Driver
 from racer.driving.entrants import Entrant
@@ -66,6 +67,7 @@ def race_summary(event: Event, outcome: Outcome, robot: RobotLap | None = None) 
 def world_of(driver: Driver, copies: int, **arguments: Any) -> World:
     """A driver file may come from anyone, so it never chooses a command, a host or a reward function."""
     own = {name: value for name, value in driver.env_arguments.items() if name not in ("launch", "connect", "reward")}
+    require_consent(f"The driver {driver.name}", requests_in({"env": driver.env, **own}))
     return World(make_vector(driver.env, copies, **own | arguments), driver.policy.shapes.stack)
 
 

@@ -48,9 +48,9 @@ def test_the_public_api():
     )
     signatures = {
         racer.train: "preset out settings",
-        racer.resume: "folder changes",
+        racer.resume: "folder trust changes",
         racer.load: "source",
-        racer.evaluate: "driver track car laps episodes seed noisy connect launch robots",
+        racer.evaluate: "driver track car laps episodes seed noisy connect launch robots late_replies trust",
         racer.ModelEnv: "run max_steps",
         TorcsEnv: "vision throttle gear_change settings",
     }

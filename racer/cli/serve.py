@@ -109,7 +109,7 @@ def run(arguments: list[str]) -> None:
     if options.window and not has_display():
         raise RacerError("--window needs a display, and DISPLAY is not set. Leave it out.")
     if options.record:
-        check_writable(options.record)
+        check_writable(options.record, options.race)
     race = _race(options)
     preflight(race)
     first = next(place for place, car in enumerate(race.grid) if isinstance(car, ScrCar))

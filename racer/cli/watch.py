@@ -78,7 +78,7 @@ def run(arguments: list[str]) -> None:
     )
     entrant = Entrant.named(options.driver)
     if options.video:
-        check_writable(options.video)
+        check_writable(options.video, options.record)
     elif not (has_display() or options.connect):
         instead = command_line("watch", *arguments, "--video", "race.mp4")
         raise RacerError(

@@ -1,6 +1,6 @@
 """Runs the user's own TORCS by their launch command, on any system.
 
-This file is also run as a script: a guard between us and the command, which ends the command's
+A guard process stands between us and the command, and ends the command's
 whole family of processes when we close its standard input or die.
 """
 
@@ -22,7 +22,9 @@ from sim_bridge.torcs.process import last_lines
 from sim_bridge.torcs.server import LOOPBACK, bind
 
 
-def _end(guard: subprocess.Popen[bytes], log: Path) -> None:
+def _end(guard: subprocess.Popen[bytes], log: Path, owner: int) -> None:
+    if os.getpid() != owner:  # a forked copy must leave the TORCS of its parent alone
+        return
     assert guard.stdin
     guard.stdin.close()
     try:
@@ -47,11 +49,13 @@ class ForeignTorcs:
         descriptor, name = tempfile.mkstemp(prefix="torcs-racer-", suffix=".log")
         self._log = Path(name)
         with open(descriptor, "wb") as log:
-            guard = [sys.executable, "-m", __name__, *words]
+            # With -m, Python would import from the current folder, which may be a stranger's.
+            start = f"import sys; sys.path[:] = {sys.path!a}; from {__name__} import _guard; _guard(sys.argv[1:])"
+            guard = [sys.executable, "-c", start, *words]
             self._guard = subprocess.Popen(
                 guard, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=os.name != "nt"
             )
-        self.close = weakref.finalize(self, _end, self._guard, self._log)
+        self.close = weakref.finalize(self, _end, self._guard, self._log, os.getpid())
 
     @property
     def running(self) -> bool:
@@ -83,7 +87,3 @@ def _guard(command: list[str]) -> None:
         with suppress(psutil.Error):
             member.kill()
     psutil.wait_procs(list(family), timeout=2)
-
-
-if __name__ == "__main__":
-    _guard(sys.argv[1:])
