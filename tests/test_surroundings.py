@@ -144,6 +144,17 @@ def test_a_locale_that_lacks_a_letter(tmp_path, locale):
         assert (done.returncode, done.stderr) == (0, b"") and done.stdout
 
 
+def test_a_printed_file_name_keeps_its_bytes(tmp_path, capfdbinary):
+    main(["replay", str(SAMPLES / "race-1.rec"), "--csv", str(tmp_path / os.fsdecode(b"\xfc.csv"))])
+    assert b"/\xfc.csv" in capfdbinary.readouterr().out
+
+
+def test_a_run_in_a_folder_whose_name_is_not_utf_8(tmp_path):
+    folder = shutil.copytree(SAMPLES / "sweep-1/Pendulum-v1_fast_0", tmp_path / os.fsdecode(b"n\xfcrburg"))
+    assert racer.resume(folder, steps=32).finished and list(folder.glob("tensorboard/events*"))
+    assert racer.load(folder).name == "n\ufffdrburg"
+
+
 @pytest.mark.parametrize(("redirection", "status", "said"), [(">&- <&-", 0, ""), (">/dev/full", 1, "No space left")])
 def test_a_standard_output_that_takes_nothing(redirection, status, said):
     command = ["sh", "-c", f'"$@" {redirection}', "sh", *RACER, "list", "cars"]

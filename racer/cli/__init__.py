@@ -1,5 +1,6 @@
 """The `racer` command. Each subcommand is imported only when it is asked for."""
 
+import codecs
 import io
 import os
 import signal
@@ -30,15 +31,22 @@ USAGE = (
 )
 
 
+def _spell(error: UnicodeError) -> tuple[str | bytes, int]:
+    """A file name keeps its bytes, so that a printed command works. Other letters are written as escapes."""
+    with suppress(UnicodeError):
+        return codecs.lookup_error("surrogateescape")(error)
+    return codecs.backslashreplace_errors(error)
+
+
 def _mend_streams() -> None:
-    """A closed stream becomes the null device, before another file takes its number. A letter that the
-    locale lacks is written as its escape."""
+    """A closed stream becomes the null device, before another file takes its number, and no letter stops the output."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115 (for as long as we run)
             os.set_inheritable(stream.fileno(), True)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        codecs.register_error("racer", _spell)
+        sys.stdout.reconfigure(errors="racer")
 
 
 def _dispatch(command: str = "--help", *arguments: str) -> None:

@@ -59,7 +59,7 @@ class ProgressDisplay:
         if not self._config.racing:
             return f"best return {best['eval/mean_reward']:.1f}" if "eval/mean_reward" in best else "no trial yet"
         lap = f"best lap {best['eval/lap_time']:.3f} s" if "eval/lap_time" in best else "no lap yet"
-        return f"{lap}, best robot {self.robot.time:.3f} s (best of five)" if self.robot else lap
+        return f"{lap}, best robot {self.robot.time:.3f} s in 5 laps" if self.robot else lap
 
     def __call__(self, status: "Status") -> None:
         clock = status.clock

@@ -1,9 +1,11 @@
 """A run's logs: TensorBoard under Stable-Baselines3's tags, and the history that reports are drawn from."""
 
 import json
+import os
 import warnings
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,15 @@ def _as_modules(learner: Learner) -> torch.nn.Module:
     return Networks().eval()
 
 
+def _name_for_tensorboard(folder: Path, stack: ExitStack) -> str:
+    """TensorBoard spells paths in UTF-8 whatever the locale. Where that is wrong, it gets the open folder."""
+    if os.fsencode(folder) == str(folder).encode(errors="replace"):
+        return str(folder)
+    folder.mkdir(exist_ok=True)
+    stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+    return f"/proc/self/fd/{descriptor}"
+
+
 class Journal:
     def __init__(self, folder: RunFolder, learner: Learner, steps: int, racing: bool) -> None:
         self._folder, self._learner, self._racing = folder, learner, racing
@@ -64,7 +75,10 @@ class Journal:
             folder.history_file,
             "".join(json.dumps(record) + "\n" for record in folder.history() if 0 < record["steps"] <= steps),
         )
-        self._board = SummaryWriter(str(folder.tensorboard), purge_step=steps + 1 if steps else None, flush_secs=5)
+        self._open = ExitStack()
+        place = _name_for_tensorboard(folder.tensorboard, self._open)
+        self._board = SummaryWriter(place, purge_step=steps + 1 if steps else None, flush_secs=5)
+        self._open.callback(self._board.close)
         if not steps:
             with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
                 self._board.add_graph(_as_modules(learner), torch.zeros(1, learner.inputs.size))
@@ -133,4 +147,4 @@ class Journal:
 
     def close(self) -> None:
         with suppress(OSError):
-            self._board.close()
+            self._open.close()

@@ -123,7 +123,8 @@ class Session:
             self._journal.close()
 
     def _keep_a_driver(self) -> None:
-        self._keeper.keep_something(self.learner.policy(), self.learner.updates, self.clock)
+        learner = self.learner
+        self._keeper.keep_something(learner.candidate(learner.policy()), learner.updates, self.clock)
 
     def _rescue(self) -> None:
         """Saves on the way out of any failure, unless the weights themselves have failed."""

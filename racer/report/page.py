@@ -10,6 +10,7 @@ from html import escape
 from pathlib import Path
 
 import numpy as np
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from racer.driving.baseline import RobotLap, best_robot
@@ -188,6 +189,7 @@ def _episode_section(subject: _Subject) -> str:
     )
 
 
+@style.context("default")  # a matplotlibrc in the current folder could have LaTeX run
 def write_report(sources: Sequence[str], out: Path, track: str = "", against: str = "") -> None:
     require(1 <= len(sources) <= MOST_SOURCES, "The number of runs", len(sources), f"from 1 to {MOST_SOURCES}")
     subjects = _subjects(sources)
