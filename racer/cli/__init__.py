@@ -7,6 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
+from typing import Any
 
 from racer.signals import ending_at_once, handling
 
@@ -31,7 +32,7 @@ USAGE = (
 )
 
 
-def _spell(error: UnicodeError) -> tuple[str | bytes, int]:
+def _spell(error: Any) -> tuple[str | bytes, int]:
     """A file name keeps its bytes, so that a printed command works. Other letters are written as escapes."""
     with suppress(UnicodeError):
         return codecs.lookup_error("surrogateescape")(error)
