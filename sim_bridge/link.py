@@ -8,6 +8,7 @@ from PIL import Image
 
 from sim_bridge.batch import Order
 from sim_bridge.errors import RacerError, TorcsFault
+from sim_bridge.notices import warn_once
 from sim_bridge.scr.client import ScrClient, parse_address
 from sim_bridge.scr.codec import FRAME_REQUEST
 from sim_bridge.task.cockpit import CAMERA_SIZE
@@ -100,6 +101,8 @@ class Link:
         if not self.client.racing:
             self.client.connect(LAUNCH_PATIENCE if ours else RESTART_PATIENCE if self.client.states else 5.0)
             return
+        if self.client.has_company:
+            warn_once("Other cars are in the server's race, and every reset restarts it for them too.")
         self.client.request_restart()
         try:
             self.client.connect(self._patience if self.server and not self._view else RESTART_PATIENCE)
@@ -155,7 +158,7 @@ class Link:
         return fetch_picture(self.server, self.client)
 
     def close(self) -> None:
-        if self.client and self.client.racing and not (self.server or self._foreign):
+        if self.client and self.client.racing and not (self.server or self._foreign or self.client.has_company):
             self.client.request_restart()  # leaves the user's server waiting for its next client
         for part in (self.client, self.server, self._foreign):
             if part:

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from racer.cli.terminal import print_table
+from sim_bridge.torcs.race import Race
 from sim_bridge.torcs.server import Result
 
 
-def print_standings(names: Sequence[str], results: Sequence[Result]) -> None:
-    rows = [
-        (result.position, name, len(result.laps), result.best_lap, result.damage, result.outcome)
-        for name, result in zip(names, results, strict=True)
-    ]
-    print_table(["Place", "Driver", "Laps", "Best lap", "Damage", "Result"], sorted(rows, key=lambda row: row[0]))
+def print_standings(names: Sequence[str], race: Race, results: Sequence[Result]) -> None:
+    """Places and times include the penalties."""
+    rows = []
+    for name, entry, result in sorted(zip(names, race.grid, results, strict=True), key=lambda row: row[2].position):
+        time = result.time + (result.penalty or 0) if result.laps else None
+        laps = (len(result.laps), time, result.penalty or None, result.best_lap)
+        rows.append((result.position, name, entry.car, *laps, result.damage, result.outcome))
+    print_table(["Place", "Driver", "Car", "Laps", "Time", "Penalty", "Best lap", "Damage", "Result"], rows)
 
 
 def print_summaries(summaries: list[dict[str, Any]]) -> None:

@@ -9,11 +9,12 @@ from racer.cli.results import print_standings
 from racer.cli.terminal import check_writable, notes, parse
 from racer.driving.recording import Recording, describe
 from sim_bridge.errors import RacerError, require
+from sim_bridge.garage import CAMERA_VIEW
 from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import Robot, find_car, find_track
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.process import Event
-from sim_bridge.torcs.race import MOST_SCR_CARS, Race, ScrCar, line_up
+from sim_bridge.torcs.race import MOST_LAPS, MOST_SCR_CARS, Race, ScrCar, line_up
 from sim_bridge.torcs.race_file import read_race
 from sim_bridge.torcs.server import LOOPBACK, Server
 from sim_bridge.torcs.view import View, has_display
@@ -23,28 +24,35 @@ PATCHED_SPELLINGS = {
     "-nodamage": "--no-damage",
     "-nolaptime": "--no-lap-time",
     "-noisy": "--noisy",
+    "-vision": "--vision",
     "-r": "--race",
 }
+SCR_PORT, VTORCS_PORT = 3001, 3101
+PATCHED_TIMEOUT_MS = 10
 
 
 @dataclass(frozen=True)
 class Options:
-    """Run stock TORCS as an SCR server. The patched one's -nofuel, -nodamage, -nolaptime, -noisy, -r and -t work."""
+    """Run stock TORCS as an SCR server. The flags -nofuel, -nodamage, -nolaptime, -noisy, -vision, -r and -t work."""
 
     race: Path | None = None
-    """A TORCS race file, in place of --track, --cars and --opponents. Its first session is run."""
+    """A TORCS race file, in place of --track, --cars and --opponents. Its first race or practice is run."""
     track: str = ""
     """The track; g-track-1 if none is named."""
     laps: int | None = None
-    """Laps; by default the race file's, or 3."""
+    """Laps; by default the race file's, or 3; with --vtorcs there is no end."""
     car: str = "car1-trb1"
     """The car that clients drive."""
     cars: int = 1
     """SCR cars, up to ten, on consecutive ports."""
     opponents: tuple[str, ...] = ()
     """Built-in robots by name."""
-    port: int = 3001
-    """The first car's UDP port; 0 takes free ones."""
+    vtorcs: bool = False
+    """Stand in for gym_torcs's TORCS: port 3101, a state every 0.2 s, no countdown, fuel use or lap time limit."""
+    vision: bool = False
+    """As --vtorcs, with a 64 x 64 picture from the first car in each state."""
+    port: int | None = None
+    """The first car's UDP port, by default 3001; 0 takes free ones."""
     host: str = LOOPBACK
     """The address to listen on; 0.0.0.0 lets in other machines."""
     timeout_ms: float = 1000
@@ -85,25 +93,36 @@ def _race(options: Options) -> Race:
     else:
         require(1 <= options.cars <= MOST_SCR_CARS, "--cars", options.cars, f"from 1 to {MOST_SCR_CARS}")
         ours = [ScrCar(car, slot, name="scr_server") for slot in range(options.cars)]
-        race = Race(find_track(options.track or "g-track-1"), line_up(ours, options.opponents, car), 3)
+        grid = line_up(ours, options.opponents, car)
+        race = Race(find_track(options.track or "g-track-1"), grid, MOST_LAPS if options.vtorcs else 3)
     rules: dict[str, Any] = {
-        "use_fuel": not options.no_fuel,
+        "use_fuel": not (options.no_fuel or options.vtorcs),
         "count_damage": not options.no_damage,
-        "lap_limit": not options.no_lap_time,
+        "lap_limit": not (options.no_lap_time or options.vtorcs),
     }
     laps = race.laps if options.laps is None else options.laps
     return replace(race, laps=laps, noise_seed=abs(options.seed) if options.noisy else None, **rules)
 
 
-def _tell(event: Event, names: list[str]) -> None:
+def _tell(event: Event, names: list[str], timeout_ms: float) -> None:
     if event["event"] == "lap":
         notes.print(f"{names[event['car']]}: lap in {event['time']:.3f} s{'' if event['valid'] else ' (void)'}")
+    elif event["event"] == "timeout" and timeout_ms > PATCHED_TIMEOUT_MS:
+        notes.print(
+            f"{names[event['car']]} did not reply in {timeout_ms:g} ms. If it skips replies on purpose, each costs "
+            f"that long: --timeout-ms {PATCHED_TIMEOUT_MS} waits only as long as the patched TORCS does."
+        )
+    elif event["event"] == "left":
+        notes.print(f"{names[event['car']]} has left, so its car stops.")
     elif event["event"] == "ready":
         notes.print("Restarted; waiting for the clients to identify again.")
 
 
 def run(arguments: list[str]) -> None:
     options = parse(Options, "serve", _our_spelling(arguments))
+    options = replace(options, vtorcs=options.vtorcs or options.vision)
+    if options.vision and options.window:
+        raise RacerError("--vision takes TORCS's one view for itself, so --window cannot go with it.")
     require(0 <= options.timeout_ms < 1e9, "--timeout-ms", options.timeout_ms, "0 or more")
     require(0 <= options.speed <= 1000, "--speed", options.speed, "from 0 to 1000")
     if options.window and not has_display():
@@ -114,15 +133,22 @@ def run(arguments: list[str]) -> None:
     preflight(race)
     first = next(place for place, car in enumerate(race.grid) if isinstance(car, ScrCar))
     view = View(on_screen=True, followed=first) if options.window else None
+    if options.vision:
+        clients = sum(isinstance(car, ScrCar) for car in race.grid)
+        require(clients == 1, "With --vision, the number of clients", clients, "1, since TORCS has one view")
+        view = replace(CAMERA_VIEW, followed=first)
+    usual_port = VTORCS_PORT if options.vtorcs else SCR_PORT
     speed = options.speed or float(options.window)
     with closing(
         Server(
             race,
-            public=(options.host, options.port),
+            public=(options.host, usual_port if options.port is None else options.port),
             timeout=options.timeout_ms / 1000,
             speed=speed,
             view=view,
             record=bool(options.record),
+            like_vtorcs=options.vtorcs,
+            vision=options.vision,
         )
     ) as server:
         names = [
@@ -136,13 +162,14 @@ def run(arguments: list[str]) -> None:
             while running:
                 running = server.process.running
                 for event in server.process.wait(0.2):
-                    _tell(event, names)
+                    _tell(event, names, options.timeout_ms)
         except KeyboardInterrupt:
             server.process.stop()
-        print_standings(names, server.results())
+        print_standings(names, race, server.results())
         if options.record:
             controls = {str(place): server.tape(place)[1] for place in server.ports}
-            Recording(describe(race), first, server.tape(first)[0], controls, NARROW_ANGLES).save(options.record)
+            states = server.tape(first)[0]
+            Recording(describe(race), first, states, controls, NARROW_ANGLES, options.vtorcs).save(options.record)
         for event in server.process.events:
             if event["event"] == "traffic":
                 print(

@@ -114,6 +114,6 @@ def run(arguments: list[str]) -> None:
     if film:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
     if options.opponents:
-        print_standings([who.name for who in entrants], outcome.results)
+        print_standings([who.name for who in entrants], event.race, outcome.results)
     with robots_beside(event, outcome.result.outcome == "finished") as robot_lap:  # afterwards, for a smooth picture
         print_summaries([race_summary(event, outcome, robot_lap())])

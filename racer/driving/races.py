@@ -1,5 +1,6 @@
 """Runs races over UDP: in the local engine, or on another's server."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
@@ -15,6 +16,7 @@ from sim_bridge.telemetry import Array, Telemetry, make_controls
 from sim_bridge.torcs.server import LOOPBACK, Lap, Result, Server
 
 RUN_OUT = 2.5  # seconds; TORCS's console drives on for up to 2 after the flag
+GRID_PATIENCE = 60.0  # seconds for the race's other clients to arrive
 Observer = Callable[[Telemetry, Array], None]  # called after each reply has gone out; it must be quick
 
 
@@ -59,6 +61,21 @@ def race_locally(
     return server.results()
 
 
+def _run_out(client: ScrClient, pilot: Pilot) -> None:
+    """Alone, leaving restarts the server, so it first gets the time to end a race of this length by itself.
+    Among other cars we stay to the end: a restart would wipe their race, and a parked car is in their way."""
+    while client.racing and (state := client.receive()) is not None and state.lap_time < RUN_OUT:
+        client.send(pilot(state))
+    if client.racing and client.has_company:
+        assert state
+        client.send(pilot(state))
+        logging.getLogger("racer").warning(
+            "Our laps are done, but other cars are in this race. Driving on until it ends; Ctrl-C leaves sooner."
+        )
+        while (state := client.receive()) is not None:
+            client.send(pilot(state))
+
+
 def race_remotely(link: Link, pilot: Pilot, laps: int, observers: Sequence[Observer] = ()) -> Result:
     """Drives until the laps are done or the server ends the race. Times are the server's own lastLapTime."""
     times: list[float] = []
@@ -68,20 +85,19 @@ def race_remotely(link: Link, pilot: Pilot, laps: int, observers: Sequence[Obser
             link.launch()
             link.join()
             assert link.client
-            while len(times) < laps and (state := link.client.receive()) is not None:
+            while len(times) < laps and (state := link.client.receive(0 if last else GRID_PATIENCE)) is not None:
                 link.client.send(controls := pilot(state))
                 if state.laps > len(times):
                     times.append(round(float(state.last_lap_time), 3))
                 last, top_speed = state, max(top_speed, float(state.speed_x))
                 for observe in observers:
                     observe(state, controls)
-            # Leaving restarts the server, so first give it the time to end a race of this length by itself.
-            while link.client.racing and (state := link.client.receive()) is not None and state.lap_time < RUN_OUT:
-                link.client.send(pilot(state))
         except TorcsFault as fault:
             raise link.explain(fault) from None
         # A server that ends the race just after the line has run its distance; elsewhere it has dropped the car.
         at_the_flag = bool(times) and last is not None and last.lap_time < RUN_OUT
         outcome = "finished" if len(times) >= laps or at_the_flag else "ended by the server"
+        with suppress(TorcsFault):  # our own race is run
+            _run_out(link.client, pilot)
     damage, position = (0, 0) if last is None else (int(last.damage), int(np.nan_to_num(last.position)))
     return Result(tuple(Lap(time, None) for time in times), outcome, damage, round(top_speed, 1), position)

@@ -46,6 +46,7 @@ bool update_logbook(Logbook *logbook, const Car *car)
     }
     logbook->fouls += logbook->lap_valid && !car->lap_valid;
     logbook->lap_valid = car->lap_valid;
+    logbook->took_flag |= car->state & CAR_FINISHED && !(car->state & (CAR_REMOVED | CAR_ELIMINATED));
     logbook->lap = car->lap;
     return ended;
 }
@@ -66,10 +67,10 @@ void announce_foul(const Car *car)
 
 void announce_result(const Logbook *logbook, const Car *car)
 {
-    const char *outcome = car->state & CAR_ELIMINATED ? "eliminated"
+    const char *outcome = logbook->took_flag ? "finished" /* whatever has befallen it since */
+        : car->state & CAR_ELIMINATED                 ? "eliminated"
         : car->state & CAR_BROKEN                     ? "wrecked"
         : car->state & CAR_REMOVED                    ? "out of fuel"
-        : car->state & CAR_FINISHED                   ? "finished"
                                                       : "stopped";
     announce("\"event\":\"result\",\"car\":%d,\"outcome\":\"%s\",\"position\":%d,\"damage\":%d,"
              "\"top_speed\":%.1f,\"penalty\":%.4f",

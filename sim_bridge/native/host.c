@@ -100,9 +100,8 @@ static bool run_race(void)
             if (engine->situation->state == RACE_ENDED) break;
             stride_start = clock;
         }
-        bool due = robots_due();
-        present(due);
-        if (due && (restart = exchange(logbooks))) break;
+        present(robots_due());
+        if (clients_due() && (restart = exchange(logbooks))) break;
         step_race();
         clock += PHYSICS_STEP;
         for (int index = 0; index < cars; index++) {

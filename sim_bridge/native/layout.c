@@ -1,8 +1,11 @@
 /* Refuses a TORCS whose structures are not where torcs.h says, such as one with the SCR patch. */
 #include <dlfcn.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include "module.h"
+
+enum { BLOCK_HEADER = 16, MOST_PADDING = 40 }; /* bytes, of glibc's allocator */
 
 void *physics_symbol(const char *name)
 {
@@ -21,8 +24,9 @@ Body *bodies(void) { return *(Body **)physics_symbol("SimCarTable"); }
 
 static bool holds(void *block, size_t bytes)
 {
-    size_t room = malloc_usable_size(block);
-    return room >= bytes && room < bytes + 40; /* the allocator rounds up by less than this */
+    size_t room = malloc_usable_size(block), page = (size_t)sysconf(_SC_PAGESIZE);
+    bool whole_pages = (room + BLOCK_HEADER) % page == 0; /* as a large block gets them */
+    return room >= bytes && room < bytes + MOST_PADDING + (whole_pages ? page : 0);
 }
 
 void check_layout(void)

@@ -22,7 +22,7 @@ typedef struct {
 /* What must be remembered about a car from one physics step to the next. */
 typedef struct {
     int lap, fouls, forgiven_damage;
-    bool lap_valid, last_lap_valid;
+    bool lap_valid, last_lap_valid, took_flag;
     float raced, from_start;
     double sensed_at;
 } Logbook;
@@ -64,6 +64,7 @@ void sense_opponents(Telemetry *, const Car *);
 /* server.c */
 void open_seats(void);
 void await_clients(void);
+bool clients_due(void);
 bool exchange(Logbook logbooks[]);
 void dismiss_clients(const char *message);
 
@@ -74,5 +75,6 @@ void serve_batch(void);
 bool open_view(void);
 void adopt_view(void);
 void poll_view(void);
+const unsigned char *draw_frame(size_t *size);
 void send_frame(void);
 void present(bool on_tick);

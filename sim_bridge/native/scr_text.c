@@ -60,7 +60,7 @@ RequestKind parse_request(const char *datagram, size_t size, Request *request)
     if (size > LONGEST_REQUEST) return GARBLED;
     memcpy(text, datagram, size);
     text[size] = '\0';
-    if (strncmp(text, "SCR", 3) == 0) {
+    if (strncmp(text, "SCR", 3) == 0 || strstr(text, "(init")) { /* clients put any id before the angles */
         read_angles(text, request->angles);
         return INIT;
     }

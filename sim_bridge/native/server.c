@@ -1,22 +1,28 @@
 /* The SCR server. The parent binds one UDP socket per seat and hands them over. */
 #include <limits.h>
 #include <math.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "module.h"
 
-#define MOST_SEATS 10
+#define MOST_SEATS 11   /* ten clients, and a robot that is watched */
 #define MOST_QUEUED 256 /* read per tick, so that a flood cannot stop the race */
+#define VTORCS_TICK 0.2
+#define PICTURE_VALUES (64 * 64 * 3)
+#define LONGEST_STATE (4096 + 4 * PICTURE_VALUES)
 
 typedef struct {
     int car, socket;
     struct sockaddr_storage client;
     socklen_t client_size;
     bool identified, answered, restart;
+    bool gone; /* its client's port has closed */
     float angles[RAYS];
     Request controls;
     double focus_ready_at;
@@ -28,7 +34,8 @@ typedef struct {
 static Seat seats[MOST_SEATS];
 static int seat_count;
 static double timeout; /* seconds; 0 waits for ever */
-static bool own_client, recording;
+static bool own_client, recording, like_vtorcs, with_picture;
+static double next_tick_at; /* like vtorcs only */
 
 #define EACH(seat) for (Seat *seat = seats; seat < seats + seat_count; seat++)
 
@@ -40,10 +47,53 @@ void open_seats(void)
     timeout = setting("TIMEOUT", 0);
     own_client = setting("OWN_CLIENT", 0) != 0;
     recording = setting("RECORD", 0) != 0;
+    like_vtorcs = setting("VTORCS", 0) != 0;
+    with_picture = setting("VISION", 0) != 0;
+    /* gym_torcs clears the way for its own fork with `pkill torcs`, which must not end the stand-in. */
+    if (like_vtorcs) prctl(PR_SET_NAME, "racer-engine");
+    if (!own_client)
+        EACH(seat) setsockopt(seat->socket, IPPROTO_IP, IP_RECVERR, &(int){1}, sizeof(int));
+}
+
+/* Whether the clients are to get a state before the next physics step. */
+bool clients_due(void)
+{
+    if (!like_vtorcs) return robots_due();
+    bool due = engine->situation->state != RACE_COUNTDOWN && engine->situation->time > next_tick_at - PHYSICS_STEP / 2;
+    if (due) next_tick_at += VTORCS_TICK;
+    return due;
+}
+
+static bool is_client(const Seat *seat, const struct sockaddr_storage *address, socklen_t size)
+{
+    return seat->identified && size == seat->client_size && memcmp(address, &seat->client, size) == 0;
+}
+
+/* The system queues each datagram that met a closed port, and fails other calls until it is taken. */
+static void notice_departure(Seat *seat)
+{
+    if (own_client) return;
+    struct sockaddr_storage address;
+    for (;;) {
+        struct msghdr returned = {.msg_name = &address, .msg_namelen = sizeof address};
+        if (recvmsg(seat->socket, &returned, MSG_ERRQUEUE | MSG_DONTWAIT) < 0) return;
+        if (seat->gone || !is_client(seat, &address, returned.msg_namelen)) continue;
+        seat->gone = true;
+        seat->controls = (Request){.brake = 1, .focus = NO_FOCUS};
+        announce("\"event\":\"left\",\"car\":%d", seat->car);
+    }
+}
+
+static bool anyone_present(void)
+{
+    EACH(seat)
+        if (seat->identified && !seat->gone) return true;
+    return false;
 }
 
 static void tell(Seat *seat, const char *text)
 {
+    notice_departure(seat);
     sendto(seat->socket, text, strlen(text) + 1, MSG_DONTWAIT, (struct sockaddr *)&seat->client, seat->client_size);
 }
 
@@ -53,14 +103,18 @@ static bool receive(Seat *seat)
     char datagram[LONGEST_REQUEST + 1];
     struct sockaddr_storage sender;
     socklen_t sender_size = sizeof sender;
+    notice_departure(seat);
     ssize_t size = recvfrom(seat->socket, datagram, sizeof datagram, MSG_DONTWAIT, (struct sockaddr *)&sender, &sender_size);
     if (size < 0) return false;
-    if (seat->identified && (sender_size != seat->client_size || memcmp(&sender, &seat->client, sender_size))) {
-        seat->foreign++;
-        return true;
-    }
     Request request;
     RequestKind kind = parse_request(datagram, (size_t)size, &request);
+    if (seat->identified && !is_client(seat, &sender, sender_size)) {
+        /* A race that all its clients have left starts afresh for the next, which will greet again. */
+        if (kind == INIT && !anyone_present()) seat->restart = seat->answered = true;
+        else seat->foreign++;
+        return true;
+    }
+    seat->gone = false;
     if (kind == GARBLED) {
         seat->garbled++;
     } else if (kind == INIT) { /* a repeated one is confirmed again, and is never taken for a reply */
@@ -79,10 +133,12 @@ static bool receive(Seat *seat)
     return true;
 }
 
-/* Reads from a seat until *done; false if time ran out. */
-static bool wait_for(Seat *seat, const bool *done, double deadline)
+/* A client that has left keeps no other waiting. */
+static bool excused(const Seat *seat) { return seat->gone && anyone_present(); }
+
+static void await_reply(Seat *seat, double deadline)
 {
-    while (!*done && !stopping) {
+    while (!seat->answered && !excused(seat) && !stopping) {
         double left = fmin(deadline - wall_clock(), 0.05);
         struct timespec patience = {0, (long)(fmax(left, 0) * 1e9)};
         struct pollfd readable = {seat->socket, POLLIN, 0};
@@ -90,7 +146,8 @@ static bool wait_for(Seat *seat, const bool *done, double deadline)
         else poll_view();
         if (left <= 0) break;
     }
-    return *done;
+    if (seat->answered || seat->gone || stopping) return;
+    if (seat->timeouts++ == 0) announce("\"event\":\"timeout\",\"car\":%d", seat->car);
 }
 
 void await_clients(void)
@@ -99,7 +156,17 @@ void await_clients(void)
         seat->controls = (Request){.brake = 1};
         seat->focus_ready_at = 0;
         seat->restart = false;
-        wait_for(seat, &seat->identified, INFINITY);
+    }
+    next_tick_at = 0;
+    for (int missing = seat_count; missing && !stopping; poll_view()) { /* they may come in any order */
+        struct pollfd readable[MOST_SEATS];
+        EACH(seat) readable[seat - seats] = (struct pollfd){seat->identified ? -1 : seat->socket, POLLIN, 0};
+        poll(readable, (nfds_t)seat_count, 50);
+        missing = 0;
+        EACH(seat) {
+            if (!seat->identified) receive(seat);
+            missing += !seat->identified;
+        }
     }
 }
 
@@ -111,6 +178,18 @@ static char *put(char *text, const char *name, const double *values, int count)
 }
 
 #define PUT(name, field) end = put(end, name, (const double *)&state.field, (int)(sizeof state.field / sizeof(double)))
+
+static void put_vtorcs_fields(char *end, const Car *car)
+{
+    double total = (double)engine->track->length * (car->lap - 1) + car->from_start;
+    end = put(put(end, "totalDistFromStart", &total, 1), "lap", &(double){car->lap}, 1);
+    size_t size;
+    const unsigned char *pixels = with_picture ? draw_frame(&size) : NULL;
+    if (!pixels || size != PICTURE_VALUES) return;
+    end = stpcpy(end, "(img");
+    for (size_t index = 0; index < size; index++) end += sprintf(end, " %d", pixels[index]);
+    stpcpy(end, ")");
+}
 
 static void send_state(Seat *seat, const Car *car, Logbook *logbook)
 {
@@ -124,7 +203,7 @@ static void send_state(Seat *seat, const Car *car, Logbook *logbook)
     sense_focus(&state, car, focused ? seat->controls.focus : NO_FOCUS);
     if (focused) seat->focus_ready_at = (float)(race_time + 1);
 
-    char text[4096], *end = text;
+    char text[LONGEST_STATE], *end = text;
     PUT("angle", angle); PUT("curLapTime", lap_time); PUT("damage", damage);
     PUT("distFromStart", from_start); PUT("distRaced", raced); PUT("fuel", fuel); PUT("gear", gear);
     PUT("lastLapTime", last_lap_time); PUT("opponents", opponents); PUT("racePos", position);
@@ -138,6 +217,7 @@ static void send_state(Seat *seat, const Car *car, Logbook *logbook)
         const Pedals *used = &car->pedals;
         if (!is_ours(car)) put(end, "robotControls", (double[]){used->accel, used->brake, used->gear, used->steer, used->clutch}, 5);
     }
+    if (like_vtorcs) put_vtorcs_fields(end, car);
     seat->sent = state;
     seat->answered = false;
     tell(seat, text);
@@ -160,7 +240,7 @@ static void record_tick(Seat *seat)
 static void dismiss(Seat *seat, const char *message)
 {
     if (seat->identified) tell(seat, message);
-    seat->identified = false;
+    seat->identified = seat->gone = false;
 }
 
 /* One tick for all seats. Returns whether a client asked for a restart. */
@@ -178,7 +258,7 @@ bool exchange(Logbook logbooks[])
     double deadline = timeout > 0 ? wall_clock() + timeout : INFINITY;
     EACH(seat) {
         if (!seat->identified) continue;
-        if (!wait_for(seat, &seat->answered, deadline) && !stopping) seat->timeouts++;
+        await_reply(seat, deadline);
         if (seat->restart) return true;
         Car *car = &engine->cars[seat->car];
         const Request *asked = &seat->controls;

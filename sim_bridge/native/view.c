@@ -81,18 +81,27 @@ static void write_all(const void *data, size_t size)
         if ((written = write(frame_pipe, data, size)) < 0) stopping = true;
 }
 
-void send_frame(void)
+/* RGB, from the bottom row up. NULL without a window. */
+const unsigned char *draw_frame(size_t *size)
 {
     poll_view();
-    if (!visible || frame_pipe < 0) return;
+    if (!visible) return NULL;
     static unsigned char *pixels;
-    size_t size = (size_t)width * (size_t)height * 3;
-    if (!pixels && !(pixels = malloc(size))) fail("memory");
+    *size = (size_t)width * (size_t)height * 3;
+    if (!pixels && !(pixels = malloc(*size))) fail("memory");
     menus_draw(); /* sets the drawing state that the scene expects, and shows the last picture */
     engine->draw(engine->situation);
     glPixelStorei(GL_PACK_ALIGNMENT, 1);
     glReadBuffer(GL_BACK);
     glReadPixels(0, 0, width, height, GL_RGB, GL_UNSIGNED_BYTE, pixels);
+    return pixels;
+}
+
+void send_frame(void)
+{
+    size_t size;
+    const unsigned char *pixels = draw_frame(&size);
+    if (!pixels || frame_pipe < 0) return;
     const Car *car = &engine->cars[followed];
     write_all(&(FrameHeader){car->lap, car->lap_time, car->last_lap_time, car->local.velocity.x * 3.6}, sizeof(FrameHeader));
     write_all(pixels, size);

@@ -11,6 +11,7 @@ from sim_bridge.telemetry import FOCUS, META, Array, Telemetry, make_controls
 
 LARGEST_DATAGRAM = 65535
 PROBE_GAP = 1.1  # simulated seconds; the focus sensor answers once a second
+NEAR = 150.0  # metres; with no car in sight the sensor reads 200, give or take its noise
 LAP_EDGE = 2.0  # a clock that falls by more than this has started a new lap
 
 
@@ -59,6 +60,7 @@ class ScrClient:
 
     def _begin_race(self) -> None:
         self.racing = False
+        self.has_company = False  # whether another car has shown itself in this race
         self.lag = 0  # ticks by which replies were late, as last measured
         self.tick = 0.0  # the server's, as measured
         self._latest: Telemetry | None = None
@@ -116,6 +118,8 @@ class ScrClient:
             return
         self.misses += self._unread
         self.states += 1
+        if not (self._lock_step or self.has_company):
+            self.has_company = bool(state.position > 1 or (state.opponents < NEAR).any())
         self._latest, self._unread = state, True
 
     def _keep_time(self, before: Telemetry | None, state: Telemetry) -> bool:
@@ -149,9 +153,10 @@ class ScrClient:
                     break
                 self._take(datagram)
 
-    def receive(self) -> Telemetry | None:
-        """The newest state, or None once the server has ended the race."""
-        deadline = time.monotonic() + self._patience
+    def receive(self, patience: float = 0) -> Telemetry | None:
+        """The newest state, or None once the server has ended the race. `patience` may lengthen the wait."""
+        patience = max(patience, self._patience)
+        deadline = time.monotonic() + patience
         gone = False
         while not (self._unread or self._ended):
             try:
@@ -166,7 +171,7 @@ class ScrClient:
             ):
                 self._drain()
                 if not (self._unread or self._ended):
-                    raise self._silence(gone)
+                    raise self._silence(gone, patience)
         if not self._lock_step:
             self._drain()
         if not self._unread:
@@ -175,13 +180,17 @@ class ScrClient:
         self._unread = False
         return self._latest
 
-    def _silence(self, gone: bool) -> TorcsFault:
+    def _silence(self, gone: bool, patience: float) -> TorcsFault:
         self.racing = False
         server = "The server at {}:{}".format(*self.address)
         if gone:
             return TorcsFault(f"{server} closed its port in mid-race: TORCS has ended or crashed.")
+        if self._latest is None:
+            return TorcsFault(
+                f"{server} did not start the race in {patience:g} s. Each of its SCR cars needs a client."
+            )
         return TorcsFault(
-            f"{server} fell silent for {self._patience:g} s. TORCS is paused or hung, or it has eliminated the car "
+            f"{server} fell silent for {patience:g} s. TORCS is paused or hung, or it has eliminated the car "
             "for damage, fuel or a slow lap (see its -nodamage, -nofuel and -nolaptime)."
         )
 

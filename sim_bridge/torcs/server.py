@@ -6,7 +6,7 @@ import socket
 import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,11 @@ class Result:
     penalty: float | None = None  # seconds, for cutting corners
 
     @property
+    def time(self) -> float:
+        """Of the laps that it has completed, without the penalty."""
+        return sum(lap.time for lap in self.laps)
+
+    @property
     def best_lap(self) -> float | None:
         return min((lap.time for lap in self.laps if lap.valid is not False), default=None)
 
@@ -60,6 +65,24 @@ def laps_of(car: int, events: list[Event]) -> tuple[Lap, ...]:
             laps.append(Lap(event["time"], bool(event["valid"]), foul))
             foul = None
     return tuple(laps)
+
+
+def _overtakes_on_penalty(behind: Result, ahead: Result) -> bool:
+    """TORCS's rule: a car that is laps down is taken to have gone on at its average pace."""
+    if not (ahead.penalty and ahead.laps and behind.laps) or "wrecked" in (ahead.outcome, behind.outcome):
+        return False
+    return behind.time * len(ahead.laps) / len(behind.laps) + (behind.penalty or 0) < ahead.time + ahead.penalty
+
+
+def after_penalties(results: list[Result]) -> list[Result]:
+    """The same results, with the places that they have once the time penalties are added."""
+    standings: list[Result] = []
+    for result in sorted(results, key=lambda result: result.position):
+        place = len(standings)
+        while place and _overtakes_on_penalty(result, standings[place - 1]):
+            place -= 1
+        standings.insert(place, result)
+    return [replace(result, position=standings.index(result) + 1) for result in results]
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -92,12 +115,14 @@ class Server:
         view: View | None = None,
         watched: Sequence[int] = (),  # places of robots whose telemetry is sent too
         record: bool = False,  # keeps tapes of the latest race
+        like_vtorcs: bool = False,  # its tick and its fields
+        vision: bool = False,  # like vtorcs: the view, which must be 64 x 64, is sent as `img`
     ) -> None:
         self.race, self.view = race, view
         self.ports: dict[int, int] = {}  # by place on the grid
         self.frame_pipe = -1
         settings: dict[str, object] = {"TIMEOUT": timeout, "SPEED": speed, "OWN_CLIENT": int(public is None)}
-        settings["RECORD"] = int(record)
+        settings |= {"RECORD": int(record), "VTORCS": int(like_vtorcs), "VISION": int(vision)}
         with ExitStack() as handed_over, ExitStack() as kept:
             seats = {}
             for place, car in enumerate(race.grid):
@@ -133,10 +158,11 @@ class Server:
         finals = [event for event in events if event["event"] == "result"]
         if len(finals) < len(self.race.grid):
             raise self.process.fault("gave no result")
-        return [
+        on_the_road = [
             Result(
                 laps_of(final["car"], events),
                 **{key: final[key] for key in ("outcome", "damage", "top_speed", "position", "penalty")},
             )
             for final in finals
         ]
+        return after_penalties(on_the_road)

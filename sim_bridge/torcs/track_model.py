@@ -4,15 +4,27 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs.catalog import Track
 from sim_bridge.torcs.install import Installation
-from sim_bridge.torcs.params import read_params, section, to_text, update, value
+from sim_bridge.torcs.params import parameter, read_params, section, sections, to_text, update, value
+from sim_bridge.torcs.units import number
 from sim_bridge.torcs.view import View, end_process, start_screen
 
 MODEL_PATIENCE = 120.0
+LEAST_STEP, DEFAULT_STEP = 0.5, 4.0  # metres between the model's vertices
 GENERATED = "torcs-racer-model.ac"
+
+
+def _drop_missing_textures(definition: Element, folders: list[Path]) -> None:
+    """Such a surface then looks like asphalt, and not like TORCS's red mark for a missing picture."""
+    present = {picture.stem for folder in folders for picture in folder.iterdir()}
+    for surface in sections(definition, "Surfaces"):
+        texture = parameter(surface, "texture name")
+        if texture is not None and texture.get("val") and Path(texture.attrib["val"]).stem not in present:
+            surface.remove(texture)
 
 
 def provide_model(profile: Path, torcs: Installation, track: Track, environment: Mapping[str, str]) -> None:
@@ -21,6 +33,11 @@ def provide_model(profile: Path, torcs: Installation, track: Track, environment:
     definition = read_params(file)
     if (file.parent / value(section(definition, "Graphic"), "3d description", "track.ac")).is_file():
         return
+    terrain = section(section(definition, "Graphic"), "Terrain Generation")
+    if not number(terrain, "track step", 0) >= LEAST_STEP:  # trackgen has no default, and then overruns its memory
+        update(terrain, {"track step": DEFAULT_STEP})
+    _drop_missing_textures(definition, [file.parent, torcs.data / "data/textures", torcs.data / "data/img"])
+    file.write_text(to_text(definition), "utf-8")
     (output := profile / "trackgen").mkdir()
     command = [torcs.library / "trackgen-bin", "-L", torcs.library, "-o", output]
     command += ["-c", file.parents[1].name, "-n", file.stem]
@@ -42,6 +59,6 @@ def provide_model(profile: Path, torcs: Installation, track: Track, environment:
     model = output / f"{file.stem}.ac"
     if done.returncode or not model.is_file():
         said = (done.stdout + done.stderr).decode(errors="replace").strip()[-300:]
-        raise RacerError(f"The track has no 3D model, and trackgen made none. {advice}\n{said}")
+        raise RacerError(f"The track has no 3D model, and trackgen made none. {advice} {said}".strip())
     model.replace(file.parent / GENERATED)
     file.write_text(to_text(update(definition, {"Graphic": {"3d description": GENERATED}})), "utf-8")
