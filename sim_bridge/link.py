@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -12,15 +13,16 @@ from sim_bridge.notices import warn_once
 from sim_bridge.scr.client import ScrClient, parse_address
 from sim_bridge.scr.codec import FRAME_REQUEST
 from sim_bridge.task.cockpit import CAMERA_SIZE
-from sim_bridge.telemetry import COUNTDOWN_CONTROLS, Array, Telemetry
+from sim_bridge.telemetry import COUNTDOWN_CONTROLS, FOCUS, Array, Telemetry
 from sim_bridge.torcs.foreign import ForeignTorcs
-from sim_bridge.torcs.race import Race
+from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.server import LOOPBACK, Server
 from sim_bridge.torcs.view import View, read_frame
 
 log = logging.getLogger("sim_bridge")
 LAUNCH_PATIENCE = 60.0
 RESTART_PATIENCE = 20.0
+NO_READING = np.full(5, -1.0)
 
 
 def fetch_picture(server: Server, client: ScrClient) -> Array:
@@ -53,7 +55,7 @@ class Link:
         view: View | None = None,
         camera: bool = False,  # add the picture to the telemetry on SENSE
     ) -> None:
-        self._target, self._angles, self._launch, self._patience = target, angles, launch, patience
+        self.target, self._angles, self._launch, self._patience = target, angles, launch, patience
         self._view, self._camera = view, camera
         self.server: Server | None = None
         self._foreign: ForeignTorcs | None = None
@@ -62,28 +64,32 @@ class Link:
         self.race_over = False
         self._order = Order.IDLE
         self._restart_kills_it = False
+        self.focus: float | None = None  # degrees, to ask the focus sensor for with every reply
+        self._focus_reading = NO_READING
 
     @property
     def can_recover(self) -> bool:
         """A server that we cannot relaunch is worth waiting for only if it has worked before."""
-        return isinstance(self._target, Race) or bool(self._launch or (self.client and self.client.states))
+        return isinstance(self.target, Race) or bool(self._launch or (self.client and self.client.states))
 
     def launch(self) -> None:
         """Starts a new TORCS, if it is ours to start."""
-        if isinstance(self._target, Race):
+        if isinstance(self.target, Race):
             self.close()
-            self.server = Server(self._target, view=self._view, speed=float(bool(self._view and self._view.on_screen)))
-            address, process = (LOOPBACK, self.server.ports[0]), self.server.process
+            place = next(place for place, car in enumerate(self.target.grid) if isinstance(car, ScrCar))
+            view = self._view and replace(self._view, followed=place)
+            self.server = Server(self.target, view=view, speed=float(bool(view and view.on_screen)))
+            address, process = (LOOPBACK, self.server.ports[place]), self.server.process
             self.client = ScrClient(
                 address, self._angles, patience=self._patience, lock_step=True, alive=lambda: process.running
             )
         elif self._launch:
             self.close()
-            address = parse_address(self._target)
+            address = parse_address(self.target)
             self._foreign = foreign = ForeignTorcs(self._launch, *address)
             self.client = ScrClient(address, self._angles, patience=self._patience, alive=lambda: foreign.running)
         elif not self.client:
-            self.client = ScrClient(parse_address(self._target), self._angles, patience=self._patience)
+            self.client = ScrClient(parse_address(self.target), self._angles, patience=self._patience)
 
     def explain(self, fault: TorcsFault) -> RacerError:
         """Adds what we know of the process to the client's view of a fault."""
@@ -124,12 +130,22 @@ class Link:
         state = self.client.receive()
         self.race_over = state is None
         self.telemetry = state or self.telemetry
+        if self.focus is not None and self.telemetry.focus[0] >= 0:
+            self._focus_reading = self.telemetry.focus
+
+    def take_focus(self) -> Array:
+        """The reading that has come since the last call. The sensor answers on one tick a second."""
+        reading, self._focus_reading = self._focus_reading, NO_READING
+        return reading
 
     def send(self, commands: Array) -> None:
         assert self.client
         self._order = Order(int(commands[0, 0]))
         if self._order == Order.DRIVE:
-            self.client.send(commands[0, 1:])
+            controls = commands[0, 1:].copy()
+            if self.focus is not None:
+                controls[FOCUS] = self.focus
+            self.client.send(controls)
 
     def receive(self) -> Array:
         try:

@@ -52,7 +52,7 @@ def test_the_public_api():
         racer.load: "source",
         racer.evaluate: "driver track car laps episodes seed noisy connect launch robots late_replies trust",
         racer.ModelEnv: "run max_steps",
-        TorcsEnv: "vision throttle gear_change settings",
+        TorcsEnv: "vision throttle gear_change dialect port settings",
     }
     assert {call: " ".join(inspect.signature(call).parameters) for call in signatures} == signatures
     assert [name for name in gymnasium.registry if name.startswith("sim_bridge/")] == [
