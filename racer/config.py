@@ -284,6 +284,12 @@ class Config:
     def step_seconds(self) -> float:
         return (self.interface.control_period if self.in_torcs else 0.1) * self.net.frame_skip
 
+    @property
+    def trial_variants(self) -> int:
+        """Polish drives a trial's races beside its population, which needs at least four cars."""
+        room = self.loop.cars // len(self.sim.track) - 4
+        return min(self.loop.trial_variants, room) if self.loop.kind == "polish" else self.loop.trial_variants
+
     def resolved(self) -> "Config":
         """With tracks, car and files in their stored spelling. Unknown ones raise."""
         if not self.in_torcs or ((self.sim.connect or self.ray) and not has_engine()):

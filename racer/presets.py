@@ -13,6 +13,7 @@ class Preset:
     method: Values = field(default_factory=dict)  # what makes it this algorithm
     torcs: Values = field(default_factory=dict)  # its tuning for TORCS
     elsewhere: Values = field(default_factory=dict)  # and for other environments
+    recipe: Values = field(default_factory=dict)  # under its tuning for TORCS; a saved driver's own settings outrank it
 
 
 TORCS: Values = {
@@ -41,6 +42,23 @@ TORCS: Values = {
     },
     "noise": {"sigma": [0.35, 0.8], "theta": [5, 3], "spread": 0.8, "final": 0.1},
 }
+# The default recipe, on top of that. docs/algorithms.md gives the reasons.
+RECIPE: Values = {
+    "interface": {"observation": ["motion", "lookahead", "terrain", "limits"]},
+    "episode": {"margin": 0.5, "late_replies": 0.02},
+    "net": {"norm": "layer"},
+    "learner": {
+        "n_step": 4,
+        "rate": 4e-3,
+        "actor_rate": 1.3e-3,
+        "huber_delta": 0.15,
+        "smoothness": 0.05,
+        "averaging": 0.02,
+        "crash_setback": 2.5,
+    },
+    "noise": {"sigma": [0.2, 0.5]},
+    "loop": {"cars": 64, "trial_laps": 2, "trial_variants": 5},
+}
 ELSEWHERE: Values = {
     "learner": {
         "gamma": 0.98,
@@ -56,7 +74,7 @@ ELSEWHERE: Values = {
 }
 # One car in the whole race engine: fewer steps per second, so more is learned from each.
 OVER_UDP: Values = {
-    "episode": {"random_starts": 0, "retries": 0, "time_limit": 120},
+    "episode": {"random_starts": 0, "retries": 0, "time_limit": 120, "late_replies": 0},
     "sim": {"relaunch_every": 100},
     "loop": {"cars": 1, "round_steps": 32, "updates_per_step": 0.5, "trial_laps": 1, "trial_every": 4000},
 }
@@ -119,13 +137,14 @@ _PPO_ELSEWHERE: Values = {
 }
 
 PRESETS = {
-    "fast": Preset("TD3 on a batch of cars with a map of the road ahead, tuned for wall-clock time"),
-    "td3": Preset("The same as fast"),
+    "fast": Preset("TD3 on a batch of cars with a map of the road ahead, tuned for wall-clock time", recipe=RECIPE),
+    "td3": Preset("The same as fast", recipe=RECIPE),
     "ddpg": Preset(
         "fast with one critic, no target smoothing and no delay",
         _DDPG,
         {"learner": {"tau": 0.025}},
         {"learner": {"tau": 0.005}},
+        RECIPE,
     ),
     "classic": Preset(
         "The textbook set-up: DDPG over UDP on 29 numbers, steering and throttle",
@@ -153,8 +172,8 @@ PRESETS = {
             "loop": {"learning_starts": 200, "updates_per_step": 1, "trial_every": 2000},
         },
     ),
-    "sensors": Preset("fast without a map, for any track", torcs=SENSORS_ONLY),
-    "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}),
+    "sensors": Preset("fast without a map, for any track", torcs=SENSORS_ONLY, recipe=RECIPE),
+    "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}, recipe=RECIPE),
     "dqn": Preset("DQN on 21 pairs of steering and pedal", _DQN, _DQN_TORCS, _DQN_ELSEWHERE),
     "double-dqn": Preset(
         "dqn with double Q-learning", merged(_DQN, {"learner": {"double": True}}), _DQN_TORCS, _DQN_ELSEWHERE
@@ -173,7 +192,7 @@ PRESETS = {
         merged(_PPO_ELSEWHERE, {"loop": {"round_steps": 8}, "learner": {"gamma": 0.98}}),
     ),
     "pixels": Preset(
-        "fast with a top-down picture of the road, through a CNN, in place of the map's numbers",
+        "TD3 with a top-down picture of the road, through a CNN, in place of the map's numbers",
         torcs={
             "interface": {"observation": ["topdown", "motion"]},
             "replay": {"capacity": 60_000},
@@ -213,6 +232,7 @@ PRESETS = {
     ),
     "polish": Preset(
         "Evolves the driver of --start-from on its lap time, for the last tenths of a second",
-        {"loop": {"kind": "polish", "cars": 64}},
+        {"loop": {"kind": "polish", "cars": 64}, "learner": {"averaging": 0}},
+        recipe=RECIPE,
     ),
 }

@@ -58,7 +58,7 @@ class Collector:
             shapes = replace(world.shapes, previous_steering=_steering_input(world.env, world.shapes))
             self.findings = Findings(shapes, world.env.garage.car, tuple(dict.fromkeys(world.env.garage.maps)))
             if config.racing:
-                self._race_trials = RaceTrials(world.env, config.loop)
+                self._race_trials = RaceTrials(world.env, config)
         self._returns, self._lengths = np.zeros(cars), np.zeros(cars, int)
         self._observation = self._first_observation = np.zeros((cars, world.shapes.inputs), np.float32)
         self._first_action = np.zeros((cars, world.shapes.actions), np.float32)
@@ -69,7 +69,8 @@ class Collector:
 
     def _make_adder(self) -> NStepAdder | HindsightAdder:
         config, world = self._config, self._world
-        if config.racing and config.learner.crash_setback:
+        # Dyna's model must see what really follows a step.
+        if config.racing and config.learner.crash_setback and config.loop.kind != "dyna":
             setback = max(1, round(config.learner.crash_setback / config.step_seconds))
             return SetbackAdder(world.shapes, world.size, config.learner.n_step, config.learner.gamma, setback)
         if config.replay.hindsight == "none":
@@ -198,7 +199,7 @@ class Collector:
             verdicts |= {trial.policy: trial for trial in self._step_trials(trials)}
         harvest.scores = [verdicts[rival].score if rival in verdicts else NO_VERDICT for rival in order.rivals]
         # Where trials are varied, only the first rival has had a whole one.
-        tested = order.rivals[:1] if self._config.loop.trial_variants else order.rivals
+        tested = order.rivals[:1] if self._config.trial_variants else order.rivals
         whole_trials = [verdicts[rival] for rival in tested if rival in verdicts]
         harvest.trials, harvest.seen = sorted(whole_trials, key=lambda trial: trial.score)[-1:], np.array(seen)
 

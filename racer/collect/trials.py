@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from racer.collect.messages import Order, Trial
-from racer.config import Looping
+from racer.config import Config
 from racer.driving.policy import Policy
 from racer.driving.world import World, play
 from sim_bridge.telemetry import Array
@@ -67,16 +67,16 @@ class RaceTrials:
     """Some cars of the training batch drive the trials, so these cost no extra stepping. They see the same
     numbers as in a race over UDP, and drive the same laps."""
 
-    def __init__(self, env: TorcsVectorEnv, settings: Looping) -> None:
-        self._env, self._laps = env, settings.trial_laps
+    def __init__(self, env: TorcsVectorEnv, config: Config) -> None:
+        self._env, self._laps = env, config.loop.trial_laps
         self._track_of_car = env.garage.track_of_car
-        self._cars_per_track = np.bincount(self._track_of_car)
-        self._room = np.maximum(1, TRIAL_CARS_SHARE * self._cars_per_track).astype(int)
-        variants = 0 if env.garage.over_udp else settings.trial_variants
+        self._room = np.maximum(1, TRIAL_CARS_SHARE * np.bincount(self._track_of_car)).astype(int)
+        variants = 0 if env.garage.over_udp else config.trial_variants
         variations = [0.0, *((index + 0.5) / variants for index in range(variants))]
         self._heats = [Heat(track, variation) for track in range(len(self._room)) for variation in variations]
         lap_steps = env.garage.lengths.mean() / TYPICAL_SPEED / env.interface.control_period
-        self._every = settings.trial_every or int((self._laps + variants) * lap_steps * env.num_envs / self._room.min())
+        usual_gap = int((self._laps + variants) * lap_steps * env.num_envs / self._room.min())
+        self._every = config.loop.trial_every or usual_gap
         self._since = self._every // 2
         self._waiting: Candidate | None = None
         self.running: dict[int, Candidate] = {}  # by car

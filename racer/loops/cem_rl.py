@@ -54,7 +54,7 @@ class CemRl(OffPolicy):
             self._become(member)
             population.append(self.learner.policy())
         self._become(self._mean)
-        return replace(super().order(steps), population=tuple(population))
+        return replace(super().order(steps), population=tuple(population), candidate=None)
 
     def learn(self, harvest: Harvest) -> None:
         size, learner = len(self._members), self._td3

@@ -45,7 +45,7 @@ class Polish(Loop):
         """The mean itself first, then mirrored pairs."""
         _, tape = self._actor.forward(self.learner.inputs(self.learner.tensor(observations)))
         hidden = tape.inputs[-1][0].T.cpu().numpy()
-        mean, size = self._layer(), self.config.loop.cars // len(self.config.sim.track)
+        mean, size = self._layer(), self.config.loop.cars // len(self.config.sim.track) - self.config.trial_variants
         noise = self.random.standard_normal((size // 2, *mean.shape))
         noise[:, 1:] *= 2
         steps = self._spread * noise @ whitening(np.column_stack([hidden, np.ones(len(hidden))])).T
@@ -58,7 +58,7 @@ class Polish(Loop):
             for member in self._members.astype(np.float32)
         ]
         rivals = [replace(order.policy, weights=order.policy.weights | layer) for layer in layers]
-        return replace(order, rivals=tuple(rivals))
+        return replace(order, rivals=tuple(rivals), candidate=None)
 
     def learn(self, harvest: Harvest) -> None:
         if len(self._members) > 1:
