@@ -12,6 +12,7 @@ from sim_bridge.errors import RacerError, require
 from sim_bridge.fleet import Fleet, Unit
 from sim_bridge.link import Link
 from sim_bridge.simulation import Simulation
+from sim_bridge.task.aids import Aids
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.cockpit import CAMERA_SIZE
 from sim_bridge.task.interface import Interface
@@ -101,7 +102,9 @@ class Garage:
                 camera = "camera" in self._interface.observation
                 engine: Batch | Link = Link(race, angles, patience=simulation.patience, view=self._view, camera=camera)
             else:
-                engine = Batch(race, end - first, angles, simulation.patience)
+                engine = Batch(
+                    race, end - first, angles, Aids(self._interface, self.car, 1).packed(), simulation.patience
+                )
             units.append(Unit(engine, slice(first, end)))
         return Fleet(units, simulation.relaunch_every)
 

@@ -9,7 +9,7 @@ from gymnasium import Space, spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from sim_bridge.batch import COMMAND_WIDTH, Order
+from sim_bridge.batch import COMMAND_WIDTH, Batch, Order
 from sim_bridge.errors import RacerError, require
 from sim_bridge.garage import Garage
 from sim_bridge.link import Link
@@ -195,8 +195,23 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self._replied |= cars
         return self._controls_in_force
 
-    def _drive(self, cars: Array) -> Array:
+    def _drive_batch(self, cars: Array) -> Array:
         """Holds the actions for one control period, and returns the simulated seconds that passed."""
+        fleet, cockpit, commands = self.fleet, self.cockpit, self._commands
+        commands[:, 0], commands[:, 1:4] = Order.HOLD * cars, cockpit.wished
+        commands[:, 4] = self.interface.control_period
+        commands[:, 5] = np.nan if cockpit.manual_gear is None else cockpit.manual_gear
+        commands[:, 6], commands[:, 7] = self._late_shares, self.np_random.random(self.num_envs)
+        fleet.obey(commands)
+        held, cars = np.zeros((self.num_envs, 2)), cars & ~fleet.lost
+        for unit in fleet.units:
+            if unit.working and isinstance(unit.engine, Batch):
+                held[unit.cars] = unit.engine.held
+        cockpit.advanced_elsewhere(cars, held[:, 1])
+        return np.where(cars, held[:, 0], 0)
+
+    def _drive_over_udp(self, cars: Array) -> Array:
+        """The same, tick by tick."""
         fleet, telemetry, commands = self.fleet, self.telemetry, self._commands
         seconds = np.zeros(self.num_envs)
         while cars.any():
@@ -226,7 +241,8 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         before, steering = after.copy(), self.cockpit.wished[:, 0]
         self.cockpit.command(actions)
         swerve = self.cockpit.wished[:, 0] - steering
-        seconds = self._drive(driving & ~(fleet.lost | fleet.dismissed))
+        drive = self._drive_over_udp if self.garage.over_udp else self._drive_batch
+        seconds = drive(driving & ~(fleet.lost | fleet.dismissed))
         if restarting.any():
             self._start(restarting, Races(*np.zeros((3, self.num_envs))))
             before.data[restarting] = after.data[restarting]

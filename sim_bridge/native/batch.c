@@ -7,18 +7,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "aids.h"
 #include "module.h"
 
 #define TICKS_BETWEEN_BOOKMARKS 75
 
 /* The order of Order in batch.py. */
-enum { IDLE, DRIVE, SENSE, GRID, PLACE, REWIND, BARE_PHYSICS };
+enum { IDLE, DRIVE, SENSE, GRID, PLACE, REWIND, BARE_PHYSICS, HOLD };
 
 typedef struct {
     double order;
     union {
-        struct { double accel, brake, gear, steer, clutch, focus, meta; } controls;
         struct { double from_start, track_position, angle, speed, fuel, clock; } start;
+        struct { Wishes wished; double period, manual_gear, late_share, seed; } hold;
+        struct { double seconds, angle_rate; } held; /* the answer to HOLD */
     };
 } Command;
 
@@ -36,11 +38,13 @@ typedef struct {
 typedef struct {
     Copy now, bookmarks[2];
     int ticks;
+    Pedals in_force; /* while replies are late */
 } Slot;
 
 static Body *body;
 static Copy grid;
 static float angles[RAYS];
+static Aids aids;
 static struct {
     void (*select)(void *), (*load_matrix)(const float *), (*proceed)(void);
 } collisions;
@@ -122,10 +126,48 @@ static void set_down(Copy *copy, const Command *command)
     open_logbook(&copy->logbook, car);
 }
 
-static void obey(const Command *command, Slot *slot, Telemetry *out)
+/* Keeps the last two of the moments that REWIND goes back to. `loaded` means that the car is in the engine. */
+static void count_tick(Slot *slot, bool loaded)
+{
+    if (slot->ticks % TICKS_BETWEEN_BOOKMARKS == 0) {
+        if (loaded) store(&slot->now);
+        slot->bookmarks[0] = slot->ticks ? slot->bookmarks[1] : slot->now;
+        slot->bookmarks[1] = slot->now;
+    }
+    slot->ticks++;
+}
+
+/* A whole control period, as TorcsVectorEnv drives it over UDP with Cockpit.advance. */
+static void hold(Command *command, Slot *slot, Telemetry *state)
+{
+    Copy *copy = &slot->now;
+    uint64_t seed = (uint64_t)(command->hold.seed * 0x1p48);
+    unsigned short random[3] = {(unsigned short)seed, (unsigned short)(seed >> 16), (unsigned short)(seed >> 32)};
+    double seconds = 0, previous_angle;
+    load(copy);
+    do {
+        bool late = slot->ticks > 1 && erand48(random) < command->hold.late_share;
+        if (!late) slot->in_force = aided(&aids, state, command->hold.wished);
+        if (!late && !isnan(command->hold.manual_gear)) slot->in_force.gear = (int)command->hold.manual_gear;
+        previous_angle = state->angle;
+        run_tick(copy, slot->in_force);
+        sense_motion(state, engine->cars, &copy->logbook, engine->situation->time);
+        count_tick(slot, true);
+        seconds += state->tick;
+    } while (seconds + state->tick / 2 < command->hold.period);
+    store(copy);
+    command->held.seconds = seconds;
+    command->held.angle_rate = (state->angle - previous_angle) / state->tick;
+}
+
+static void obey(Command *command, Slot *slot, Telemetry *out)
 {
     Copy *copy = &slot->now;
     int order = (int)command->order;
+    if (order == HOLD) {
+        hold(command, slot, out);
+        return;
+    }
     if (order == SENSE) {
         sense_ranges(out, &copy->car, angles);
         return;
@@ -135,26 +177,17 @@ static void obey(const Command *command, Slot *slot, Telemetry *out)
         for (int step = 0; step < 100; step++) engine->simulate(engine->situation, PHYSICS_STEP, -1);
         return;
     }
-    if (order != DRIVE) {
-        *copy = order == REWIND ? slot->bookmarks[0] : grid;
-        if (order == GRID && command->start.fuel > 0) copy->car.fuel = copy->body.fuel = (float)command->start.fuel;
-        copy->logbook.sensed_at = -1e9;
-        slot->ticks = 0;
-    }
-    if (order == DRIVE || order == PLACE) {
+    *copy = order == REWIND ? slot->bookmarks[0] : grid;
+    copy->logbook.sensed_at = -1e9;
+    slot->ticks = 0;
+    if (order == GRID && command->start.fuel > 0) copy->car.fuel = copy->body.fuel = (float)command->start.fuel;
+    if (order == PLACE) {
         load(copy);
-        if (order == PLACE) set_down(copy, command);
-        else run_tick(copy, (Pedals){(float)command->controls.steer, (float)command->controls.accel,
-                                     (float)command->controls.brake, (float)command->controls.clutch,
-                                     (int)command->controls.gear});
+        set_down(copy, command);
         store(copy);
     }
     sense_motion(out, &copy->car, &copy->logbook, copy->situation.time);
-    if (slot->ticks % TICKS_BETWEEN_BOOKMARKS == 0) {
-        slot->bookmarks[0] = slot->ticks ? slot->bookmarks[1] : *copy;
-        slot->bookmarks[1] = *copy;
-    }
-    slot->ticks++;
+    count_tick(slot, false);
 }
 
 /* Runs the countdown as a driver does over UDP, and keeps the car as it stands at the green light. */
@@ -175,11 +208,13 @@ void serve_batch(void)
 {
     size_t count = (size_t)setting("BATCH_CARS", 0);
     int line = (int)setting("BATCH_LINE", -1);
-    char *memory = mmap(NULL, RAYS * sizeof(double) + count * (sizeof(Command) + sizeof(Telemetry)),
+    char *memory = mmap(NULL, RAYS * sizeof(double) + sizeof aids + count * (sizeof(Command) + sizeof(Telemetry)),
                         PROT_READ | PROT_WRITE, MAP_SHARED, (int)setting("BATCH_MEMORY", -1), 0);
     Slot *slots = calloc(count, sizeof *slots);
     if (memory == MAP_FAILED || !slots) fail("memory");
-    Command *commands = (Command *)((double *)memory + RAYS);
+    Aids *given_aids = (Aids *)((double *)memory + RAYS);
+    aids = *given_aids;
+    Command *commands = (Command *)(given_aids + 1);
     Telemetry *telemetry = (Telemetry *)(commands + count);
     for (int ray = 0; ray < RAYS; ray++) angles[ray] = (float)((double *)memory)[ray];
     collisions.select = physics_symbol("dtSelectObject");

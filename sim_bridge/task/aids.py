@@ -9,6 +9,7 @@ from sim_bridge.telemetry import ACCEL, BRAKE, CLUTCH, GEAR, STEER, Array, Telem
 SHIFT_SPEEDS = np.array([50.0, 80.0, 110.0, 140.0, 170.0])  # km/h, as in gym_torcs
 SHIFT_HYSTERESIS = 0.03
 PHYSICS_STEP = 0.002
+GEAR_SLOTS = 10
 # TORCS passes on all the torque until the clutch is two thirds open, and cuts the throttle during a
 # shift only if the clutch is closed.
 LEAST_CLUTCH, MOST_CLUTCH = 0.02, 0.66
@@ -29,6 +30,21 @@ class Aids:
         top_speeds = car.rev_limit * self._driven_radius / self._ratios[1:]
         self._shift_up = np.array([0.0, *top_speeds[:-1], np.inf])
         self._shift_down = np.array([0.0, -np.inf, *((1 - interface.shift_slip - SHIFT_HYSTERESIS) * top_speeds[:-1])])
+
+    def packed(self) -> Array:
+        """These aids as native/aids.h reads them."""
+        interface, car = self._interface, self._car
+        settings = [
+            getattr(interface, name) for name in ("steering_fade", "crawl_speed", "traction_slip", "brake_slip")
+        ]
+        settings += [interface.shift_slip, interface.gearbox == "speed", interface.clutch]
+        wheels = [*self._driven, self._driven_radius, sum(car.wheel_radii) / 8]
+        engine = [car.free_acceleration * PHYSICS_STEP, car.peak_torque_revs, len(car.ratios)]
+        tables = [
+            np.pad(table, (0, GEAR_SLOTS - len(table)), constant_values=np.inf)
+            for table in (self._ratios, self._shift_up, self._shift_down, SHIFT_SPEEDS)
+        ]
+        return np.concatenate([settings, wheels, engine, *tables])
 
     def controls(self, telemetry: Telemetry, wished: Array, manual_gear: Array | None = None) -> Array:
         """The returned array is reused by the next call."""

@@ -65,6 +65,10 @@ class Cockpit:
         self._held += tick * cars
         return cars & (self._held + tick / 2 < self.interface.control_period)
 
+    def advanced_elsewhere(self, cars: Array, angle_rate: Array) -> None:
+        """In place of `advance`, where the batch has driven the whole control period."""
+        np.copyto(self._angle_rate, angle_rate, where=cars)
+
     def _motion(self, telemetry: Telemetry) -> Array:
         speed = telemetry.speed_x[:, None] / 3.6
         slip = (telemetry.wheel_spin * self._radii - speed) / np.maximum(speed, 10)
