@@ -37,6 +37,8 @@ def _without_comments(content: bytes) -> bytes:
 
 
 def parse_params(content: bytes, label: str, includes: Includes | None = None) -> Element:
+    if not content.strip():
+        raise RacerError(f"{label} is empty.")
     top = Element("file")
     open_elements, parsers = [top], [expat.ParserCreate()]
 
