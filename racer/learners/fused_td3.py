@@ -1,6 +1,7 @@
 """Td3 with its gradient steps done by racer/native, on the same tensors. It is chosen wherever it applies."""
 
 import ctypes
+import math
 from ctypes import POINTER, Structure, byref, c_double, c_float, c_int, c_long, c_void_p
 from functools import cache
 from importlib.util import find_spec
@@ -79,6 +80,7 @@ class FusedTd3(Td3):
             batch_size=settings.batch_size,
             previous_steering=shapes.previous_steering,
             reward_scale=settings.reward_scale,
+            huber_delta=settings.huber_delta or math.inf,
             saturation_cost=settings.saturation_cost,
             smoothness=settings.smoothness,
             targets=self._target_values.data_ptr(),
@@ -111,7 +113,7 @@ class FusedTd3(Td3):
             setattr(update, name, column.data_ptr())
         update.noise, update.errors = noise.data_ptr(), errors.data_ptr()
         update.importance = (self._evenly if weights is None else weights).data_ptr()
-        update.critic.rate, update.huber_delta = settings.rate * self.rate_share, self.huber_delta
+        update.critic.rate = settings.rate * self.rate_share
         self._native.update_critic(byref(update))
         self.metrics["train/critic_loss"] = update.critic_loss
         if self.actor_is_due:

@@ -29,11 +29,6 @@ class Td3(Learner):
     def actor_is_due(self) -> bool:
         return (self.updates + 1) % self.settings.actor_every == 0
 
-    @property
-    def huber_delta(self) -> float:
-        """It shrinks with the step sizes: first the large errors of crashes count, and later the small ones."""
-        return self.settings.huber_delta * self.rate_share**0.5 or math.inf
-
     def smoothing_noise(self, shape: torch.Size) -> Tensor:
         if not self.settings.target_noise:
             return torch.zeros(shape, device=self.device)
@@ -52,7 +47,8 @@ class Td3(Learner):
         targets = self.target_values(batch)
         values, tape = self.critic.forward(_pairs(features, batch.action[None]), training=True)
         errors = values[..., 0] - targets
-        clipped = errors.clamp(-self.huber_delta, self.huber_delta)
+        delta = self.settings.huber_delta or math.inf
+        clipped = errors.clamp(-delta, delta)
         slope = clipped * (2 / batch.size) if weights is None else clipped * weights * (2 / batch.size)
         self.step("critic", self.critic.backward(tape, slope[..., None], inputs=self.inputs.learned))
         self.metrics["train/critic_loss"] = (slope * (errors - clipped / 2)).sum()

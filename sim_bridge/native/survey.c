@@ -33,6 +33,19 @@ static float room(TrackPlace *place, int side, float least_friction)
     return metres;
 }
 
+/* Where cutting the corner voids a lap: 1 on the left, -1 on the right. The pit lane counts as road. */
+static float guarded_side(const Segment *segment)
+{
+    const Track *track = engine->track;
+    if (segment->shape == STRAIGHT) return 0;
+    if (track->pit_kind == PITS_BESIDE_THE_ROAD && track->pit_side == segment->shape) {
+        bool after_entry = segment->id >= track->pit_entry->id, before_exit = segment->id <= track->pit_exit->id;
+        bool spans_the_line = track->pit_entry->id >= track->pit_exit->id;
+        if (spans_the_line ? after_entry || before_exit : after_entry && before_exit) return 0;
+    }
+    return segment->shape == LEFT_TURN ? 1 : -1;
+}
+
 static void write_track(FILE *file)
 {
     int samples = (int)ceil(engine->track->length / SPACING);
@@ -46,7 +59,7 @@ static void write_track(FILE *file)
             x, y, track_height(&middle), track_heading(&middle), width,
             (track_height(&left) - track_height(&right)) / (0.9f * width), friction,
             room(&middle, LEFT_SIDE, GOOD_GRIP * friction), room(&middle, RIGHT_SIDE, GOOD_GRIP * friction),
-            room(&middle, LEFT_SIDE, 0), room(&middle, RIGHT_SIDE, 0),
+            room(&middle, LEFT_SIDE, 0), room(&middle, RIGHT_SIDE, 0), guarded_side(middle.segment),
         };
         fwrite(row, sizeof row, 1, file);
     }

@@ -17,6 +17,7 @@
 enum { RIGHT_TURN = 1, LEFT_TURN = 2, STRAIGHT = 3 };
 enum { RIGHT_SIDE, LEFT_SIDE };
 enum { STYLE_WALL = 2 };
+enum { PITS_BESIDE_THE_ROAD = 1 };
 enum { HUMAN_DRIVER = 1, ROBOT_DRIVER = 2 };
 /* The lowest bit of a car's state is a pit stop, after which it races on. */
 enum { CAR_REMOVED = 0xfe, CAR_FINISHED = 0x100, CAR_BROKEN = 0x200, CAR_ELIMINATED = 0x800 };
@@ -58,6 +59,10 @@ typedef struct {
 typedef union {
     AT(48, int, segments);
     AT(56, float, length);
+    AT(64, int, pit_kind);
+    AT(76, int, pit_side); /* RIGHT_TURN or LEFT_TURN */
+    AT(96, Segment *, pit_entry);
+    AT(120, Segment *, pit_exit);
     AT(144, Segment *, last_segment);
 } Track;
 

@@ -9,7 +9,6 @@ HALF_WIDTH, HALF_LENGTH = 1.0, 2.3  # metres, of a typical car
 CORNER_CUT = 1.3  # metres inside a corner's edge that the car's centre may go: 0.7 car widths
 OPEN_GROUND = 8.0  # metres beside the road; more makes no difference
 FUNNEL = 0.15  # metres sideways per metre along, by which a sudden narrowing is announced
-LEAST_TURN = 1e-5  # radians between samples; less is rounding
 
 
 def _funnelled(room: Array, spacing: float) -> Array:
@@ -22,7 +21,6 @@ def side_limits(track: TrackMap) -> Array:
     """Per sample, the metres from the centre line that the car's centre may go: to the left and the right before
     it touches a wall, then to the left and the right before it cuts a corner."""
     spacing, half_road = track.length / len(track.samples), track.column("width") / 2
-    turn = track.at("heading", track.distances + spacing) - track.at("heading", track.distances)
     walls = [np.minimum(track.column(name) - HALF_WIDTH, OPEN_GROUND) for name in ("wall_left", "wall_right")]
-    corners = [np.where(side * turn > LEAST_TURN, CORNER_CUT, OPEN_GROUND) for side in (1, -1)]
+    corners = [np.where(track.column("guarded_side") == side, CORNER_CUT, OPEN_GROUND) for side in (1, -1)]
     return np.stack([_funnelled(half_road + room, spacing) for room in (*walls, *corners)], 1)

@@ -6,8 +6,9 @@ import numpy as np
 
 from sim_bridge.telemetry import Array
 
-# Metres and radians. Banking is the rise per metre to the left. The last four are distances from the
-# road's edge to the end of the paving and to the first wall.
+# Metres and radians. Banking is the rise per metre to the left. Then come the distances from the road's edge to
+# the end of the paving and to the first wall. The last column, which the maps of version 1 drivers lack, tells
+# where cutting a corner voids the lap: 1 on the left, -1 on the right.
 MAP_COLUMNS = (
     "x",
     "y",
@@ -20,6 +21,7 @@ MAP_COLUMNS = (
     "paved_right",
     "wall_left",
     "wall_right",
+    "guarded_side",
 )
 
 
@@ -31,7 +33,9 @@ class TrackMap:
 
     def matches(self, other: "TrackMap") -> bool:
         """Whether it is the same road, whatever its name. Builds of TORCS round differently."""
-        return self.samples.shape == other.samples.shape and np.allclose(self.samples, other.samples, atol=0.05)
+        road = slice(MAP_COLUMNS.index("guarded_side"))
+        own, others = self.samples[:, road], other.samples[:, road]
+        return own.shape == others.shape and np.allclose(own, others, atol=0.05)
 
     def column(self, name: str) -> Array:
         return self.samples[:, MAP_COLUMNS.index(name)].astype(float)
