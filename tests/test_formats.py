@@ -33,6 +33,21 @@ def test_config_history_and_checkpoint_1(tmp_path):
     assert racer.resume(folder.path, steps=64).steps == 320
 
 
+def test_driver_2():
+    driver = racer.load(SAMPLES / "run-2")
+    observation = np.linspace(-1, 1, driver.policy.shapes.inputs, dtype=np.float32)[None]
+    expected = json.loads((SAMPLES / "driver-2-action.json").read_text())
+    assert driver.policy.act(observation)[0] == pytest.approx(expected, abs=1e-5)
+    assert driver.maps[0].length == pytest.approx(2057.56, abs=0.01)
+
+
+def test_config_history_and_checkpoint_2(tmp_path):
+    folder = RunFolder(shutil.copytree(SAMPLES / "run-2", tmp_path / "run"))
+    assert folder.config().net.hidden == (8, 8) and folder.history()[-1]["steps"] == 256
+    assert load_tree(folder.checkpoint, "checkpoint")["settings"]["loop.cars"] == 4
+    assert racer.resume(folder.path, steps=64).steps == 320
+
+
 def test_recording_1():
     recording = Recording.read(SAMPLES / "race-1.rec")
     assert recording.replay([])[1] == len(recording.states) == 120
