@@ -22,14 +22,17 @@ module = Extension(
     extra_compile_args=[*FLAGS, "-O2", "-D_GNU_SOURCE", "-ffp-contract=off"],
     optional=not STRICT,
 )
-update = Extension(
-    "racer.native.td3_update",
-    sources=["racer/native/td3_update.c"],
-    depends=sorted(glob("racer/native/*.h")),
-    libraries=["m"],
-    extra_compile_args=[*FLAGS, "-O3", "-fno-math-errno", "-fno-wrapv"],
-    optional=not STRICT,
-)
+updates = [
+    Extension(
+        f"racer.native.td3_{instructions}",
+        sources=[f"racer/native/td3_{instructions}.c"],
+        depends=sorted(glob("racer/native/*.h")),
+        libraries=["m"],
+        extra_compile_args=[*FLAGS, "-O3", "-fno-math-errno", "-fno-wrapv"],
+        optional=not STRICT,
+    )
+    for instructions in ("avx2", "avx512")
+]
 
-extensions = [module, update] if platform.machine() == "x86_64" else [module]
+extensions = [module, *updates] if platform.machine() == "x86_64" else [module]
 setup(ext_modules=extensions if sys.platform == "linux" else [])

@@ -44,7 +44,7 @@ TORCS: Values = {
 }
 # The default recipe, on top of that. docs/algorithms.md gives the reasons.
 RECIPE: Values = {
-    "interface": {"observation": ["motion", "lookahead", "terrain", "limits"], "steering_fade": 100},
+    "interface": {"observation": ["motion", "lookahead", "terrain", "limits"], "steering_fade": 80},
     "episode": {"margin": 0.5, "late_replies": 0.02},
     "net": {"norm": "layer"},
     "learner": {
@@ -52,7 +52,7 @@ RECIPE: Values = {
         "rate": 4e-3,
         "actor_rate": 1.3e-3,
         "huber_delta": 0.15,
-        "smoothness": 0.1,
+        "smoothness": 0.07,
         "averaging": 0.02,
         "crash_setback": 2.5,
     },

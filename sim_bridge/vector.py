@@ -163,7 +163,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         else:
             # A crash soon after the start may have been unavoidable, and is not worth repeating.
             crashed = (self._endings > Ending.NONE) & (self._endings < Ending.STALLED) & (self._referee.seconds > 1.6)
-            for car in np.flatnonzero(free):
+            for car in np.flatnonzero(free).tolist():
                 random = self.car_randoms[car]
                 if crashed[car] and random.random() < self.episode.retries:
                     commands[car, 0] = Order.REWIND

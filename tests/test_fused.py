@@ -5,7 +5,7 @@ import torch
 
 from racer.config import Learning, Network
 from racer.driving.policy import Shapes
-from racer.learners.fused_td3 import FusedTd3, can_fuse
+from racer.learners.fused_td3 import FusedTd3, can_fuse, load_library
 from racer.learners.td3 import Td3
 from racer.replay.transitions import Transitions
 
@@ -38,7 +38,9 @@ def random_batch(size, shapes, generator):
         (Shapes(8, 3), {"reward_scale": 0.3, "batch_size": 128}, Network((21,)), True),
     ],
 )
-def test_it_agrees_with_the_plain_learner_step_for_step(shapes, settings, network, prioritised):
+@pytest.mark.parametrize("instructions", ["avx2", "avx512"])
+def test_it_agrees_with_the_plain_learner_step_for_step(shapes, settings, network, prioritised, instructions, monkeypatch):
+    monkeypatch.setattr("racer.learners.fused_td3._library", lambda: load_library(instructions) or load_library("avx2"))
     settings, generator = Learning(**settings, rate=1e-2, actor_rate=2e-2), torch.Generator().manual_seed(1)
     assert can_fuse(shapes, settings, network, "cpu")
     plain, fused = Td3(shapes, settings, network, 0), FusedTd3(shapes, settings, network, 0)

@@ -42,10 +42,9 @@ class _Update(Structure):
     )
 
 
-@cache
-def _library() -> ctypes.CDLL | None:
-    """None where it was not built, or the processor lacks AVX2."""
-    spec = find_spec("racer.native.td3_update")
+def load_library(instructions: str) -> ctypes.CDLL | None:
+    """None where it was not built, or the processor lacks these instructions."""
+    spec = find_spec(f"racer.native.td3_{instructions}")
     if not spec:
         return None
     library = ctypes.CDLL(spec.origin)
@@ -53,6 +52,11 @@ def _library() -> ctypes.CDLL | None:
     for function in (library.scratch_floats, library.update_critic, library.update_actor):
         function.argtypes = [POINTER(_Update)]
     return library if library.supported() else None
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    return load_library("avx512") or load_library("avx2")
 
 
 def can_fuse(shapes: Shapes, settings: Learning, network: Network, device: str) -> bool:

@@ -1,77 +1,81 @@
-/* AVX2 building blocks. A batch is worked through in chunks that stay in the cache. A chunk's values lie
- * as features x samples, so that narrow layers cost no more than their share and layer norm needs no shuffles. */
+/* Vector building blocks, for AVX2 and AVX-512. A batch is worked through in chunks that stay in the cache. A chunk's
+ * values lie as features x samples, so that narrow layers cost no more than their share and layer norm needs no shuffles. */
 #pragma once
 #include <immintrin.h>
 
+#ifdef __AVX512F__
+#define LANES 16
+#define PANEL 4 /* vectors of a product's row that are held in registers */
+#define WIDE(operation) _mm512_##operation##_ps
+#else
 #define LANES 8
-#define PANEL 16            /* columns of a product that are held in registers */
-#define CHUNK 64            /* samples */
-#define ROW (CHUNK + PANEL) /* floats from one feature to the next; a power of two would collide in the cache */
+#define PANEL 2
+#define WIDE(operation) _mm256_##operation##_ps
+#endif
+#define TILE_ROWS 6
+#define CHUNK 64           /* samples */
+#define SKEW 16            /* floats added to a row; rows a power of two apart would collide in the cache */
+#define ROW (CHUNK + SKEW) /* floats from one feature to the next */
 #define NORM_EPSILON 1e-5f
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
 #define AT(pointer) (*(Vector *)(pointer))
 
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4)));
+typedef int Mask __attribute__((vector_size(4 * LANES)));
 typedef struct { const float *at; long row, column; } Strided;
 
-INLINE Vector all(float value) { return _mm256_set1_ps(value); }
-INLINE int padded(int width) { return (width + PANEL - 1) / PANEL * PANEL; }
+INLINE Vector all(float value) { return WIDE(set1)(value); }
+INLINE int padded(int width) { return (width + LANES - 1) / LANES * LANES; }
 
-INLINE void product_tile(int rows, int depth, Strided a, const float *b, long b_row, float *c, long c_row,
+INLINE void product_tile(int rows, int vectors, int depth, Strided a, const float *b, long b_row, float *c, long c_row,
                          const float *bias, int accumulate)
 {
-    Vector left[6], right[6];
-    UNROLLED for (int row = 0; row < rows; row++) {
-        left[row] = accumulate ? AT(c + row * c_row) : all(bias ? bias[row] : 0);
-        right[row] = accumulate ? AT(c + row * c_row + LANES) : left[row];
-    }
-    _Pragma("GCC unroll 2") for (int step = 0; step < depth; step++, a.at += a.column, b += b_row) {
-        Vector b_left = AT(b), b_right = AT(b + LANES);
-        UNROLLED for (int row = 0; row < rows; row++) {
-            Vector factor = all(a.at[row * a.row]);
-            left[row] += factor * b_left;
-            right[row] += factor * b_right;
-        }
-    }
-    UNROLLED for (int row = 0; row < rows; row++) {
-        AT(c + row * c_row) = left[row];
-        AT(c + row * c_row + LANES) = right[row];
-    }
+#define EACH_SUM UNROLLED for (int row = 0; row < rows; row++) UNROLLED for (int v = 0; v < vectors; v++)
+    Vector sums[TILE_ROWS][PANEL];
+    EACH_SUM sums[row][v] = accumulate ? AT(c + row * c_row + v * LANES) : all(bias ? bias[row] : 0);
+    _Pragma("GCC unroll 2") for (int step = 0; step < depth; step++, a.at += a.column, b += b_row)
+        EACH_SUM sums[row][v] += all(a.at[row * a.row]) * AT(b + v * LANES);
+    EACH_SUM AT(c + row * c_row + v * LANES) = sums[row][v];
 }
 
-/* c = a b + bias, or c += a b. `columns` is a multiple of PANEL. */
+/* c = a b + bias, or c += a b. `columns` is a multiple of LANES. */
 INLINE void product(int rows, int columns, int depth, Strided a, const float *b, long b_row, float *c, long c_row,
                     const float *bias, int accumulate)
 {
-#define TILES(height)                                                                                              \
+#define TILES(height, vectors)                                                                                     \
     for (; row + height <= rows; row += height)                                                                    \
-        for (int column = 0; column < columns; column += PANEL)                                                    \
-            product_tile(height, depth, (Strided){a.at + row * a.row, a.row, a.column}, b + column, b_row,         \
-                         c + row * c_row + column, c_row, bias ? bias + row : 0, accumulate)
-    int row = 0;
-    TILES(6);
-    TILES(2);
-    TILES(1);
+        product_tile(height, vectors, depth, (Strided){a.at + row * a.row, a.row, a.column}, b + column, b_row,    \
+                     c + row * c_row + column, c_row, bias ? bias + row : 0, accumulate)
+#define PANELS(vectors)                                                                                            \
+    for (int row = 0; column + (vectors) * LANES <= columns; column += (vectors) * LANES, row = 0) {               \
+        TILES(TILE_ROWS, vectors);                                                                                 \
+        TILES(2, vectors);                                                                                         \
+        TILES(1, vectors);                                                                                         \
+    }
+    int column = 0;
+    PANELS(PANEL)
+    PANELS(PANEL - 1)
+    PANELS(1)
 }
 
-/* Both sizes are rounded up to a multiple of LANES. */
+/* Rows are rounded up to a multiple of 8, and columns to one of 4. */
 static void transpose(int rows, int columns, const float *from, long from_row, float *to, long to_row)
 {
-    for (int row = 0; row < rows; row += LANES)
+    for (int row = 0; row < rows; row += 8)
         for (int column = 0; column < columns; column += 4) {
-            Vector pair[4];
+            __m256 pair[4];
             UNROLLED for (int line = 0; line < 4; line++) {
                 const float *upper = from + (row + line) * from_row + column;
                 pair[line] = _mm256_loadu2_m128(upper + 4 * from_row, upper);
             }
-            Vector low = _mm256_unpacklo_ps(pair[0], pair[1]), next_low = _mm256_unpacklo_ps(pair[2], pair[3]);
-            Vector high = _mm256_unpackhi_ps(pair[0], pair[1]), next_high = _mm256_unpackhi_ps(pair[2], pair[3]);
+            __m256 low = _mm256_unpacklo_ps(pair[0], pair[1]), next_low = _mm256_unpacklo_ps(pair[2], pair[3]);
+            __m256 high = _mm256_unpackhi_ps(pair[0], pair[1]), next_high = _mm256_unpackhi_ps(pair[2], pair[3]);
             float *corner = to + column * to_row + row;
-            AT(corner) = _mm256_shuffle_ps(low, next_low, 0x44);
-            AT(corner + to_row) = _mm256_shuffle_ps(low, next_low, 0xee);
-            AT(corner + 2 * to_row) = _mm256_shuffle_ps(high, next_high, 0x44);
-            AT(corner + 3 * to_row) = _mm256_shuffle_ps(high, next_high, 0xee);
+            _mm256_storeu_ps(corner, _mm256_shuffle_ps(low, next_low, 0x44));
+            _mm256_storeu_ps(corner + to_row, _mm256_shuffle_ps(low, next_low, 0xee));
+            _mm256_storeu_ps(corner + 2 * to_row, _mm256_shuffle_ps(high, next_high, 0x44));
+            _mm256_storeu_ps(corner + 3 * to_row, _mm256_shuffle_ps(high, next_high, 0xee));
         }
 }
 
@@ -89,11 +93,11 @@ static void layer_norm_relu(int width, float *values, float *scale, float *activ
             Vector centred = AT(values + at + v * LANES) - mean[v];
             factor[v] += centred * centred;
         }
-        EACH_VECTOR AT(scale + first + v * LANES) = factor[v] = 1 / _mm256_sqrt_ps(factor[v] / (float)width + NORM_EPSILON);
+        EACH_VECTOR AT(scale + first + v * LANES) = factor[v] = 1 / WIDE(sqrt)(factor[v] / (float)width + NORM_EPSILON);
         for (int at = first; at < width * ROW; at += ROW) EACH_VECTOR {
             Vector normalised = (AT(values + at + v * LANES) - mean[v]) * factor[v];
             AT(values + at + v * LANES) = normalised;
-            AT(active + at + v * LANES) = _mm256_max_ps(all(0), normalised);
+            AT(active + at + v * LANES) = WIDE(max)(all(0), normalised);
         }
     }
 }
@@ -102,12 +106,12 @@ static void relu(int width, const float *values, float *active)
 {
     for (int at = 0; at < width * ROW; at += ROW)
         UNROLLED for (int sample = 0; sample < CHUNK; sample += LANES)
-            AT(active + at + sample) = _mm256_max_ps(all(0), AT(values + at + sample));
+            AT(active + at + sample) = WIDE(max)(all(0), AT(values + at + sample));
 }
 
 INLINE Vector where_positive(Vector values, Vector gradient)
 {
-    return _mm256_and_ps(gradient, _mm256_cmp_ps(values, all(0), _CMP_GT_OQ));
+    return (Vector)((Mask)gradient & (values > 0));
 }
 
 /* The next two turn the gradient at a layer's ReLU into that at its linear output, in place. */
@@ -140,7 +144,11 @@ INLINE float chunk_sum(const float *row)
 {
     Vector sum = AT(row);
     UNROLLED for (int sample = LANES; sample < CHUNK; sample += LANES) sum += AT(row + sample);
+#ifdef __AVX512F__
+    return _mm512_reduce_add_ps(sum);
+#else
     __m128 half = _mm256_castps256_ps128(sum) + _mm256_extractf128_ps(sum, 1);
     half += _mm_movehl_ps(half, half);
     return half[0] + half[1];
+#endif
 }

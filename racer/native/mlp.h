@@ -77,8 +77,8 @@ static void add_gradient(const Network *network, int member, const Pass *pass, i
     for (int layer = 0; layer < network->layers; layer++) {
         int narrow = network->sizes[layer], wide = network->sizes[layer + 1], columns = padded(narrow);
         float *sums = pass->weight_gradients[layer], *biases = network->gradient + biases_at(network, layer, member);
-        transpose(narrow, CHUNK, pass->inputs[layer], ROW, pass->by_sample, columns + PANEL);
-        product(wide, columns, CHUNK, (Strided){pass->gradients[layer], ROW, 1}, pass->by_sample, columns + PANEL,
+        transpose(narrow, CHUNK, pass->inputs[layer], ROW, pass->by_sample, columns + SKEW);
+        product(wide, columns, CHUNK, (Strided){pass->gradients[layer], ROW, 1}, pass->by_sample, columns + SKEW,
                 sums, columns, 0, !first_chunk);
         for (int row = 0; row < wide; row++)
             biases[row] = (first_chunk ? 0 : biases[row]) + chunk_sum(pass->gradients[layer] + row * ROW);

@@ -1,10 +1,7 @@
 /* The gradient steps of learners/td3.py in one call. tests/test_fused.py compares the two step for step. */
-#define EXPORTED __attribute__((visibility("default")))
-
-EXPORTED int supported(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
-
-#pragma GCC target("avx2,fma")
 #include "mlp.h"
+
+#define EXPORTED __attribute__((visibility("default")))
 
 /* The order of these fields is that of _Update in fused_td3.py. */
 typedef struct {
@@ -23,6 +20,7 @@ typedef struct {
 
 static float *take(float *scratch, Workspace *space, long floats)
 {
+    floats = (floats + SKEW - 1) / SKEW * SKEW; /* whole cache lines */
     space->floats += floats;
     return scratch ? scratch + space->floats - floats : 0;
 }
@@ -39,7 +37,7 @@ static void lay_out(const Network *network, Pass *pass, float *scratch, Workspac
         pass->scales[layer] = take(scratch, space, ROW);
         pass->weight_gradients[layer] = take(scratch, space, (long)wide * narrow);
     }
-    pass->by_sample = take(scratch, space, (long)CHUNK * (widest + PANEL));
+    pass->by_sample = take(scratch, space, (long)CHUNK * (widest + SKEW));
 }
 
 static Workspace workspace(const Update *update)
