@@ -24,9 +24,9 @@ module = Extension(
 )
 updates = [
     Extension(
-        f"racer.native.td3_{instructions}",
-        sources=[f"racer/native/td3_{instructions}.c"],
-        depends=sorted(glob("racer/native/*.h")),
+        f"racer.algorithms.native.td3_{instructions}",
+        sources=[f"racer/algorithms/native/td3_{instructions}.c"],
+        depends=sorted(glob("racer/algorithms/native/*.h")),
         libraries=["m"],
         extra_compile_args=[*FLAGS, "-O3", "-fno-math-errno", "-fno-wrapv"],
         optional=not STRICT,

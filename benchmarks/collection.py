@@ -9,28 +9,28 @@ import racer
 from benchmarks.common import Targets
 from racer.collect.cluster import Cluster
 from racer.collect.local import Subprocess
-from racer.collect.messages import Order, Pool
-from racer.config_layers import build_config
+from racer.collect.messages import Pool, Request
+from racer.config.layers import build_config
 
 CONFIG = build_config()
 ROUNDS, ORDERS = 5, 30
 
 
-def throughput(pools: list[Pool], order: Order) -> float:
+def throughput(pools: list[Pool], order: Request) -> float:
     steps, began = 0, time.perf_counter()
     for pool in pools:
         for _ in range(pool.depth):
             pool.submit(order)
     for turn in range(ORDERS * pools[0].depth // 2):
         for pool in pools:
-            steps += pool.harvest().steps
+            steps += pool.rollout().steps
             if turn + pool.depth < ORDERS * pool.depth // 2:
                 pool.submit(order)
     return steps / (time.perf_counter() - began)
 
 
 if __name__ == "__main__":
-    targets, order = Targets(), Order(racer.load("g-track-1").policy, 0, CONFIG.loop.round_steps)
+    targets, order = Targets(), Request(racer.load("g-track-1").policy, 0, CONFIG.loop.round_steps)
     with ExitStack() as stack:
         clusters = [
             stack.enter_context(closing(Cluster(replace(CONFIG, ray="local", collectors=count), (0,), None)))

@@ -15,11 +15,11 @@ import psutil
 
 import racer
 from benchmarks.common import Targets, family_memory, scratch
-from racer.driving.entrants import Entrant
-from racer.driving.event import Event
-from racer.driving.policy import Shapes
-from racer.driving.recording import Recording
-from racer.driving.world import make_vector
+from racer.policies.flat_env import make_vector
+from racer.policies.shapes import Shapes
+from racer.racing.entrants import Entrant
+from racer.racing.event import Event
+from racer.racing.recording import Recording
 from racer.replay.buffer import ReplayBuffer
 from racer.storage import load_tree, save_tree
 
@@ -71,7 +71,7 @@ def measure(name: str, scale: int) -> tuple[float, float]:
 
 if __name__ == "__main__" and sys.argv[-1].isdecimal():
     if sys.argv[1] == "steps":
-        import racer.training
+        import racer.training.runs
     began = time.perf_counter()
     JOBS[sys.argv[1]](int(sys.argv[2]))
     print([time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6])

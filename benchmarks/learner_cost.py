@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from benchmarks.common import print_row, print_table, seconds_each
-from racer.config import Learning, Network
-from racer.driving.policy import Shapes
-from racer.learners.td3 import Td3
+from racer.algorithms.td3 import Td3
+from racer.config.schema import Learning, Network
+from racer.policies.shapes import Shapes
 from racer.replay.buffer import ReplayBuffer
 
 BOUNDS = ((-1.0, -1.0), (1.0, 1.0))

@@ -13,7 +13,7 @@ import psutil
 
 import racer
 from benchmarks.common import RACER, Targets, family_memory, scratch
-from racer.run_folder import RunFolder
+from racer.training.run_folder import RunFolder
 
 if __name__ == "__main__":
     targets, samples = Targets(), []

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 
 import racer
 from benchmarks.common import Targets, print_row, print_table
-from racer.presets import PRESETS
-from racer.run_folder import RunFolder
+from racer.config.presets import PRESETS
+from racer.training.run_folder import RunFolder
 
 RUNS, PLOT = Path("runs/presets"), Path("docs/images/presets.png")
 

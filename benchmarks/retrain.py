@@ -14,7 +14,7 @@ from typing import Any
 
 import racer
 from benchmarks.common import RACER, hardware, print_row, print_table, scratch
-from racer.driving.driver import DRIVER_FILE, shipped_folder
+from racer.racing.driver import DRIVER_FILE, shipped_folder
 from sim_bridge.torcs.catalog import tracks
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey

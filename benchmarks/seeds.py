@@ -4,7 +4,7 @@ import statistics
 
 import racer
 from benchmarks.common import Targets, print_row, print_table, scratch
-from racer.run_folder import RunFolder
+from racer.training.run_folder import RunFolder
 
 STEPS = 100_000
 SEEDS = {"g-track-1": 10, "aalborg": 3, "corkscrew": 3}

@@ -6,7 +6,7 @@ import statistics
 
 from benchmarks.common import Targets, print_row, print_table, scratch
 from benchmarks.retrain import SPECIAL, races
-from racer.driving.driver import shipped_folder, shipped_names
+from racer.racing.driver import shipped_folder, shipped_names
 
 if __name__ == "__main__":
     targets, ratios = Targets(), []

@@ -16,14 +16,14 @@ from stable_baselines3.common.logger import Logger
 
 import racer
 from benchmarks.common import Targets, seconds_each, serving
+from racer.algorithms.td3 import Td3
 from racer.collect.collector import env_arguments
-from racer.config_layers import build_config
-from racer.driving.policy import Shapes
-from racer.driving.world import World, make_vector
-from racer.learners.td3 import Td3
+from racer.config.layers import build_config
+from racer.policies.flat_env import FlatEnv, make_vector
+from racer.policies.shapes import Shapes
 from racer.replay.buffer import ReplayBuffer
 from racer.replay.transitions import Transitions
-from sim_bridge.batch import COMMAND_WIDTH, Order
+from sim_bridge.engines.batch import COMMAND_WIDTH, Order
 
 CONFIG = build_config()
 ROUNDS = 15  # short turns of each side, because a shared machine's speed drifts
@@ -41,13 +41,13 @@ def stepping(cars: int) -> list[float]:
     """Seconds per 0.02 s of one racing car: bare SimUpdate; the batch transport; the whole vector environment."""
     policy = racer.load("g-track-1").policy
     with closing(make_vector("sim_bridge/Torcs-v0", cars, **env_arguments(CONFIG))) as env:
-        world, rounds = World(env), []
+        world, rounds = FlatEnv(env), []
         observation = world.reset(np.ones(cars, bool), seed=0)
         commands = np.zeros((cars, COMMAND_WIDTH))
         for _ in range(ROUNDS):
             whole = driven = 0.0
             for _ in range(10):
-                actions, before, step = policy.act(observation), env._referee.seconds.sum(), []
+                actions, before, step = policy.actions(observation), env._referee.seconds.sum(), []
                 whole += seconds_each(lambda: step.extend(world.step(actions)), 1)  # noqa: B023
                 driven += step[4]["seconds"].sum() - before
                 ended = step[2] | step[3]

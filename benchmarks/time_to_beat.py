@@ -20,8 +20,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import racer
 from benchmarks.common import Targets, scratch
 from racer.collect.collector import env_arguments
-from racer.config_layers import build_config
-from racer.run_folder import RunFolder
+from racer.config.layers import build_config
+from racer.training.run_folder import RunFolder
 
 CONFIG = build_config()
 OUR_STEPS = 60_000

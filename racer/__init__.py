@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from racer.api import evaluate, resume, train
-    from racer.driving.driver import load
-    from racer.model_env import ModelEnv
+    from racer.racing.driver import load
+    from racer.training.model_env import ModelEnv
     from sim_bridge.errors import RacerError
 
 __all__ = ["ModelEnv", "RacerError", "evaluate", "load", "resume", "train"]
-_HOMES = {"load": "racer.driving.driver", "ModelEnv": "racer.model_env", "RacerError": "sim_bridge.errors"}
+_HOMES = {"load": "racer.racing.driver", "ModelEnv": "racer.training.model_env", "RacerError": "sim_bridge.errors"}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,21 +5,21 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from racer.config_layers import build_config
+from racer.config.layers import build_config
 from racer.consent import trusting
-from racer.driving.entrants import Entrant, Source
-from racer.evaluation import episode_summary, race_summary, robots_beside, solo_events
+from racer.racing.entrants import Entrant, Source
+from racer.racing.evaluation import episode_summary, race_summary, robots_beside, solo_events
+from sim_bridge.engines.simulation import Simulation
 from sim_bridge.settings import merged
-from sim_bridge.simulation import Simulation
 
 if TYPE_CHECKING:
-    from racer.training import Run
+    from racer.training.runs import Run
 
 
 def train(preset: str = "fast", *, out: str | Path | None = None, **settings: Any) -> "Run":
     """Trains a driver. Settings are those of a config file, with tables as dicts; those of [sim], such as
     track and car, may be given directly."""
-    from racer.training import start
+    from racer.training.runs import start
 
     direct = {field.name: settings.pop(field.name) for field in fields(Simulation) if field.name in settings}
     return start(build_config(preset, merged(settings, {"sim": direct})), None if out is None else Path(out))
@@ -27,10 +27,10 @@ def train(preset: str = "fast", *, out: str | Path | None = None, **settings: An
 
 def resume(folder: str | Path, *, trust: bool = False, **changes: Any) -> "Run":
     """Uses up a run's budget or, given minutes or steps, trains that much more."""
-    from racer import training
+    from racer.training import runs
 
     with trusting(trust):
-        return training.resume(Path(folder), changes)
+        return runs.resume(Path(folder), changes)
 
 
 def evaluate(

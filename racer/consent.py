@@ -6,7 +6,6 @@ Whoever is about to act on a file's words describes them as requests, and calls 
 
 import hashlib
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -15,8 +14,20 @@ from pathlib import Path
 from typing import Any
 
 from sim_bridge.errors import RacerError
+from sim_bridge.plugins import search_path
 
-MODULE_SETTINGS = ("env", "reward")  # these import a module when they are written MODULE:NAME
+# These import a module when they are written MODULE:NAME.
+MODULE_SETTINGS = (
+    "env",
+    "observation",
+    "reward",
+    "reward_terms",
+    "endings",
+    "actor",
+    "critic",
+    "algorithm",
+    "callbacks",
+)
 HOST_SETTINGS = ("connect", "ray")
 FILE_SETTINGS = ("setup", "start_from")
 
@@ -40,7 +51,7 @@ def is_trusting() -> bool:
 def import_request(name: str) -> str:
     """For MODULE:NAME. It says where the module lies, so that consent does not cover another of the same name."""
     module = name.partition(":")[0]
-    found = PathFinder.find_spec(module.partition(".")[0], sys.path)  # this runs nothing
+    found = PathFinder.find_spec(module.partition(".")[0], search_path())  # this runs nothing
     place = found and (found.origin or next(iter(found.submodule_search_locations or ()), None))
     return f"import the Python code {name!r}" + (f" from {os.path.realpath(place)!r}" if place else "")
 
@@ -68,11 +79,14 @@ def _request(name: str, text: str, folder: Path | None) -> str | None:
 def requests_in(settings: Mapping[str, Any], folder: Path | None = None) -> list[str]:
     """What these settings ask for, in any of their tables. Files inside `folder` came along, and need no consent."""
     requests = []
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
+    for written, value in settings.items():
+        name = written.replace("-", "_")
+        if isinstance(value, Mapping) and name not in MODULE_SETTINGS:
             requests += requests_in(value, folder)
-        elif value and isinstance(value, str) and (request := _request(name.replace("-", "_"), value, folder)):
-            requests.append(request)
+            continue
+        for text in value if isinstance(value, list | tuple | Mapping) else [value]:
+            if text and isinstance(text, str) and (request := _request(name, text, folder)):
+                requests.append(request)
     return requests
 
 

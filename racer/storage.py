@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
-from sim_bridge.telemetry import Array
 
 VERSIONS = {"driver": 2, "checkpoint": 2, "recording": 1, "config": 2, "sweep": 1}
 LARGEST_TEXT = 1 << 20  # bytes of a config or a sweep's file

@@ -3,11 +3,13 @@
 from gymnasium import register
 
 from sim_bridge.errors import RacerError
-from sim_bridge.telemetry import Telemetry
+from sim_bridge.scr.telemetry import Telemetry
 
 __all__ = ["RacerError", "Telemetry"]
 
-register("sim_bridge/Torcs-v0", "sim_bridge.env:TorcsEnv", vector_entry_point="sim_bridge.vector:TorcsVectorEnv")
 register(
-    "sim_bridge/TorcsStop-v0", "sim_bridge.stop_task:StopEnv", vector_entry_point="sim_bridge.stop_task:StopVectorEnv"
+    "sim_bridge/Torcs-v0", "sim_bridge.envs.single:TorcsEnv", vector_entry_point="sim_bridge.envs.vector:TorcsVectorEnv"
+)
+register(
+    "sim_bridge/TorcsStop-v0", "sim_bridge.envs.goal:StopEnv", vector_entry_point="sim_bridge.envs.goal:StopVectorEnv"
 )

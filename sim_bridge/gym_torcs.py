@@ -8,19 +8,20 @@ from typing import Any, cast
 import numpy as np
 from gymnasium import spaces
 
-from sim_bridge.env import TorcsEnv as GymnasiumEnv
+from sim_bridge.arrays import Array
+from sim_bridge.engines.udp import Link
+from sim_bridge.envs.gym_torcs_dialects import DDPG_SCALES, DIALECTS, observation_of, observation_type
+from sim_bridge.envs.single import TorcsEnv as GymnasiumEnv
+from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require, unknown
-from sim_bridge.gym_torcs_dialects import DDPG_SCALES, DIALECTS, observation_of, observation_type
-from sim_bridge.link import Link
 from sim_bridge.notices import warn_once
+from sim_bridge.scr.telemetry import FIELDS
 from sim_bridge.task.interface import NO_AIDS
-from sim_bridge.telemetry import FIELDS, Array
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.race_file import read_race
 from sim_bridge.torcs.server import LOOPBACK, bind
 from sim_bridge.torcs.view import has_display
-from sim_bridge.vector import TorcsVectorEnv
 
 Observation = observation_type(tuple(DDPG_SCALES))
 VisionObservation = observation_type((*DDPG_SCALES, "img"))

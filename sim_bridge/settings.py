@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 from sim_bridge.errors import RacerError, require, unknown
+from sim_bridge.plugins import name_of
 
 Values = Mapping[str, Any]
 Settings = TypeVar("Settings")
@@ -33,6 +34,11 @@ def _convert(value: Any, kind: Any, name: str) -> Any:
     if get_origin(kind) is tuple:
         items = value if isinstance(value, list | tuple | np.ndarray) else [value]
         return tuple(_convert(item, get_args(kind)[0], name) for item in items)
+    if get_origin(kind) is dict:
+        require(isinstance(value, Mapping), name, value, "a table")
+        return dict(value)
+    if kind is str and callable(value):
+        return name_of(value)
     if get_origin(kind) is Literal:
         if not isinstance(value, str) or value.lower() not in get_args(kind):
             raise unknown(name, str(value), get_args(kind))

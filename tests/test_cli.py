@@ -10,10 +10,10 @@ from helpers import run_racer
 import racer
 import sim_bridge
 from racer.cli import COMMANDS, config_flags, main, train
-from racer.config import Config
-from racer.config_file import config_text, read_values
-from racer.config_layers import build_config
-from racer.presets import PRESETS
+from racer.config.file import config_text, read_values
+from racer.config.layers import build_config
+from racer.config.presets import PRESETS
+from racer.config.schema import Config
 from sim_bridge.settings import overlay
 
 
@@ -208,6 +208,6 @@ def test_evaluate_prints_one_object_per_track_and_measures_the_robots_once(capsy
         ("g-track-1", True, 40.608),
         ("dirt-1", True, 32.454),
     ]
-    monkeypatch.setattr("racer.driving.baseline.Server", None)
+    monkeypatch.setattr("racer.racing.baseline.Server", None)
     main(["evaluate", "robot:berniw"])
     assert "40.992" in (table := capsys.readouterr().out) and "40.608 olethros" in table

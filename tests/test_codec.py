@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.client import parse_address
 from sim_bridge.scr.codec import decode_state, encode_controls
-from sim_bridge.telemetry import make_controls
+from sim_bridge.scr.telemetry import make_controls
 
 STATE = gzip.decompress((DATA / "scr/g-track-1_car1-trb1.log.gz").read_bytes()).splitlines()[2][2:]
 GROUPS = re.findall(rb"\(.*?\)", STATE)

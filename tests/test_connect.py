@@ -15,10 +15,10 @@ from dialects import Patched
 from helpers import ROOT, TINY, alive, family, free_port, serving, udp
 
 import racer
-from racer.driving.pilot import Pilot
+from racer.racing.pilot import Pilot
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.client import ScrClient, parse_address
-from sim_bridge.telemetry import make_controls
+from sim_bridge.scr.telemetry import make_controls
 
 AHEAD = np.array([0, 1], np.float32)
 
@@ -172,7 +172,7 @@ def test_a_map_of_another_track_is_warned_of(caplog):
 
 
 def test_training_keeps_learning_and_garbage_collection_out_of_episodes(tmp_path, monkeypatch):
-    from racer.learners.td3 import Td3
+    from racer.algorithms.td3 import Td3
 
     events, send, connect, update = [], ScrClient.send, ScrClient.connect, Td3.update
     monkeypatch.setattr(

@@ -14,16 +14,16 @@ import pytest
 from helpers import serving
 
 import racer
+from racer.algorithms import LEARNERS
 from racer.cli import main
-from racer.config import Learning, Network
-from racer.driving.driver import Driver, shipped_folder, shipped_names
-from racer.driving.entrants import Entrant
-from racer.driving.event import Event
-from racer.driving.pilot import Pilot
-from racer.driving.policy import Shapes
-from racer.driving.recording import Recording
-from racer.learners import LEARNERS
-from sim_bridge.telemetry import GEAR, Telemetry, make_controls
+from racer.config.schema import Learning, Network
+from racer.policies.shapes import Shapes
+from racer.racing.driver import Driver, shipped_folder, shipped_names
+from racer.racing.entrants import Entrant
+from racer.racing.event import Event
+from racer.racing.pilot import Pilot
+from racer.racing.recording import Recording
+from sim_bridge.scr.telemetry import GEAR, Telemetry, make_controls
 from sim_bridge.torcs.catalog import tracks
 
 UNSEEN = {"g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen"}
@@ -115,7 +115,7 @@ def test_onnx_gives_the_policys_actions(tmp_path, settings, network, discrete, i
     main(["export", str(tmp_path), "--out", str(tmp_path / "a.onnx")])
     rows = np.random.default_rng(5).standard_normal((20, shapes.inputs), np.float32)
     actions = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(["action"], {"observation": rows})[0]
-    np.testing.assert_allclose(actions, shapes.to_env(policy.act(rows)), atol=1e-4)
+    np.testing.assert_allclose(actions, shapes.to_env(policy.actions(rows)), atol=1e-4)
     assert np.ptp(actions, axis=0).max() > 0.01
 
 

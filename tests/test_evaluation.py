@@ -8,14 +8,14 @@ import pytest
 import racer
 from racer.cli import main
 from racer.cli.results import print_summaries
-from racer.driving.baseline import best_robot
-from racer.driving.entrants import Entrant
-from racer.driving.event import Event
-from racer.driving.pilot import Pilot
-from racer.driving.recording import Recording
-from racer.driving.style import DrivingStyle
-from racer.evaluation import race_summary
-from sim_bridge.telemetry import STEER, Telemetry, make_controls
+from racer.racing.baseline import best_robot
+from racer.racing.entrants import Entrant
+from racer.racing.evaluation import race_summary
+from racer.racing.event import Event
+from racer.racing.pilot import Pilot
+from racer.racing.recording import Recording
+from racer.racing.style import DrivingStyle
+from sim_bridge.scr.telemetry import STEER, Telemetry, make_controls
 from sim_bridge.torcs.catalog import find_track
 
 

@@ -8,9 +8,9 @@ import pytest
 from helpers import DATA, run_racer
 
 import racer
-from racer.driving.recording import Recording
-from racer.run_folder import RunFolder
+from racer.racing.recording import Recording
 from racer.storage import load_tree, save_tree
+from racer.training.run_folder import RunFolder
 
 SAMPLES = DATA / "formats"
 
@@ -18,7 +18,7 @@ SAMPLES = DATA / "formats"
 def test_driver_1():
     driver = racer.load(SAMPLES / "run-1")
     expected = json.loads((SAMPLES / "driver-1-action.json").read_text())
-    assert driver.policy.act(np.linspace(-1, 1, driver.policy.shapes.inputs, dtype=np.float32)[None])[
+    assert driver.policy.actions(np.linspace(-1, 1, driver.policy.shapes.inputs, dtype=np.float32)[None])[
         0
     ] == pytest.approx(expected, abs=1e-5)
     assert (
@@ -37,7 +37,7 @@ def test_driver_2():
     driver = racer.load(SAMPLES / "run-2")
     observation = np.linspace(-1, 1, driver.policy.shapes.inputs, dtype=np.float32)[None]
     expected = json.loads((SAMPLES / "driver-2-action.json").read_text())
-    assert driver.policy.act(observation)[0] == pytest.approx(expected, abs=1e-5)
+    assert driver.policy.actions(observation)[0] == pytest.approx(expected, abs=1e-5)
     assert driver.maps[0].length == pytest.approx(2057.56, abs=0.01)
 
 

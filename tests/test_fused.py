@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from racer.config import Learning, Network
-from racer.driving.policy import Shapes
-from racer.learners.fused_td3 import FusedTd3, can_fuse, load_library
-from racer.learners.td3 import Td3
+from racer.algorithms.fused_td3 import FusedTd3, can_fuse, load_library
+from racer.algorithms.td3 import Td3
+from racer.config.schema import Learning, Network
+from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
 
 EVERYTHING = {"huber_delta": 0.5, "smoothness": 0.3, "saturation_cost": 0.05, "weight_decay": 0.1, "averaging": 0.5}
@@ -39,8 +39,12 @@ def random_batch(size, shapes, generator):
     ],
 )
 @pytest.mark.parametrize("instructions", ["avx2", "avx512"])
-def test_it_agrees_with_the_plain_learner_step_for_step(shapes, settings, network, prioritised, instructions, monkeypatch):
-    monkeypatch.setattr("racer.learners.fused_td3._library", lambda: load_library(instructions) or load_library("avx2"))
+def test_it_agrees_with_the_plain_learner_step_for_step(
+    shapes, settings, network, prioritised, instructions, monkeypatch
+):
+    monkeypatch.setattr(
+        "racer.algorithms.fused_td3._library", lambda: load_library(instructions) or load_library("avx2")
+    )
     settings, generator = Learning(**settings, rate=1e-2, actor_rate=2e-2), torch.Generator().manual_seed(1)
     assert can_fuse(shapes, settings, network, "cpu")
     plain, fused = Td3(shapes, settings, network, 0), FusedTd3(shapes, settings, network, 0)

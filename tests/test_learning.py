@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 
 import benchmarks.bit_flipping  # noqa: F401
 import racer
-from racer.run_folder import RunFolder
+from racer.training.run_folder import RunFolder
 from sim_bridge.settings import merged
 
 QUICK = {

@@ -13,9 +13,9 @@ from helpers import DATA, RACER, TINY, alive, family, until
 
 import racer
 from racer.cli import main
-from racer.loops.off_policy import OffPolicy
-from racer.run_folder import RunFolder
 from racer.storage import load_tree
+from racer.training.loops.off_policy import OffPolicy
+from racer.training.run_folder import RunFolder
 from sim_bridge.settings import merged
 
 SAMPLES = DATA / "formats"
@@ -37,8 +37,8 @@ def in_round(monkeypatch):
     def plan(actions):
         learn, rounds = OffPolicy.learn, iter(range(1, 10**9))
 
-        def learn_and_act(loop, harvest):
-            learn(loop, harvest)
+        def learn_and_act(loop, rollout):
+            learn(loop, rollout)
             actions.get(next(rounds), lambda: None)()
 
         monkeypatch.setattr(OffPolicy, "learn", learn_and_act)
@@ -96,7 +96,7 @@ def test_a_closed_pipe_saves(tmp_path, monkeypatch):
     os.close(reading)
     with open(writing, "w") as pipe, monkeypatch.context() as patch, pytest.raises(SystemExit) as ending:
         patch.setattr(sys, "stderr", pipe)
-        patch.setattr("racer.loops.session.LOG_PERIOD", 0)
+        patch.setattr("racer.training.session.LOG_PERIOD", 0)
         main(["train", *SMALL_FLAGS, "--out", str(tmp_path / "run")])
     assert ending.value.code == 141 and saved_steps(tmp_path / "run") > 0
 

@@ -7,21 +7,21 @@ import pytest
 import torch
 from pytest import approx
 
-from racer.config import Exploration, Learning, Network, Replaying
-from racer.driving.policy import FrameStack, Shapes, goal_numbers
-from racer.exploration import Explorer, coloured, remaining_share
-from racer.learners import LEARNERS
-from racer.learners.categorical import project
-from racer.learners.ppo import advantages
-from racer.loops.cem_rl import cem_update
-from racer.loops.polish import whitening
-from racer.nets.adam import Adam
-from racer.nets.inputs import Normaliser
-from racer.nets.mlp import Mlp
+from racer.algorithms import LEARNERS
+from racer.algorithms.categorical import project
+from racer.algorithms.ppo import advantages
+from racer.config.schema import Exploration, Learning, Network, Replaying
+from racer.networks.adam import Adam
+from racer.networks.inputs import Normaliser
+from racer.networks.mlp import Mlp
+from racer.policies.noise import Explorer, coloured, remaining_share
+from racer.policies.shapes import FrameStack, Shapes, goal_numbers
 from racer.replay.hindsight import HindsightAdder
 from racer.replay.n_step import NStepAdder
 from racer.replay.prioritised import PrioritisedBuffer, SumTree
 from racer.replay.transitions import Transitions, joined
+from racer.training.loops.cem_rl import cem_update
+from racer.training.loops.polish import whitening
 
 BOX, CHOICE = Shapes(1, 1, (-1.0,), (1.0,)), Shapes(1, 2)
 T = torch.tensor
@@ -182,7 +182,7 @@ def test_the_numpy_policy_acts_as_the_learner_thinks(norm):
         0
     )
     np.testing.assert_allclose(
-        learner.policy().act(batch.observation.numpy()), proposals[best, torch.arange(16)], atol=1e-4
+        learner.policy().actions(batch.observation.numpy()), proposals[best, torch.arange(16)], atol=1e-4
     )
 
 

@@ -9,12 +9,12 @@ import torch
 from pytest import approx
 from torch.nn import functional
 
+from racer.algorithms.td3 import Td3
 from racer.collect.collector import Collector
 from racer.collect.trials import Candidate, Heat, HeatResult
-from racer.config import Learning, Network
-from racer.config_layers import build_config
-from racer.driving.policy import Shapes
-from racer.learners.td3 import Td3
+from racer.config.layers import build_config
+from racer.config.schema import Learning, Network
+from racer.policies.shapes import Shapes
 from racer.replay.setback import SetbackAdder
 from racer.replay.transitions import Transitions, joined
 from sim_bridge.task.geometry import Atlas
@@ -76,7 +76,7 @@ def test_the_learner_is_told_where_the_previous_steering_is():
         world.reset(np.ones(1, bool), 0)
         world.step(np.array([[0.5, 1]], np.float32))
         observation = world.step(np.array([[-0.25, 1]], np.float32))[0]
-    assert observation[0, collector.findings.shapes.previous_steering] == -0.25
+    assert observation[0, collector.env_info.shapes.previous_steering] == -0.25
 
 
 def episode_through(adder, rewards, crash=True):

@@ -14,9 +14,9 @@ from helpers import RACER, TINY, alive, background, family, run_racer, until
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import racer
-from racer.presets import PRESETS
-from racer.run_folder import RunFolder
+from racer.config.presets import PRESETS
 from racer.storage import load_tree, save_tree
+from racer.training.run_folder import RunFolder
 from sim_bridge.settings import merged
 
 TINY_FLAGS = (

@@ -15,8 +15,8 @@ import pytest
 from helpers import RACER, ROOT, TINY, alive, background, family, run_racer, until
 
 import racer
-from racer.run_folder import RunFolder
 from racer.storage import load_tree
+from racer.training.run_folder import RunFolder
 
 LOCAL_ONLY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
 ENVIRONMENT = {**os.environ, **LOCAL_ONLY, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
@@ -85,7 +85,7 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path, clu
 
     saved = load_tree(folder / "checkpoint.safetensors", "checkpoint")
     replay, loop = saved["loop"]["replay"], RunFolder(folder).config().loop
-    # Cars on the grid do repeat, as do trials of equal weights. A harvest stored twice would be 256 rows.
+    # Cars on the grid do repeat, as do trials of equal weights. A rollout stored twice would be 256 rows.
     rows = np.concatenate([replay["observation"], replay["action"]], 1)[replay["observation"][:, 2] > -2.5]
     assert len(np.unique(rows, axis=0)) > len(rows) - 200 > 35_000
     assert saved["learner"]["updates"] == int((40_000 - loop.learning_starts) * loop.updates_per_step)

@@ -13,7 +13,7 @@ import pytest
 from helpers import DATA, ROOT, free_port, serving, udp
 
 from sim_bridge.scr.codec import decode_state
-from sim_bridge.telemetry import FIELDS, Telemetry
+from sim_bridge.scr.telemetry import FIELDS, Telemetry
 
 RECORDINGS = sorted(Path(os.environ.get("SCR_RECORDINGS", DATA / "scr")).glob("*.log.gz"))
 RANGE_FINDERS = ("track", "focus", "opponents")

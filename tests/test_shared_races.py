@@ -10,12 +10,12 @@ import pytest
 from helpers import family, serving, udp
 
 from racer.cli import main
-from racer.driving.entrants import Entrant
-from racer.driving.event import Event
-from racer.driving.pilot import Pilot
+from racer.racing.entrants import Entrant
+from racer.racing.event import Event
+from racer.racing.pilot import Pilot
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.codec import decode_state
-from sim_bridge.telemetry import Telemetry
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.server import Lap, Result, after_penalties
 
 

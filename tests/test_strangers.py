@@ -14,7 +14,7 @@ from helpers import DATA, udp
 
 import racer
 from racer.cli import main
-from racer.config_file import read_values
+from racer.config.file import read_values
 from racer.storage import load_tree, save_tree, write_text
 from sim_bridge.settings import merged
 

@@ -17,7 +17,7 @@ from helpers import DATA, RACER, ROOT
 import racer
 import sim_bridge
 from racer.cli import main
-from racer.run_folder import RunFolder
+from racer.training.run_folder import RunFolder
 
 SAMPLES = DATA / "formats"
 

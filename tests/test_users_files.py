@@ -9,11 +9,11 @@ import pytest
 
 import racer
 from racer.cli import main
-from racer.driving.entrants import Entrant
-from racer.driving.event import Event
+from racer.racing.entrants import Entrant
+from racer.racing.event import Event
+from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
-from sim_bridge.simulation import Simulation
 from sim_bridge.torcs.car_setup import fitted_setup
 from sim_bridge.torcs.catalog import Robot, find_track, robots
 from sim_bridge.torcs.install import find_torcs

@@ -15,10 +15,10 @@ from PIL import Image, ImageGrab
 
 import racer
 from racer.cli import main
-from racer.driving.entrants import Entrant
-from racer.driving.recording import Recording
-from racer.report import laps, plots
-from sim_bridge.telemetry import Telemetry
+from racer.outputs.report import laps, plots
+from racer.racing.entrants import Entrant
+from racer.racing.recording import Recording
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.view import View, start_screen
 
 

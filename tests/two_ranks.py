@@ -5,11 +5,11 @@ import sys
 import numpy as np
 import torch
 
-from racer.config import Learning, Network
-from racer.driving.policy import Shapes
-from racer.learners.td3 import Td3
-from racer.loops.ranks import joined_ranks, rank
+from racer.algorithms.td3 import Td3
+from racer.config.schema import Learning, Network
+from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
+from racer.training.ranks import joined_ranks, rank
 
 with joined_ranks("cpu"):
     ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from racer.signals import ending_at_once, handling
+from racer.training.signals import ending_at_once, handling
 
 COMMANDS = {
     "train": "Train a driver, or resume a run",

@@ -7,11 +7,11 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 
 import tyro
 
-from racer.config import Config
-from racer.config_file import read_values
-from racer.config_layers import build_config
+from racer.config.file import read_values
+from racer.config.layers import build_config
+from racer.config.presets import PRESETS
+from racer.config.schema import Config
 from racer.consent import requests_in, require_consent
-from racer.presets import PRESETS
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import merged
 
@@ -27,7 +27,7 @@ def _unchecked(settings: Any) -> type:
             group = _unchecked(value)
             kind = Annotated[group, tyro.conf.OmitArgPrefixes] if setting.name == "sim" else group
             twins.append((setting.name, kind, field(default_factory=group)))
-        elif setting.name != "preset":
+        elif setting.name not in ("preset", "options"):
             twins.append((setting.name, kinds[setting.name], field(default=value)))
     return make_dataclass(type(settings).__name__, twins)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
 from racer.cli.terminal import parse
-from racer.driving.baseline import cache_folder
-from racer.driving.entrants import DEFAULT_CAR, DEFAULT_TRACK, Entrant
-from racer.driving.event import Event
+from racer.outputs.video import find_encoder
+from racer.racing.baseline import cache_folder
+from racer.racing.entrants import DEFAULT_CAR, DEFAULT_TRACK, Entrant
+from racer.racing.event import Event
 from racer.storage import write_text
-from racer.video import find_encoder
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs import catalog
 from sim_bridge.torcs.install import find_module, find_torcs

@@ -9,8 +9,8 @@ from racer.cli.live import live_view
 from racer.cli.race_options import RaceOptions
 from racer.cli.results import print_summaries
 from racer.cli.terminal import parse
-from racer.driving.entrants import Entrant
-from racer.evaluation import episode_summary, race_summary, robots_beside, solo_events
+from racer.racing.entrants import Entrant
+from racer.racing.evaluation import episode_summary, race_summary, robots_beside, solo_events
 from sim_bridge.errors import RacerError
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from tyro.conf import Positional
 
 from racer.cli.terminal import check_writable, parse
-from racer.driving.driver import load
-from racer.export.onnx_model import write_onnx
-from racer.export.standalone import write_standalone
+from racer.outputs.export.onnx_model import write_onnx
+from racer.outputs.export.standalone import write_standalone
+from racer.racing.driver import load
 from sim_bridge.errors import RacerError
 
 

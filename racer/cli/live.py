@@ -9,10 +9,11 @@ from rich.live import Live
 from rich.text import Text
 
 from racer.cli.terminal import notes
-from racer.driving.pilot import LearnedPilot, Pilot
+from racer.racing.pilot import LearnedPilot, Pilot
+from sim_bridge.arrays import Array
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.dashboard.panel import Panel
-from sim_bridge.telemetry import ACCEL, BRAKE, GEAR, STEER, Array
+from sim_bridge.scr.telemetry import ACCEL, BRAKE, GEAR, STEER
 
 PLAIN_LINE_PERIOD = 2.0  # seconds
 

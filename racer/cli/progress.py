@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Self
 from rich.progress import BarColumn, Progress, TextColumn
 
 from racer.cli.terminal import notes
-from racer.config import Config
-from racer.driving.baseline import RobotLap, best_robot
+from racer.config.schema import Config
+from racer.racing.baseline import RobotLap, best_robot
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs.catalog import find_track
 
 if TYPE_CHECKING:
-    from racer.loops.session import Status
+    from racer.training.session import Status
 
 LINE_PERIOD = 10.0  # seconds
 

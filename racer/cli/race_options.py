@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from racer.cli.terminal import check_writable
-from racer.driving.races import Observer
+from racer.racing.races import Observer
 from sim_bridge.dashboard.commands import CommandSetName
 from sim_bridge.dashboard.feed import Feed, Source
 from sim_bridge.dashboard.packet import Sender

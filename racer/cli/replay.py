@@ -8,7 +8,7 @@ from tyro.conf import Positional
 from racer.cli.live import live_view
 from racer.cli.race_options import DashboardOptions
 from racer.cli.terminal import check_writable, parse
-from racer.driving.recording import Recording
+from racer.racing.recording import Recording
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.errors import require
 from sim_bridge.torcs.race import ScrCar

@@ -6,7 +6,7 @@ from pathlib import Path
 from tyro.conf import Positional
 
 from racer.cli.terminal import check_writable, parse
-from racer.signals import ending_at_once
+from racer.training.signals import ending_at_once
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def run(arguments: list[str]) -> None:
     options = parse(Options, "report", arguments)
     check_writable(options.out)
     with ending_at_once():
-        from racer.report.page import write_report  # matplotlib is slow to import
+        from racer.outputs.report.page import write_report  # matplotlib is slow to import
 
     write_report(options.sources, options.out, options.track, options.against)
     print(f"Wrote {options.out}")

@@ -7,9 +7,9 @@ from typing import Any
 
 from racer.cli.results import print_standings
 from racer.cli.terminal import check_writable, notes, parse
-from racer.driving.recording import Recording, describe
+from racer.racing.recording import Recording, describe
+from sim_bridge.engines.garage import CAMERA_VIEW
 from sim_bridge.errors import RacerError, require
-from sim_bridge.garage import CAMERA_VIEW
 from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import Robot, find_car, find_track
 from sim_bridge.torcs.preflight import preflight

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.terminal import notes, print_table, printable
-from racer.sweep import Plan, Row, Sweep, cost
+from racer.sweeps.sweep import Plan, Row, Sweep, cost
 from sim_bridge.errors import RacerError
 
 
@@ -70,7 +70,7 @@ def run(arguments: list[str]) -> None:
         ],
         table,
     )
-    from racer.report.page import MOST_SOURCES, write_report
+    from racer.outputs.report.page import MOST_SOURCES, write_report
 
     done = sorted((row for row in rows if "error" not in row), key=cost)
     if done:

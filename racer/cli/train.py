@@ -11,10 +11,10 @@ from tyro.conf import Positional
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.progress import ProgressDisplay
 from racer.cli.terminal import command_line
-from racer.config_layers import build_config
-from racer.driving.driver import load
-from racer.run_folder import RunFolder
-from racer.signals import ending_at_once
+from racer.config.layers import build_config
+from racer.racing.driver import load
+from racer.training.run_folder import RunFolder
+from racer.training.signals import ending_at_once
 from sim_bridge.errors import RacerError
 
 
@@ -46,15 +46,13 @@ def run(arguments: list[str]) -> None:
     )
 
     with ending_at_once():
-        from racer import training  # torch takes seconds to import, so mistakes are reported first
+        from racer.training import runs  # torch takes seconds to import, so mistakes are reported first
 
     leading = os.environ.get("RANK", "0") == "0"
     display = ProgressDisplay(config)
     with display if leading else nullcontext():
         result = (
-            training.resume(options.resume, flags, display)
-            if options.resume
-            else training.start(config, options.out, display)
+            runs.resume(options.resume, flags, display) if options.resume else runs.start(config, options.out, display)
         )
     if not leading:
         return

@@ -10,10 +10,10 @@ from racer.cli.live import live_view
 from racer.cli.race_options import RaceOptions
 from racer.cli.results import print_standings, print_summaries
 from racer.cli.terminal import check_writable, command_line, notes, parse
-from racer.driving.entrants import Entrant
-from racer.driving.event import Event
-from racer.evaluation import race_summary, robots_beside
-from racer.video import Film, frame_rate, show_episode
+from racer.outputs.video import Film, frame_rate, show_episode
+from racer.racing.entrants import Entrant
+from racer.racing.evaluation import race_summary, robots_beside
+from racer.racing.event import Event
 from sim_bridge.errors import RacerError, require
 from sim_bridge.torcs.catalog import robots
 from sim_bridge.torcs.view import Camera, View, has_display

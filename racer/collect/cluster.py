@@ -12,8 +12,8 @@ from typing import Any
 
 from racer.collect.collector import Collector
 from racer.collect.local import GRACE, MOST_LOSSES_IN_A_ROW, PATIENCE, SINGLE_THREADED, WATCH_PERIOD, Abandoned
-from racer.collect.messages import Findings, Harvest, Order
-from racer.config import Config
+from racer.collect.messages import EnvInfo, Request, Rollout
+from racer.config.schema import Config
 from sim_bridge.errors import RacerError, unexpected
 
 log = logging.getLogger("racer")
@@ -63,13 +63,13 @@ class _RemoteCollector:
         self._warnings: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
         logging.getLogger("sim_bridge").addHandler(QueueHandler(self._warnings))
 
-    def serve(self, order: Order | None) -> tuple[Findings | Harvest | RacerError, list[str]]:
-        return self._work(order), [self._warnings.get().getMessage() for _ in range(self._warnings.qsize())]
+    def serve(self, request: Request | None) -> tuple[EnvInfo | Rollout | RacerError, list[str]]:
+        return self._work(request), [self._warnings.get().getMessage() for _ in range(self._warnings.qsize())]
 
-    def _work(self, order: Order | None) -> Findings | Harvest | RacerError:
+    def _work(self, request: Request | None) -> EnvInfo | Rollout | RacerError:
         try:
             self._collector = self._collector or Collector(*self._arguments)
-            return self._collector.collect(order) if order else self._collector.findings
+            return self._collector.collect(request) if request else self._collector.env_info
         except Exception as error:
             import ray
 
@@ -88,7 +88,7 @@ class _Seat:
 
 
 class Cluster:
-    """A harvest is taken once, from the one task that made it; Ray retries nothing. The orders of a lost
+    """A rollout is taken once, from the one task that made it; Ray retries nothing. The requests of a lost
     collector are given anew to its replacement, which has another seed."""
 
     def __init__(
@@ -100,7 +100,7 @@ class Cluster:
     ) -> None:
         self._config, self._seed, self._hired, self._interrupted = config, seed, 0, interrupted
         self.depth = ORDERS_PER_COLLECTOR * config.collectors
-        self._tasks: dict[Any, tuple[int, Order | None]] = {}  # oldest first
+        self._tasks: dict[Any, tuple[int, Request | None]] = {}  # oldest first
         with ExitStack() as stack:
             self._ray = stack.enter_context(connected(config.ray, config.collectors))
             if (cpus := self._ray.cluster_resources().get("CPU", 0)) < config.collectors:
@@ -111,7 +111,7 @@ class Cluster:
             stack.callback(self._dismiss)
             for index in range(config.collectors):
                 self._give(index, None)
-            self.findings = [self.harvest() for _ in self._seats][0]  # noqa: RUF015 (every node must answer)
+            self.env_info = [self.rollout() for _ in self._seats][0]  # noqa: RUF015 (every node must answer)
             self.close = stack.pop_all().close
 
     def _hire(self, state: dict[str, Any] | None) -> Any:
@@ -131,20 +131,20 @@ class Cluster:
         for seat in self._seats:
             self._ray.kill(seat.actor)
 
-    def _give(self, index: int, order: Order | None) -> None:
-        self._tasks[self._seats[index].actor.serve.remote(order)] = (index, order)
+    def _give(self, index: int, request: Request | None) -> None:
+        self._tasks[self._seats[index].actor.serve.remote(request)] = (index, request)
 
     @property
     def pending(self) -> int:
         return len(self._tasks)
 
-    def submit(self, order: Order) -> None:
+    def submit(self, request: Request) -> None:
         busy = [index for index, _ in self._tasks.values()]
-        self._give(min(range(len(self._seats)), key=busy.count), order)
+        self._give(min(range(len(self._seats)), key=busy.count), request)
 
-    def finish(self, order: Order) -> None:
+    def finish(self, request: Request) -> None:
         for index in range(len(self._seats)):
-            self._give(index, order)
+            self._give(index, request)
 
     def _replace(self, index: int, reason: object) -> None:
         seat = self._seats[index]
@@ -157,10 +157,10 @@ class Cluster:
         log.warning("Collector %d was lost, and is being replaced.", index + 1)
         self._ray.kill(seat.actor)
         seat.actor = self._hire(None)
-        for task, (owner, order) in list(self._tasks.items()):
+        for task, (owner, request) in list(self._tasks.items()):
             if owner == index:
                 del self._tasks[task]
-                self._give(index, order)
+                self._give(index, request)
 
     def _wait(self) -> list[Any]:
         """The first task to finish, or none within our patience."""
@@ -171,9 +171,9 @@ class Cluster:
                 raise Abandoned
         return []
 
-    def harvest(self) -> Any:
+    def rollout(self) -> Any:
         while True:
-            if not (ready := self._wait()):  # whoever still has an order is stopped or hung
+            if not (ready := self._wait()):  # whoever still has a request is stopped or hung
                 for index in {index for index, _ in self._tasks.values()}:
                     self._replace(index, f"It did not answer for {PATIENCE:g} s.")
                 ready = self._wait()

@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from racer.collect.messages import EpisodeEnd, Findings, Harvest, Order, Trial
+from racer.collect.messages import EnvInfo, EpisodeEnd, Request, Rollout, Trial
 from racer.collect.trials import TRIAL_EPISODES, RaceTrials, episode_trial
-from racer.config import Config
-from racer.driving.policy import Policy, Shapes
-from racer.driving.world import World, make_vector
-from racer.exploration import Explorer
+from racer.config.schema import Config
+from racer.policies.flat_env import FlatEnv, make_vector
+from racer.policies.network import NetworkPolicy
+from racer.policies.noise import Explorer
+from racer.policies.shapes import Shapes
 from racer.replay.hindsight import HindsightAdder
 from racer.replay.n_step import NStepAdder
 from racer.replay.setback import SetbackAdder
 from racer.replay.transitions import joined
+from sim_bridge.arrays import Array
+from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.quiet import undisturbed
-from sim_bridge.telemetry import Array
-from sim_bridge.vector import TorcsVectorEnv
 
 NO_VERDICT = (-1.0, 0.0)  # the score of a rival whose TORCS failed
 
@@ -31,8 +32,8 @@ def env_arguments(config: Config) -> dict[str, Any]:
     )
 
 
-def _make_world(config: Config, copies: int) -> World:
-    return World(
+def _make_world(config: Config, copies: int) -> FlatEnv:
+    return FlatEnv(
         make_vector(config.env or "sim_bridge/Torcs-v0", copies, **env_arguments(config)), config.net.frame_stack
     )
 
@@ -50,13 +51,13 @@ class Collector:
         self._world = world = _make_world(config, cars)
         self._explorer = Explorer(config.noise, cars, world.shapes.actions, config.step_seconds, self._random)
         self._adder = self._make_adder()
-        self.findings = Findings(world.shapes)
+        self.env_info = EnvInfo(world.shapes)
         self._race_trials: RaceTrials | None = None
-        self._trial_world: World | None = None
+        self._trial_world: FlatEnv | None = None
         self._since_trial = 0
         if isinstance(world.env, TorcsVectorEnv):
             shapes = replace(world.shapes, previous_steering=_steering_input(world.env, world.shapes))
-            self.findings = Findings(shapes, world.env.garage.car, tuple(dict.fromkeys(world.env.garage.maps)))
+            self.env_info = EnvInfo(shapes, world.env.garage.car, tuple(dict.fromkeys(world.env.garage.maps)))
             if config.racing:
                 self._race_trials = RaceTrials(world.env, config)
         self._returns, self._lengths = np.zeros(cars), np.zeros(cars, int)
@@ -101,40 +102,42 @@ class Collector:
         self._returns[cars] = self._lengths[cars] = 0
         self._starting, self._seeded = np.zeros_like(cars), True
 
-    def _choose(self, order: Order) -> tuple[Array, Array]:
+    def _choose(self, request: Request) -> tuple[Array, Array]:
         """The actions to take, and the noise in them."""
         observation = self._observation
-        if order.population:  # neighbouring cars are on one track, so each member gets every n-th
+        if request.population:  # neighbouring cars are on one track, so each member gets every n-th
             intended = np.zeros_like(self._first_action)
-            for index, member in enumerate(order.population):
-                intended[index :: len(order.population)] = member.act(observation[index :: len(order.population)])
+            for index, member in enumerate(request.population):
+                intended[index :: len(request.population)] = member.actions(
+                    observation[index :: len(request.population)]
+                )
         else:
-            intended = order.policy.act(observation, self._random)
-        actions = self._explorer.explore(intended, order.progress)
-        if order.random:
+            intended = request.policy.actions(observation, self._random)
+        actions = self._explorer.explore(intended, request.progress)
+        if request.random:
             actions = self._random.uniform(-1, 1, actions.shape).astype(np.float32)
         return actions, actions - intended
 
-    def _close_episodes(self, actions: Array, info: dict[str, Any], harvest: Harvest) -> None:
+    def _close_episodes(self, actions: Array, info: dict[str, Any], rollout: Rollout) -> None:
         for car in np.flatnonzero(self._starting):
             figures = {"return": float(self._returns[car]), "length": int(self._lengths[car])}
             if self._config.racing:
                 figures |= {name: info[name][car] for name in ("distance", "from_start", "ending")}
                 figures["track"] = int(self._world.env.garage.track_of_car[car])  # type: ignore[attr-defined]
             observations = np.stack([self._first_observation[car], self._observation[car]])
-            harvest.episodes.append(
+            rollout.episodes.append(
                 EpisodeEnd(figures, observations, np.stack([self._first_action[car], actions[car]]))
             )
         self._explorer.reset(self._starting)
 
-    def _drive(self, order: Order, harvest: Harvest) -> None:
+    def _drive(self, request: Request, rollout: Rollout) -> None:
         trials = self._race_trials
         records: list[tuple[Any, ...]] = []
-        # Another's server does not wait for us, so there a harvest is one whole episode.
+        # Another's server does not wait for us, so there a rollout is one whole episode.
         whole_episode = bool(self._config.sim.connect)
-        while not (records and self._starting.any()) if whole_episode else len(records) < order.steps:
+        while not (records and self._starting.any()) if whole_episode else len(records) < request.steps:
             self._start_episodes()
-            actions, noise = self._choose(order)
+            actions, noise = self._choose(request)
             usable = np.ones(self._world.size, bool)
             if trials:
                 trials.drive(self._observation, actions)
@@ -156,14 +159,14 @@ class Collector:
                 )
             )
             if ended.any():
-                self._close_episodes(actions, info, harvest)
+                self._close_episodes(actions, info, rollout)
             if trials:
-                harvest.trials += trials.follow(ended, info)
+                rollout.trials += trials.follow(ended, info)
             self._observation = observation
         transitions, *columns, noises = zip(*records, strict=True)
-        harvest.rewards, harvest.ended, harvest.usable = map(np.array, columns)
-        harvest.steps, harvest.transitions = harvest.rewards.size, joined(transitions)
-        harvest.noise = np.sqrt(np.square(noises).mean((0, 1)))
+        rollout.rewards, rollout.ended, rollout.usable = map(np.array, columns)
+        rollout.steps, rollout.transitions = rollout.rewards.size, joined(transitions)
+        rollout.noise = np.sqrt(np.square(noises).mean((0, 1)))
 
     def _step_trials(self, trials: RaceTrials) -> list[Trial]:
         """One step with the other cars parked."""
@@ -177,52 +180,52 @@ class Collector:
         self._starting = np.ones(self._world.size, bool)
         return trials.follow(terminated | truncated, info)
 
-    def _finish_race_trials(self, trials: RaceTrials, order: Order, harvest: Harvest) -> None:
+    def _finish_race_trials(self, trials: RaceTrials, request: Request, rollout: Rollout) -> None:
         """Gives the final weights a trial, and lets all trials run to their end."""
-        trials.offer(order, now=True)
+        trials.offer(request, now=True)
         while trials.waiting or trials.running:
             if trials.waiting:
                 self._starting = ~np.isin(np.arange(self._world.size), list(trials.running))
                 self._start_episodes(crowded=True)
-            harvest.trials += self._step_trials(trials)
+            rollout.trials += self._step_trials(trials)
 
-    def _race_rivals(self, trials: RaceTrials, order: Order, harvest: Harvest) -> None:
+    def _race_rivals(self, trials: RaceTrials, request: Request, rollout: Rollout) -> None:
         everyone, seed = np.ones(self._world.size, bool), int(self._random.integers(1 << 31))
-        races = trials.enter(order, variation=1 - self._random.random())
+        races = trials.enter(request, variation=1 - self._random.random())
         self._observation, seen = self._world.reset(everyone, seed, **races), []
-        verdicts: dict[Policy, Trial] = {}
+        verdicts: dict[NetworkPolicy, Trial] = {}
         while trials.running:
             seen += [
-                self._observation[car].copy() for car, own in trials.running.items() if own.policy is order.rivals[0]
+                self._observation[car].copy() for car, own in trials.running.items() if own.policy is request.rivals[0]
             ]
-            harvest.steps += len(trials.running)
+            rollout.steps += len(trials.running)
             verdicts |= {trial.policy: trial for trial in self._step_trials(trials)}
-        harvest.scores = [verdicts[rival].score if rival in verdicts else NO_VERDICT for rival in order.rivals]
+        rollout.scores = [verdicts[rival].score if rival in verdicts else NO_VERDICT for rival in request.rivals]
         # Where trials are varied, only the first rival has had a whole one.
-        tested = order.rivals[:1] if self._config.trial_variants else order.rivals
+        tested = request.rivals[:1] if self._config.trial_variants else request.rivals
         whole_trials = [verdicts[rival] for rival in tested if rival in verdicts]
-        harvest.trials, harvest.seen = sorted(whole_trials, key=lambda trial: trial.score)[-1:], np.array(seen)
+        rollout.trials, rollout.seen = sorted(whole_trials, key=lambda trial: trial.score)[-1:], np.array(seen)
 
-    def collect(self, order: Order) -> Harvest:
-        harvest = Harvest(order.version)
+    def collect(self, request: Request) -> Rollout:
+        rollout = Rollout(request.version)
         with undisturbed(bool(self._config.sim.connect)):
-            if order.steps and order.rivals and self._race_trials:
-                self._race_rivals(self._race_trials, order, harvest)
-            elif order.steps:
-                if self._race_trials and not order.random:
-                    self._race_trials.offer(order)
-                self._drive(order, harvest)
+            if request.steps and request.rivals and self._race_trials:
+                self._race_rivals(self._race_trials, request, rollout)
+            elif request.steps:
+                if self._race_trials and not request.random:
+                    self._race_trials.offer(request)
+                self._drive(request, rollout)
             elif self._race_trials:
-                self._finish_race_trials(self._race_trials, order, harvest)
-        self._since_trial += harvest.steps
+                self._finish_race_trials(self._race_trials, request, rollout)
+        self._since_trial += rollout.steps
         if not self._race_trials and (
-            not order.steps or self._since_trial >= (self._config.loop.trial_every or 10_000)
+            not request.steps or self._since_trial >= (self._config.loop.trial_every or 10_000)
         ):
             self._trial_world = self._trial_world or _make_world(self._config, TRIAL_EPISODES)
-            harvest.trials.append(episode_trial(self._trial_world, order))
+            rollout.trials.append(episode_trial(self._trial_world, request))
             self._since_trial = 0
-        harvest.state = {"random": self._random.bit_generator.state, "noise": self._explorer.state()}
-        return harvest
+        rollout.state = {"random": self._random.bit_generator.state, "noise": self._explorer.state()}
+        return rollout
 
     def close(self) -> None:
         for world in (self._world, self._trial_world):

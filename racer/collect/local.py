@@ -19,8 +19,8 @@ from typing import Any
 import psutil
 
 from racer.collect.collector import Collector
-from racer.collect.messages import Harvest, Order
-from racer.config import Config
+from racer.collect.messages import Request, Rollout
+from racer.config.schema import Config
 from sim_bridge.errors import RacerError, unexpected
 
 log = logging.getLogger("racer")
@@ -32,7 +32,7 @@ WATCH_PERIOD = 0.5  # seconds
 
 
 class Abandoned(KeyboardInterrupt):
-    """The run was asked to stop, and the harvest that it was waiting for is given up."""
+    """The run was asked to stop, and the rollout that it was waiting for is given up."""
 
 
 def child_environment() -> dict[str, str]:
@@ -45,23 +45,23 @@ class InProcess:
 
     def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
         self._collector = Collector(config, seed, state)
-        self.findings = self._collector.findings
-        self._orders: deque[Order] = deque()
+        self.env_info = self._collector.env_info
+        self._requests: deque[Request] = deque()
 
     @property
     def pending(self) -> int:
-        return len(self._orders)
+        return len(self._requests)
 
-    def submit(self, order: Order) -> None:
-        self._orders.append(order)
+    def submit(self, request: Request) -> None:
+        self._requests.append(request)
 
     finish = submit
 
     def close(self) -> None:
         self._collector.close()
 
-    def harvest(self) -> Harvest:
-        return self._collector.collect(self._orders.popleft())
+    def rollout(self) -> Rollout:
+        return self._collector.collect(self._requests.popleft())
 
 
 class _Child:
@@ -129,8 +129,8 @@ class _Child:
 
 
 class Subprocess:
-    """Orders are served in turn and weights lag by a fixed number of them, so timing never changes a result.
-    The orders of a lost collector are given anew to its replacement, which has another seed."""
+    """Requests are served in turn and weights lag by a fixed number of them, so timing never changes a result.
+    The requests of a lost collector are given anew to its replacement, which has another seed."""
 
     depth = 2
 
@@ -142,11 +142,11 @@ class Subprocess:
         interrupted: Callable[[], bool] = lambda: False,
     ) -> None:
         self._config, self._seed, self._interrupted = config, seed, interrupted
-        self._orders: deque[Order | None] = deque([None])  # None asks for the findings
+        self._requests: deque[Request | None] = deque([None])  # None asks for the env_info
         self._replacements = 0
         self._hire(seed, state)
         try:
-            self.findings = self.harvest()
+            self.env_info = self.rollout()
         except BaseException:
             self.close()
             raise
@@ -154,20 +154,20 @@ class Subprocess:
     def _hire(self, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
         self._child = _Child(PATIENCE + self._config.sim.patience, self._interrupted)
         self._child.send((self._config, seed, state))
-        for order in self._orders:
-            self._child.send(order)
+        for request in self._requests:
+            self._child.send(request)
 
     @property
     def pending(self) -> int:
-        return len(self._orders)
+        return len(self._requests)
 
-    def submit(self, order: Order) -> None:
-        self._orders.append(order)
-        self._child.send(order)
+    def submit(self, request: Request) -> None:
+        self._requests.append(request)
+        self._child.send(request)
 
     finish = submit
 
-    def harvest(self) -> Any:
+    def rollout(self) -> Any:
         losses = 0
         while (message := self._child.receive()) is None:
             fate, losses = self._child.close(), losses + 1
@@ -181,7 +181,7 @@ class Subprocess:
             log.warning("The collector %s, and is being replaced.", fate)
             self._replacements += 1
             self._hire((*self._seed, self._replacements), None)
-        self._orders.popleft()
+        self._requests.popleft()
         if isinstance(message, RacerError):
             raise message
         return message
@@ -200,7 +200,7 @@ def _serve(line: Connection) -> None:
                 inbox.put(line.recv())
         inbox.put(gone)
         threading.Event().wait(2)
-        os._exit(0)  # the parent has gone in the middle of a long order; TORCS follows us
+        os._exit(0)  # the parent has gone in the middle of a long request; TORCS follows us
 
     class Forward(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
@@ -213,8 +213,8 @@ def _serve(line: Connection) -> None:
         arguments = line.recv()
         threading.Thread(target=read_orders, daemon=True).start()
         collector = Collector(*arguments)
-        while (order := inbox.get()) is not gone:
-            line.send(collector.collect(order) if order else collector.findings)
+        while (request := inbox.get()) is not gone:
+            line.send(collector.collect(request) if request else collector.env_info)
     except RacerError as error:
         line.send(error)
     except Exception as error:  # in the user's reward, most likely; a replacement would only meet it again

@@ -3,15 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from racer.driving.policy import Policy, Shapes
+from racer.policies.network import NetworkPolicy
+from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
+from sim_bridge.arrays import Array
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.telemetry import Array
 
 
 @dataclass(frozen=True)
-class Findings:
+class EnvInfo:
     """What a collector finds out about its environment."""
 
     shapes: Shapes
@@ -20,18 +21,18 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Order:
-    policy: Policy
+class Request:
+    policy: NetworkPolicy
     version: int  # the learner's update count
     steps: int  # of every car; 0 asks for the last trials instead
     progress: float = 0.0
     random: bool = False  # the warm-up
-    population: tuple[Policy, ...] = ()  # these share the cars, in place of `policy`
-    rivals: tuple[Policy, ...] = ()  # each of these gets a trial at once, in place of any other driving
-    candidate: Policy | None = None  # what trials test, if not `policy`
+    population: tuple[NetworkPolicy, ...] = ()  # these share the cars, in place of `policy`
+    rivals: tuple[NetworkPolicy, ...] = ()  # each of these gets a trial at once, in place of any other driving
+    candidate: NetworkPolicy | None = None  # what trials test, if not `policy`
 
     @property
-    def tried(self) -> Policy:
+    def tried(self) -> NetworkPolicy:
         return self.candidate or self.policy
 
 
@@ -39,7 +40,7 @@ class Order:
 class Trial:
     """A policy's noise-free test."""
 
-    policy: Policy
+    policy: NetworkPolicy
     version: int
     score: tuple[float, ...]  # higher is better
     figures: dict[str, float]  # by TensorBoard tag
@@ -53,7 +54,7 @@ class EpisodeEnd:
 
 
 @dataclass
-class Harvest:
+class Rollout:
     version: int
     steps: int = 0
     transitions: Transitions | None = None
@@ -70,16 +71,16 @@ class Harvest:
 
 
 class Pool(Protocol):
-    """One or more collectors. Each order gives exactly one harvest."""
+    """One or more collectors. Each request gives exactly one rollout."""
 
-    findings: Findings
-    depth: int  # orders worth keeping under way
+    env_info: EnvInfo
+    depth: int  # requests worth keeping under way
 
     @property
     def pending(self) -> int: ...
-    def submit(self, order: Order) -> None: ...
-    def finish(self, order: Order) -> None:
-        """Gives this order to every collector."""
+    def submit(self, request: Request) -> None: ...
+    def finish(self, request: Request) -> None:
+        """Gives this request to every collector."""
 
-    def harvest(self) -> Harvest: ...
+    def rollout(self) -> Rollout: ...
     def close(self) -> None: ...

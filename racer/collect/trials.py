@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from racer.collect.messages import Order, Trial
-from racer.config import Config
-from racer.driving.policy import Policy
-from racer.driving.world import World, play
-from sim_bridge.telemetry import Array
-from sim_bridge.vector import TorcsVectorEnv
+from racer.collect.messages import Request, Trial
+from racer.config.schema import Config
+from racer.policies.flat_env import FlatEnv, play
+from racer.policies.network import NetworkPolicy
+from sim_bridge.arrays import Array
+from sim_bridge.envs.vector import TorcsVectorEnv
 
 TYPICAL_SPEED = 45.0  # m/s
 TRIAL_EPISODES = 10
@@ -19,13 +19,13 @@ TRIAL_CARS_SHARE = 0.25
 NO_LAP = 1e9  # seconds; JSON has no infinity
 
 
-def episode_trial(world: World, order: Order) -> Trial:
+def episode_trial(world: FlatEnv, request: Request) -> Trial:
     """Outside races: the mean return of the same few episodes."""
-    returns, successes = play(world, order.tried, TRIAL_SEED)
+    returns, successes = play(world, request.tried, TRIAL_SEED)
     figures = {"eval/mean_reward": float(returns.mean())}
     if successes is not None:
         figures["eval/success_rate"] = float(successes.mean())
-    return Trial(order.tried, order.version, (figures.get("eval/success_rate", 0), float(returns.mean())), figures)
+    return Trial(request.tried, request.version, (figures.get("eval/success_rate", 0), float(returns.mean())), figures)
 
 
 class Heat(NamedTuple):
@@ -43,7 +43,7 @@ class HeatResult(NamedTuple):
 
 @dataclass(eq=False)
 class Candidate:
-    policy: Policy
+    policy: NetworkPolicy
     version: int
     unstarted: list[Heat]
     results: list[HeatResult] = field(default_factory=list)
@@ -83,11 +83,11 @@ class RaceTrials:
         self._best_laps = np.zeros(env.num_envs)
         self._race_laps = np.zeros(env.num_envs)
 
-    def offer(self, order: Order, now: bool = False) -> None:
-        self._since += order.steps * self._env.num_envs
+    def offer(self, request: Request, now: bool = False) -> None:
+        self._since += request.steps * self._env.num_envs
         untouched = not self._waiting or len(self._waiting.unstarted) == self._waiting.heats
         if now or (untouched and self._since >= self._every):
-            self._waiting = Candidate(order.tried, order.version, list(self._heats))
+            self._waiting = Candidate(request.tried, request.version, list(self._heats))
 
     @property
     def waiting(self) -> bool:
@@ -122,15 +122,15 @@ class RaceTrials:
                 self._waiting = candidate if candidate.unstarted else None
         return self._options(options)
 
-    def enter(self, order: Order, variation: float) -> dict[str, Array]:
+    def enter(self, request: Request, variation: float) -> dict[str, Array]:
         """Seats all rivals at once, and returns the options of their reset. The first gets a whole trial,
         and each other one race per track, all with this variation if trials have any."""
         options, tracks = self._no_races(), range(len(self._room))
         variation *= len(self._heats) > len(tracks)
         free = [np.flatnonzero(self._track_of_car == track).tolist() for track in tracks]
-        for index, policy in enumerate(order.rivals):
+        for index, policy in enumerate(request.rivals):
             heats = [Heat(track, variation) for track in tracks] if index else self._heats
-            candidate = Candidate(policy, order.version, list(heats))
+            candidate = Candidate(policy, request.version, list(heats))
             for heat in heats:
                 self._seat(free[heat.track].pop(0), candidate, heat, options)
         return self._options(options)
@@ -140,7 +140,7 @@ class RaceTrials:
         for car, candidate in self.running.items():
             cars_of.setdefault(candidate, []).append(car)
         for candidate, cars in cars_of.items():
-            actions[cars] = candidate.policy.act(observations[cars])
+            actions[cars] = candidate.policy.actions(observations[cars])
 
     def follow(self, ended: Array, info: dict[str, Array]) -> list[Trial]:
         trials = []

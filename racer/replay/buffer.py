@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from racer.driving.policy import Shapes
+from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
-from sim_bridge.telemetry import Array
 
 COPIES_WHILE_RESUMING = 2
 

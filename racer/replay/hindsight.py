@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from racer.config import Replaying
-from racer.driving.policy import Shapes, goal_numbers
+from racer.config.schema import Replaying
+from racer.policies.shapes import Shapes, goal_numbers
 from racer.replay.transitions import Transitions, joined
-from sim_bridge.telemetry import Array
+from sim_bridge.arrays import Array
 
 GoalFunction = Callable[[Array, Array, dict[str, object]], Array]  # achieved, desired, info
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from racer.driving.policy import Shapes
+from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
-from sim_bridge.telemetry import Array
+from sim_bridge.arrays import Array
 
 
 class NStepAdder:

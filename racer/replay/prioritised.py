@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from racer.config import Replaying
-from racer.driving.policy import Shapes
+from racer.config.schema import Replaying
+from racer.policies.shapes import Shapes
 from racer.replay.buffer import ReplayBuffer
 from racer.replay.transitions import Transitions
-from sim_bridge.telemetry import Array
+from sim_bridge.arrays import Array
 
 BRANCHES = 16  # a wide tree is shallow, and numpy pays per level
 LEAST_ERROR = 1e-3

@@ -7,10 +7,10 @@ it earned in them. That is a pure delay, so a crash never pays, however slow the
 
 import numpy as np
 
-from racer.driving.policy import Shapes
+from racer.policies.shapes import Shapes
 from racer.replay.n_step import NStepAdder
 from racer.replay.transitions import Transitions
-from sim_bridge.telemetry import Array
+from sim_bridge.arrays import Array
 
 
 class SetbackAdder(NStepAdder):

@@ -8,7 +8,7 @@ import numpy as np
 
 class Transitions(NamedTuple):
     observation: Any
-    action: Any  # on the scale -1 to 1, as Policy gives it
+    action: Any  # on the scale -1 to 1, as NetworkPolicy gives it
     reward: Any  # discounted sum over k steps
     discount: Any  # gamma^k, or 0 where nothing follows: after a crash, but not after a time limit
     next_observation: Any

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from sim_bridge.telemetry import ACCEL, BRAKE, CLUTCH, STEER, Array, Telemetry
+from sim_bridge.arrays import Array
+from sim_bridge.scr.telemetry import ACCEL, BRAKE, CLUTCH, STEER, Telemetry
 
 RPM_PER_RADIAN = 30 / math.pi
 

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.scr.codec import IDENTIFIED, RESTART, SHUTDOWN, decode_state, encode_controls, encode_init
-from sim_bridge.telemetry import FOCUS, META, Array, Telemetry, make_controls
+from sim_bridge.scr.telemetry import FOCUS, META, Telemetry, make_controls
 
 LARGEST_DATAGRAM = 65535
 PROBE_GAP = 1.1  # simulated seconds; the focus sensor answers once a second

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sim_bridge.telemetry import COLUMN_COUNT, FIELDS, Array, Telemetry
+from sim_bridge.arrays import Array
+from sim_bridge.scr.telemetry import COLUMN_COUNT, FIELDS, Telemetry
 
 IDENTIFIED, RESTART, SHUTDOWN, FRAME_REQUEST = b"***identified***", b"***restart***", b"***shutdown***", b"***frame***"
 _GROUP = re.compile(r"\(\s*([^\s()]+)([^()]*)\)")

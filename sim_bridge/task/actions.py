@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
-from sim_bridge.telemetry import Array
 
 ACTION_BOUNDS = {
     "pedal": ((-1, -1), (1, 1)),

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from sim_bridge.arrays import Array
+from sim_bridge.scr.telemetry import ACCEL, BRAKE, CLUTCH, GEAR, STEER, Telemetry, make_controls
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.interface import Interface
-from sim_bridge.telemetry import ACCEL, BRAKE, CLUTCH, GEAR, STEER, Array, Telemetry, make_controls
 
 SHIFT_SPEEDS = np.array([50.0, 80.0, 110.0, 140.0, 170.0])  # km/h, as in gym_torcs
 SHIFT_HYSTERESIS = 0.03

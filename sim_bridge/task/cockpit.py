@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.actions import wishes
 from sim_bridge.task.aids import Aids
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.geometry import Atlas
 from sim_bridge.task.interface import Interface
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.telemetry import Array, Telemetry
 
 OBSERVATION_LIMIT = 10.0
 CAMERA_SIZE = 64

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sim_bridge.arrays import Array
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.telemetry import Array
 
 HALF_WIDTH, HALF_LENGTH = 1.0, 2.3  # metres, of a typical car
 CORNER_CUT = 1.3  # metres inside a corner's edge that the car's centre may go: 0.7 car widths

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require, unknown
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.geometry import Atlas
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.telemetry import Array, Telemetry
 
 RewardFunction = Callable[[Telemetry, Array, Telemetry], Array]
 STALL_SPEED = 5.0  # km/h along the road

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from sim_bridge.arrays import Array
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.corridor import HALF_LENGTH, side_limits
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.telemetry import Array, Telemetry
 
 STRETCHES = (0, 5, 12, 21, 32, 46, 63, 84, 110, 140, 175, 220, 280)  # metres ahead
 AIM_TIMES = np.array([0.3, 0.6, 1.0, 1.5, 2.2, 3.0])  # seconds ahead

@@ -2,9 +2,9 @@
 
 import logging
 
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.interface import Interface
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.telemetry import Telemetry
 
 TICKS_MEASURED = 20
 LENGTH_TOLERANCE = 2.0  # metres

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim_bridge.telemetry import Array
+from sim_bridge.arrays import Array
 
 # Metres and radians. Banking is the rise per metre to the left. Then come the distances from the road's edge to
 # the end of the paving and to the first wall. The last column, which the maps of version 1 drivers lack, tells

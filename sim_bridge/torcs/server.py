@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require
-from sim_bridge.telemetry import COLUMN_COUNT, CONTROL_NAMES, Array
+from sim_bridge.scr.telemetry import COLUMN_COUNT, CONTROL_NAMES
 from sim_bridge.torcs.process import Event, TorcsProcess
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.view import View

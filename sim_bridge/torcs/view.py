@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, TorcsFault, require
-from sim_bridge.telemetry import Array
 
 Camera = Literal["behind", "far", "bonnet", "road", "side", "above", "trackside", "tv"]
 # TORCS's camera list, and the place in that list.

@@ -1,0 +1,10 @@
+"""The learners, by the names that `learner.algorithm` takes."""
+
+from collections.abc import Callable
+
+from racer.algorithms.base import Learner
+from racer.algorithms.dqn import Dqn
+from racer.algorithms.fused_td3 import make_td3
+from racer.algorithms.ppo import Ppo
+
+LEARNERS: dict[str, Callable[..., Learner]] = {"td3": make_td3, "dqn": Dqn, "ppo": Ppo}

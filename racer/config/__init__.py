@@ -1,0 +1,1 @@
+"""Every setting, its file, the presets, and their layering."""

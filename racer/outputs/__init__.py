@@ -1,0 +1,1 @@
+"""Reports, videos and exported drivers."""

@@ -1,0 +1,73 @@
+"""One Python file that drives any SCR server with numpy alone.
+
+It is made from the very modules that drive in `racer evaluate`, so the two cannot drift apart.
+"""
+
+import ast
+import base64
+import io
+import textwrap
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from racer.racing.driver import Driver
+from racer.racing.entrants import Entrant
+from racer.racing.pilot import LearnedPilot
+from racer.storage import write_text
+
+MAIN_MODULE = "racer.outputs.export.standalone_main"
+OWN_PACKAGES = ("racer.", "sim_bridge.")
+
+
+def _gather(module: str, imports: dict[str, None], bodies: dict[str, str]) -> None:
+    """Adds a module's source after that of the modules which it imports from."""
+    spec = find_spec(module)
+    assert spec and spec.origin
+    source = Path(spec.origin).read_text("utf-8")
+    lines, statements = source.splitlines(), ast.parse(source).body
+    header = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+    for node in header:
+        origin = node.module or "" if isinstance(node, ast.ImportFrom) else ""
+        if not origin.startswith(OWN_PACKAGES):
+            imports[ast.unparse(node)] = None
+        elif origin not in bodies:
+            _gather(origin, imports, bodies)
+    bodies[module] = f"# ---- {module}\n\n" + "\n".join(lines[header[-1].end_lineno :]).strip()
+
+
+def write_standalone(driver: Driver, track: str, path: Path) -> None:
+    pilot = Entrant(driver.name, driver).pilot(track)
+    assert isinstance(pilot, LearnedPilot)
+    policy, track_map = driver.policy, pilot.track if driver.interface.needs_map else None
+    chooses_by_critic = policy.head == "td3" and len(policy.weights["actor.0.weight"]) > 1
+    arrays = {
+        name: array for name, array in policy.weights.items() if chooses_by_critic or not name.startswith("critic")
+    }
+    packed = io.BytesIO()
+    np.savez_compressed(packed, **arrays, **({"map": track_map.samples} if track_map else {}))  # type: ignore[arg-type]
+    imports: dict[str, None] = {"from __future__ import annotations": None, "import base64": None, "import io": None}
+    bodies: dict[str, str] = {}
+    _gather(MAIN_MODULE, imports, bodies)
+    map_code = f'TrackMap({track_map.name!r}, {track_map.length!r}, arrays.pop("map"))' if track_map else "None"
+    data = "\n".join(textwrap.wrap(base64.b64encode(packed.getvalue()).decode(), 116))
+    ending = f'''# ---- the driver
+
+ARRAYS = """
+{data}
+"""
+
+
+def make_pilot():
+    arrays = dict(np.load(io.BytesIO(base64.b64decode(ARRAYS)), allow_pickle=False))
+    track = {map_code}
+    policy = NetworkPolicy({policy.head!r}, {policy.shapes!r}, arrays, {policy.layer_norm!r})
+    return LearnedPilot(policy, {driver.interface!r}, {driver.car_spec!r}, track, {driver.track_limit!r})
+
+
+if __name__ == "__main__":
+    drive_from_command_line(make_pilot())
+'''
+    title = '"""A TORCS driver, exported by torcs-racer. It needs Python 3.10 and numpy; --help lists its options."""'
+    write_text(path, "\n\n\n".join([title + "\n\n" + "\n".join(imports), *bodies.values(), ending]))

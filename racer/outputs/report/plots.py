@@ -1,0 +1,156 @@
+"""The report's figures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from racer.outputs.report.laps import DrivenLap, time_gained
+from racer.racing.baseline import RobotLap
+from sim_bridge.arrays import Array
+from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER
+from sim_bridge.task.track_map import TrackMap
+
+History = list[dict[str, Any]]
+RIVAL = "#777777"
+FAILURES = {"crash": "x", "foul": "+", "off_track": ".", "backwards": "v", "stalled": "s"}
+
+
+def _plain(text: str) -> str:
+    return " " + text.replace("$", r"\$")  # neither mathematics, nor hidden by a leading underscore
+
+
+def _figure(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    figure = Figure((11, height), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    return figure, panels
+
+
+def moving_mean(values: Array) -> Array:
+    """Over the last tenth of the run, or as many values as there are so far."""
+    ends = np.arange(1, len(values) + 1)
+    starts, sums = np.maximum(0, ends - max(3, len(values) // 10)), np.append(0, np.cumsum(values))
+    return (sums[ends] - sums[starts]) / (ends - starts)
+
+
+def learning_curves(runs: dict[str, History], racing: bool, robot: RobotLap | None) -> Figure:
+    figure, panels = _figure(1, 2, 3.8)
+    first = (
+        ("eval/lap_time", "Best lap of each trial (s)") if racing else ("eval/mean_reward", "Mean return of each trial")
+    )
+    for axes, (tag, label) in zip(panels, (first, ("rollout/ep_rew_mean", "Return while training")), strict=True):
+        everything: list[float] = []
+        for index, (name, history) in enumerate(runs.items()):
+            seconds, values = (
+                np.array([(record["seconds"], record[tag]) for record in history if tag in record]).reshape(-1, 2).T
+            )
+            colour = colormaps["tab20"]((2 * index + index // 10) % 20)
+            axes.plot(seconds, values, ".", color=colour, alpha=0.35, markersize=5)
+            axes.plot(seconds, moving_mean(values), color=colour, label=_plain(name))
+            everything += list(values)
+        if tag == "eval/lap_time" and robot:
+            axes.axhline(robot.time, color="black", linestyle="--", linewidth=1, label=f"best robot ({robot.robot})")
+        if tag == "eval/lap_time" and everything and max(everything) > (ceiling := 1.2 * float(np.median(everything))):
+            # The first laps would flatten the rest.
+            axes.set_ylim(0.98 * min(*everything, robot.time if robot else np.inf), ceiling)
+        axes.set(xlabel="Wall time (s)", ylabel=label, xlim=(0, None))
+    panels[0].legend(frameon=False, fontsize="small")
+    return figure
+
+
+def _outline(axes: Axes, track: TrackMap) -> None:
+    around = np.append(track.distances, 0)
+    for side in (-1, 1):
+        axes.plot(*track.locate(around, np.array(side)), color="#999999", linewidth=0.6)
+    step = next(metres for metres in (250, 500, 1000, 2000, 10**9) if track.length / metres < 14)
+    for metres in range(0, int(track.length - step / 3), step):
+        place = track.locate(np.array(float(metres)), np.array(-track.length / 400))
+        axes.text(
+            float(place[0]),
+            float(place[1]),
+            f"{metres} m" if metres else "start",
+            fontsize=8,
+            color="#555555",
+            ha="center",
+            va="center",
+        )
+    axes.margins(0.07)
+    axes.set_aspect("equal")
+    axes.axis("off")
+
+
+def driven_line(track: TrackMap, lap: DrivenLap) -> Figure:
+    figure, (axes,) = _figure(1, 1, 6)
+    _outline(axes, track)
+    points = np.stack([lap.states.x, lap.states.y], 1)
+    line = LineCollection(
+        list(np.stack([points[:-1], points[1:]], 1)),
+        array=lap.states.speed_x[1:],
+        cmap="turbo",
+        linewidth=2.5,
+        capstyle="round",
+    )
+    figure.colorbar(axes.add_collection(line), ax=axes, label="Speed (km/h)", shrink=0.7)
+    return figure
+
+
+def channels(lap: DrivenLap, rival: DrivenLap | None) -> Figure:
+    labels = ["Speed (km/h)", "Steering (+ left)", "Throttle", "Brake", "Gear", *["Time gained (s)"] * bool(rival)]
+    figure, panels = _figure(len(labels), 1, 9, sharex=True, height_ratios=[2.5, 1.4, 1, 1, 1, 1.8][: len(labels)])
+    for driven, colour in [*([(rival, RIVAL)] if rival else []), (lap, "C0")]:
+        columns = [driven.states.speed_x, *driven.controls[:, [STEER, ACCEL, BRAKE]].T, driven.states.gear]
+        for axes, values in zip(panels, columns, strict=False):
+            axes.plot(driven.distance, values, color=colour, linewidth=1, label=_plain(driven.name))
+    if rival:
+        gained = time_gained(lap, rival)
+        for ahead, colour in ((gained >= 0, "C2"), (gained < 0, "C3")):
+            panels[-1].fill_between(lap.distance, gained, where=ahead, color=colour, alpha=0.6, linewidth=0)
+    for axes, label in zip(panels, labels, strict=True):
+        axes.set_ylabel(label)
+    panels[-1].set_xlabel("Distance (m)")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
+    figure.align_ylabels()
+    return figure
+
+
+def endings(track: TrackMap, episodes: Sequence[dict[str, Any]]) -> Figure:
+    figure, (on_map, over_time) = _figure(1, 2, 4.2)
+    _outline(on_map, track)
+    for index, (ending, marker) in enumerate(FAILURES.items()):
+        seconds, metres = (
+            np.array([(own["seconds"], own["from_start"]) for own in episodes if own["ending"] == ending])
+            .reshape(-1, 2)
+            .T
+        )
+        if len(metres):
+            on_map.plot(*track.locate(metres, np.array(0)), marker, color=f"C{index + 1}", alpha=0.5)
+            over_time.plot(
+                seconds,
+                metres,
+                marker,
+                color=f"C{index + 1}",
+                alpha=0.6,
+                label=f"{ending.replace('_', ' ')} ({len(metres)})",
+            )
+    over_time.set(xlabel="Wall time (s)", ylabel="Distance from the line (m)", ylim=(0, track.length))
+    if over_time.lines:
+        figure.legend(loc="outside upper right", ncols=5, frameon=False)
+    return figure
+
+
+def episode(observations: Array, actions: Array) -> Figure:
+    figure, panels = _figure(2, 1, 5.5, sharex=True)
+    for axes, rows, label in zip(panels, (observations, actions), ("State", "Action"), strict=True):
+        shown = rows.reshape(len(rows), -1)[:, :10]
+        axes.plot(shown, linewidth=1, label=[str(index) for index in range(shown.shape[1])])
+        axes.set_ylabel(label)
+        axes.legend(frameon=False, ncols=10, fontsize="small")
+    panels[1].set_xlabel("Step")
+    return figure

@@ -1,0 +1,137 @@
+"""Frames into an .mp4 or .gif file, through ffmpeg."""
+
+import os
+import shutil
+import subprocess
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from racer.policies.flat_env import play
+from racer.racing.driver import Driver
+from racer.racing.evaluation import flat_env_of
+from racer.storage import atomic
+from sim_bridge.arrays import Array
+from sim_bridge.errors import RacerError, require
+from sim_bridge.torcs.server import Server
+from sim_bridge.torcs.view import Frame, read_frame
+
+_OUTPUT = {
+    ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset fast -pix_fmt yuv420p -movflags +faststart",
+    # A palette per frame, because one for the whole film would keep every frame in memory.
+    ".gif": "-vf split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
+}
+
+
+def find_encoder() -> str:
+    with suppress(ImportError, RuntimeError):
+        import imageio_ffmpeg
+
+        return shutil.which("ffmpeg") or imageio_ffmpeg.get_ffmpeg_exe()
+    if found := shutil.which("ffmpeg"):
+        return found
+    raise RacerError(
+        "Video needs ffmpeg. Run `sudo apt-get install ffmpeg`, or `pip install '.[video]'` in the project's folder."
+    )
+
+
+def frame_rate(path: Path, wanted: float) -> float:
+    require(wanted == 0 or 1 <= wanted <= 100, "--fps", wanted, "from 1 to 100")
+    return wanted or (10 if path.suffix.lower() == ".gif" else 25)
+
+
+def with_overlay(frame: Frame) -> Array:
+    picture = Image.fromarray(frame.pixels)
+    text = f"Lap {max(1, frame.lap)}   {frame.lap_time:.2f} s" + (
+        f"   last {frame.last_lap_time:.3f}" if frame.last_lap_time else ""
+    )
+    size = max(10, picture.height // 20)
+    font = ImageFont.load_default(size)
+    ImageDraw.Draw(picture).text(
+        (picture.width * 0.3, size * 0.5), text, "white", font, stroke_width=max(1, size // 12), stroke_fill="black"
+    )
+    return np.asarray(picture)
+
+
+class Film:
+    def __init__(self, path: Path, rate: float) -> None:
+        require(path.suffix.lower() in _OUTPUT, "--video", str(path), "a file that ends in .mp4 or .gif")
+        self.path, self.rate, self.frames = path, rate, 0
+        self._encoder = find_encoder()
+
+    def write(self, frames: Iterable[Array]) -> None:
+        with atomic(self.path) as scratch, ExitStack() as stack:
+            encoder = None
+            with suppress(BrokenPipeError):
+                for pixels in frames:
+                    if encoder is None:
+                        source = (
+                            f"-f rawvideo -pix_fmt rgb24 -s {pixels.shape[1]}x{pixels.shape[0]} -r {self.rate} -i -"
+                        )
+                        command = [
+                            self._encoder,
+                            *f"-y -v error {source} {_OUTPUT[self.path.suffix.lower()]}".split(),
+                            f"file:{scratch}",
+                        ]
+                        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+                        encoder = stack.enter_context(
+                            subprocess.Popen(command, start_new_session=os.name != "nt", **pipes)
+                        )
+                    assert encoder.stdin
+                    encoder.stdin.write(pixels.tobytes())
+                    self.frames += 1
+            if encoder is None:
+                raise RacerError(f"The race ended before its first frame, so {self.path} was not written.")
+            complaint = encoder.communicate()[1].decode(errors="replace").strip()
+            if encoder.returncode:
+                raise RacerError(f"ffmpeg could not write {self.path}: {complaint[-300:]}")
+
+    @contextmanager
+    def of_race(self, server: Server) -> Iterator[None]:
+        """Films in a thread while the caller drives."""
+        failures: list[RacerError] = []
+
+        def frames() -> Iterator[Array]:
+            assert server.view
+            while frame := read_frame(server.frame_pipe, server.view, patience=None):
+                yield with_overlay(frame)
+
+        def film() -> None:
+            try:
+                self.write(frames())
+            except RacerError as error:
+                failures.append(error)
+                server.process.stop()
+
+        (thread := threading.Thread(target=film, daemon=True)).start()
+        try:
+            yield
+        finally:
+            server.process.close()
+            thread.join()
+            if failures:
+                raise failures[0]
+
+
+def show_episode(driver: Driver, video: Path | None, seed: int) -> float:
+    """One episode in the driver's own Gymnasium environment, drawn by that environment. Gives its return."""
+    from_the_grid = {"random_starts": 0, "retries": 0} if "random_starts" in driver.env_arguments else {}
+    flat_env = flat_env_of(driver, 1, render_mode="rgb_array" if video else "human", **from_the_grid)
+    frames: list[Array] = []
+    render: Any = flat_env.env.render
+    try:
+        with closing(flat_env.env):
+            returns, _ = play(
+                flat_env, driver.policy, seed, (lambda *step: frames.append(render()[0])) if video else None
+            )
+    except gymnasium.error.Error as error:
+        raise RacerError(f"{driver.env} cannot draw itself: {error}") from None
+    if video:
+        Film(video, flat_env.env.metadata.get("render_fps", 25)).write(frames)
+    return float(returns[0])

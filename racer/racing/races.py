@@ -1,0 +1,104 @@
+"""Runs races over UDP: in the local engine, or on another's server."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+
+import numpy as np
+
+from racer.racing.pilot import Pilot
+from sim_bridge.arrays import Array
+from sim_bridge.engines.udp import Link, as_img_field, fetch_picture
+from sim_bridge.errors import TorcsFault
+from sim_bridge.scr.client import ScrClient
+from sim_bridge.scr.quiet import undisturbed
+from sim_bridge.scr.telemetry import Telemetry, make_controls
+from sim_bridge.task.interface import NARROW_ANGLES
+from sim_bridge.torcs.server import LOOPBACK, Lap, Result, Server
+
+RUN_OUT = 2.5  # seconds; TORCS's console drives on for up to 2 after the flag
+GRID_PATIENCE = 60.0  # seconds for the race's other clients to arrive
+Observer = Callable[[Telemetry, Array], None]  # called after each reply has gone out; it must be quick
+
+
+def race_locally(
+    server: Server, pilots: dict[int, Pilot], followed: int = 0, observers: Sequence[Observer] = ()
+) -> list[Result]:
+    """Pilots are given by place on the grid. Ctrl-C ends the race early, with its results so far."""
+    clients = {}
+    with ExitStack() as stack:
+        for place, port in server.ports.items():
+            angles = pilots[place].angles if place in pilots else NARROW_ANGLES
+            client = ScrClient(
+                (LOOPBACK, port),
+                angles,
+                patience=120 if server.view else 30,
+                lock_step=True,
+                alive=lambda: server.process.running,
+            )
+            clients[place] = stack.enter_context(closing(client))
+        try:
+            for client in clients.values():
+                client.connect(30)
+            while clients:
+                for place, client in list(clients.items()):
+                    if (state := client.receive()) is None:
+                        del clients[place]
+                        continue
+                    if pilot := pilots.get(place):
+                        if pilot.wants_picture and not state.counting_down:
+                            state.extra["img"] = as_img_field(fetch_picture(server, client))
+                        controls = pilot(state)
+                    else:
+                        controls = make_controls(*state.extra.pop("robotControls"))
+                    client.send(controls)
+                    for observe in observers if place == followed else ():
+                        observe(state, controls)
+            server.process.wait(None)  # robots may still be racing
+        except TorcsFault as fault:
+            raise server.process.fault(f"failed: {fault}") from None
+        except KeyboardInterrupt:
+            server.process.stop()
+    return server.results()
+
+
+def _run_out(client: ScrClient, pilot: Pilot) -> None:
+    """Alone, leaving restarts the server, so it first gets the time to end a race of this length by itself.
+    Among other cars we stay to the end: a restart would wipe their race, and a parked car is in their way."""
+    while client.racing and (state := client.receive()) is not None and state.lap_time < RUN_OUT:
+        client.send(pilot(state))
+    if client.racing and client.has_company:
+        assert state
+        client.send(pilot(state))
+        logging.getLogger("racer").warning(
+            "Our laps are done, but other cars are in this race. Driving on until it ends; Ctrl-C leaves sooner."
+        )
+        while (state := client.receive()) is not None:
+            client.send(pilot(state))
+
+
+def race_remotely(link: Link, pilot: Pilot, laps: int, observers: Sequence[Observer] = ()) -> Result:
+    """Drives until the laps are done or the server ends the race. Times are the server's own lastLapTime."""
+    times: list[float] = []
+    last, top_speed, outcome = None, 0.0, "stopped"
+    with undisturbed(), suppress(KeyboardInterrupt):
+        try:
+            link.launch()
+            link.join()
+            assert link.client
+            while len(times) < laps and (state := link.client.receive(0 if last else GRID_PATIENCE)) is not None:
+                link.client.send(controls := pilot(state))
+                if state.laps > len(times):
+                    times.append(round(float(state.last_lap_time), 3))
+                last, top_speed = state, max(top_speed, float(state.speed_x))
+                for observe in observers:
+                    observe(state, controls)
+        except TorcsFault as fault:
+            raise link.explain(fault) from None
+        # A server that ends the race just after the line has run its distance; elsewhere it has dropped the car.
+        at_the_flag = bool(times) and last is not None and last.lap_time < RUN_OUT
+        outcome = "finished" if len(times) >= laps or at_the_flag else "ended by the server"
+        with suppress(TorcsFault):  # our own race is run
+            _run_out(link.client, pilot)
+    damage, position = (0, 0) if last is None else (int(last.damage), int(np.nan_to_num(last.position)))
+    return Result(tuple(Lap(time, None) for time in times), outcome, damage, round(top_speed, 1), position)

@@ -1,0 +1,46 @@
+"""One run of a sweep, as a script: trains or resumes it, evaluates it, and prints one JSON line."""
+
+import json
+import os
+import signal
+import sys
+import threading
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from racer.api import evaluate
+from racer.config.file import read_values
+from racer.config.schema import Config
+from racer.consent import remember, requests_in, trusting
+from racer.training import runs
+from racer.training.run_folder import RunFolder
+from sim_bridge.errors import RacerError, unexpected
+from sim_bridge.settings import overlay
+
+
+def _follow_sweep() -> None:
+    while os.read(0, 1):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)  # training saves on it
+
+
+def _finish(folder: Path, config_file: Path) -> dict[str, Any]:
+    config = overlay(Config(), read_values(config_file, "surrogateescape"))
+    remember(requests_in(asdict(config)))  # the sweep has just written it, from the user's command
+    run = runs.resume(folder, {}) if RunFolder(folder).config_file.exists() else runs.start(config, folder)
+    if not run.finished:
+        sys.exit(1)
+    return evaluate(folder, robots=False)[0]
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_follow_sweep, daemon=True).start()
+    try:
+        with trusting("--trust" in sys.argv[3:]):
+            row = _finish(Path(sys.argv[1]), Path(sys.argv[2]))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        row = {"error": str(error if isinstance(error, RacerError) else unexpected(error))}
+    print(json.dumps(row))

@@ -1,0 +1,214 @@
+"""Many runs: a grid of tracks, presets and seeds, or a search over named settings. A sweep resumes from its folder."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from racer.collect.local import child_environment
+from racer.config.file import config_text
+from racer.config.layers import build_config
+from racer.config.schema import Config
+from racer.consent import is_trusting, remember, requests_in
+from racer.storage import VERSIONS, check_version, read_limited, write_text
+from racer.training.run_folder import RunFolder, check_plain
+from sim_bridge.errors import RacerError, require
+from sim_bridge.settings import merged
+
+MOST_RUNS = 10_000
+Row = dict[str, Any]  # a finished run: name, group, and its figure (best lap or mean return), or its error
+
+
+def cost(row: Row) -> float:
+    """Lower is better, and a run without a figure is the worst."""
+    return row.get("best_lap") or -row.get("mean_return", -1e9)
+
+
+@dataclass(frozen=True)
+class Plan:
+    presets: tuple[str, ...]
+    seeds: tuple[int, ...]
+    values: dict[str, Any]  # settings of every run; each of sim.track gets runs of its own
+    search: tuple[str, ...] = ()  # NAME=LOW:HIGH, NAME=LOW:HIGH:log or NAME=A,B,C
+    trials: int = 0
+
+    def runs(self, chosen: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str, Config]]:
+        """Name, group and config of each run with these searched values."""
+        layers = [self.values]
+        for path, value in chosen.items():
+            for name in reversed(path.split(".")):
+                value = {name: value}
+            layers.append(value)
+        for preset, seed in product(self.presets, self.seeds):
+            whole = build_config(preset, merged(*layers, {"seed": seed})).resolved()
+            for track in whole.sim.track:
+                config = build_config(
+                    preset, merged(*layers, {"seed": seed}, {"sim": {"track": track}} if whole.in_torcs else {})
+                )
+                place = re.sub(r"[^\w.-]", "_", whole.env or Path(track).name)
+                settings = [
+                    f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+                    for name, value in chosen.items()
+                ]
+                yield f"{prefix}{place}_{whole.preset}_{seed}", " ".join([place, whole.preset, *settings]), config
+
+
+def _distribution(optuna: Any, text: str) -> tuple[str, Any]:
+    def typed(word: str) -> Any:
+        try:
+            return json.loads(word)
+        except ValueError:
+            return word
+
+    name, _, spread = text.partition("=")
+    words, kinds = spread.split(":"), optuna.distributions
+    try:
+        if len(words) == 1 and "," in spread:
+            return name, kinds.CategoricalDistribution([typed(word) for word in spread.split(",")])
+        if words[2:] in ([], ["log"]):
+            low, high = map(typed, words[:2])
+            whole = isinstance(low, int) and isinstance(high, int)
+            return name, (kinds.IntDistribution if whole else kinds.FloatDistribution)(
+                low + 0, high + 0, log=len(words) == 3
+            )
+    except (ValueError, TypeError):
+        pass
+    raise RacerError(
+        f"--search {text!r} cannot be read. Write NAME=LOW:HIGH, NAME=LOW:HIGH:log or NAME=A,B,C, such as "
+        "learner.rate=1e-4:1e-2:log."
+    )
+
+
+def _run_in_child(folder: str, config_file: str, trust: bool) -> dict[str, Any]:
+    """Trains and evaluates in a process that ends when its standard input does, so it never outlives the sweep."""
+    command = [sys.executable, "-P", "-m", "racer.sweeps.one_run", folder, config_file, *["--trust"] * trust]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=child_environment(), start_new_session=True
+    ) as child:
+        assert child.stdout
+        lines = child.stdout.read().splitlines()
+    return (
+        json.loads(lines[-1])
+        if lines and not child.returncode
+        else {"error": f"The run ended with status {child.returncode}."}
+    )
+
+
+class Sweep:
+    def __init__(self, folder: Path, plan: Plan, tell: Callable[[Row], None]) -> None:
+        self.folder, self._plan, self._tell = folder.resolve(), plan, tell
+        self._trust = is_trusting()  # for our threads and children, which do not inherit it
+        self._call: Callable[[Callable[..., Any], Sequence[Any]], Any] = lambda function, arguments: function(
+            *arguments
+        )
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        file, wanted = self.folder / "sweep.json", json.loads(json.dumps(asdict(self._plan)))
+        check_plain(self.folder, self.folder.glob("*"))
+        if file.exists():
+            saved = _read_json(file)
+            check_version("sweep", saved.pop("format", None), file)
+            if {**saved, "trials": 0} != {**wanted, "trials": 0}:
+                raise RacerError(
+                    f"{self.folder} holds a sweep with other settings. Repeat its command to resume it, or choose "
+                    "another --out."
+                )
+        else:
+            RunFolder.create(self.folder, "")
+            write_text(file, json.dumps({"format": VERSIONS["sweep"], **wanted}, indent=1))
+        with RunFolder(self.folder).held():
+            yield
+
+    def _finish(self, name: str, group: str, config: Config) -> Row:
+        result_file, run = self.folder / f"{name}.json", RunFolder(self.folder / name)
+        if result_file.exists():
+            return _read_json(result_file) | {"name": name, "group": group}  # the name becomes a path
+        if run.path.is_dir() and not run.path.is_symlink() and not run.config_file.exists():
+            shutil.rmtree(run.path)  # killed while it was being set up, before it learned anything
+        write_text(config_file := self.folder / f"{name}.toml", config_text(config))
+        row = {
+            "name": name,
+            "group": group,
+            **self._call(_run_in_child, (str(run.path), str(config_file), self._trust)),
+        }
+        if "error" not in row:  # a failed run is tried again when the sweep is resumed
+            write_text(result_file, json.dumps(row))
+            config_file.unlink()
+        self._tell(row)
+        return row
+
+    def _search(self, jobs: int) -> Callable[[int], list[Row]]:
+        """Gives a function that runs one trial. The study is rebuilt from the folder, which is its only storage."""
+        try:
+            import optuna
+        except ImportError:
+            raise RacerError(
+                "--search needs the search extra. In the project's folder, run `pip install '.[search]'`."
+            ) from None
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        space, lock = dict(_distribution(optuna, text) for text in self._plan.search), threading.Lock()
+        for end in (0, -1):  # refuses a wrong name or range before anything runs
+            ends = {name: getattr(kind, "choices", None) or (kind.low, kind.high) for name, kind in space.items()}
+            next(self._plan.runs({name: values[end] for name, values in ends.items()}))
+        study = optuna.create_study()
+
+        def trial(number: int) -> list[Row]:
+            file = self.folder / f"trial-{number}.json"
+            if not file.exists():
+                with lock:
+                    study.sampler = optuna.samplers.TPESampler(n_startup_trials=max(5, jobs), seed=number)
+                    write_text(file, json.dumps(study.ask(space).params))
+            chosen = _read_json(file)
+            try:  # so that the file can choose nothing that the command did not offer
+                optuna.trial.create_trial(params=chosen, distributions=space, value=0)
+            except (ValueError, TypeError):
+                raise RacerError(f"{file} holds values outside --search. Delete it, and resume the sweep.") from None
+            rows = [self._finish(*run) for run in self._plan.runs(chosen, f"trial-{number}_")]
+            with lock:
+                study.add_trial(
+                    optuna.trial.create_trial(params=chosen, distributions=space, value=fmean(map(cost, rows)))
+                )
+            return rows
+
+        return trial
+
+    def run(self, jobs: int, ray: str = "") -> list[Row]:
+        plan = self._plan
+        require(1 <= jobs <= 1024, "--jobs", jobs, "from 1 to 1024")
+        require(
+            bool(plan.presets and plan.seeds),
+            "The presets and seeds",
+            (plan.presets, plan.seeds),
+            "one or more of each",
+        )
+        runs = list({name: (name, group, config) for name, group, config in plan.runs({})}.values())
+        remember(requests_in(plan.values))  # for the report, if the runs are on other machines
+        count = len(runs) * (plan.trials if plan.search else 1)
+        require(1 <= count <= MOST_RUNS, "The number of runs", count, f"from 1 to {MOST_RUNS}")
+        work = self._search(jobs) if plan.search else lambda index: [self._finish(*runs[index])]
+        with self._opened(), ExitStack() as stack:
+            if ray:
+                from racer.collect.cluster import remote_calls
+
+                self._call = stack.enter_context(remote_calls(ray, cpus_each=2))
+            pool = ThreadPoolExecutor(jobs)
+            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+            return [row for rows in pool.map(work, range(plan.trials if plan.search else len(runs))) for row in rows]
+
+
+def _read_json(file: Path) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(content := json.loads(read_limited(file)), dict):
+            return content
+    raise RacerError(f"{file} is damaged. Delete it, and resume the sweep.")

@@ -1,0 +1,1 @@
+"""A run: its session, loops, folder, logs and callbacks."""

@@ -1,0 +1,83 @@
+"""CEM-RL (Pourchot and Sigaud 2019): a population of actors drawn from a Gaussian that follows its best half.
+Half of each generation first takes TD3 steps against the shared critic."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from racer.algorithms.base import Learner
+from racer.algorithms.td3 import Td3
+from racer.collect.messages import Request, Rollout
+from racer.config.schema import Config
+from racer.training.loops.base import Clock
+from racer.training.loops.off_policy import OffPolicy
+from racer.training.ranks import from_first_rank
+from sim_bridge.arrays import Array
+
+FINAL_SPREAD_SHARE = 0.1
+
+
+def cem_update(mean: Array, members: Array, fitness: Array, extra_variance: float) -> tuple[Array, Array]:
+    """The new mean and variance. The better half counts, by weights that fall with rank, and its
+    spread is measured around the old mean, which keeps the search from closing in too soon."""
+    elite = members[np.argsort(-fitness, kind="stable")[: len(members) // 2]]
+    weights = np.log((len(elite) + 1) / np.arange(1, len(elite) + 1))
+    weights /= weights.sum()
+    return weights @ elite, weights @ (elite - mean) ** 2 + extra_variance
+
+
+class CemRl(OffPolicy):
+    overlaps = False
+
+    def __init__(self, config: Config, learner: Learner, clock: Clock, random: np.random.Generator) -> None:
+        super().__init__(config, learner, clock, random)
+        assert isinstance(learner, Td3)
+        self._td3 = learner
+        self._mean = learner.actor.flat.cpu().numpy().astype(float)
+        self._variance = np.full_like(self._mean, config.loop.population_spread**2)
+        self._members = self._draw()
+
+    def _draw(self) -> Array:
+        """In mirrored pairs, so that each half is centred on the mean."""
+        steps = self.random.standard_normal((self.config.loop.population, len(self._mean)))
+        steps[1::2] = -steps[::2]
+        return from_first_rank(self._mean + np.sqrt(self._variance) * steps)
+
+    def _become(self, weights: Array) -> None:
+        self._td3.actor.flat.copy_(torch.from_numpy(weights))
+
+    def request(self, steps: int) -> Request:
+        population = []
+        for member in self._members:
+            self._become(member)
+            population.append(self.learner.policy())
+        self._become(self._mean)
+        return replace(super().request(steps), population=tuple(population), candidate=None)
+
+    def learn(self, rollout: Rollout) -> None:
+        size, learner = len(self._members), self._td3
+        rewards, usable = (column.reshape(-1, size) for column in (rollout.rewards, rollout.usable))
+        driven = usable.any(0)  # a member all of whose cars were lent to trials has shown nothing
+        fitness = (rewards * usable).sum(0) / np.maximum(usable.sum(0), 1)
+        fitness = from_first_rank(np.where(driven, fitness, fitness.min()))
+        self.figures = {"population/mean": float(fitness.mean()), "population/best": float(fitness.max())}
+        self.figures |= {f"population/member_{index}": float(value) for index, value in enumerate(fitness)}
+        spread = self.config.loop.population_spread * FINAL_SPREAD_SHARE**self.clock.progress
+        self._mean, self._variance = cem_update(self._mean, self._members, fitness, spread**2)
+        self._members = self._draw()
+        updates = self.store(rollout)
+        for index in range(size // 2):
+            self._become(self._members[index])
+            learner.targets["actor"].follow(learner.actor, 1.0)
+            self.update(len(range(index, updates, size // 2)))
+            self._members[index] = learner.actor.flat.cpu().numpy()
+        self._become(self._mean)
+
+    def state(self) -> dict[str, Any]:
+        return {**super().state(), "mean": self._mean, "variance": self._variance, "members": self._members}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._mean, self._variance, self._members = (np.array(state[name]) for name in ("mean", "variance", "members"))

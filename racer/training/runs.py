@@ -1,0 +1,140 @@
+"""Starts and resumes runs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from racer.collect.local import InProcess, Subprocess
+from racer.collect.messages import Pool
+from racer.config.file import config_text
+from racer.config.schema import Config
+from racer.consent import remember, requests_in
+from racer.storage import Misfit, Tree, load_tree, unpacking, write_text
+from racer.training.edits import FIXED_SETTINGS, edits_since, refuse_edits
+from racer.training.ranks import from_first_rank, joined_ranks, rank
+from racer.training.run_folder import RunFolder
+from racer.training.session import Session, Status
+from racer.training.signals import stop_signals
+from sim_bridge.errors import RacerError, require
+from sim_bridge.settings import overlay
+
+Reporter = Callable[[Status], None]
+RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    steps: int
+    seconds: float
+    finished: bool  # False if a signal stopped it early
+
+
+@contextmanager
+def _torch_set_up(config: Config) -> Iterator[str]:
+    """Yields the device."""
+    try:
+        torch.zeros(1, device=config.device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise RacerError(
+            f"The device {config.device} cannot be used ({reason}). Use cpu, or install a CUDA build of torch."
+        ) from None
+    threads = torch.get_num_threads()
+    with threadpool_limits(config.threads), joined_ranks(config.device) as device:
+        torch.set_num_threads(config.threads)
+        torch.set_flush_denormal(True)  # Adam's moments of idle weights would decay into slow arithmetic
+        try:
+            yield device
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
+
+
+def _open_pool(config: Config, steps: int, state: dict[str, Any] | None, interrupted: Callable[[], bool]) -> Pool:
+    seed, state = (config.seed, rank(), steps, 1), state if rank() == 0 else None
+    if config.ray:
+        from racer.collect.cluster import Cluster
+
+        return Cluster(config, seed, state, interrupted)
+    # Another's server gets no learning beside its replies, and the user's own environment may exist only here.
+    if config.sim.connect or not config.in_torcs:
+        return InProcess(config, seed, state)
+    return Subprocess(config, seed, state, interrupted)
+
+
+def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None, report: Reporter | None) -> Run:
+    with unpacking(folder.checkpoint, "checkpoint"):
+        steps, state = (checkpoint["clock"]["steps"], checkpoint["collector"]) if checkpoint else (0, None)
+        edits = edits_since(checkpoint, config) if checkpoint else {}
+    refuse_edits(folder, {name: edits[name] for name in edits if name in FIXED_SETTINGS})
+    if "noise.kind" in edits:  # the old kind's state means nothing to the new
+        state = None
+    with stop_signals() as interrupted, closing(_open_pool(config, steps, state, interrupted)) as pool:
+        try:
+            session = Session(config, folder, pool, device, checkpoint)
+        except Misfit:
+            refuse_edits(folder, {name: edits[name] for name in edits if name not in RESUME_SETTINGS})
+            raise
+        if checkpoint:
+            checkpoint.clear()  # its copy of the replay buffer is large
+        elif rank() == 0:
+            session.save()  # so that every folder with a config can be resumed
+        if rank() == 0:
+            write_text(folder.config_file, config_text(config))
+        finished = session.run(interrupted, report or (lambda status: None))
+    return Run(folder.path, session.clock.steps, session.clock.seconds, finished)
+
+
+def start(config: Config, out: Path | None = None, report: Reporter | None = None) -> Run:
+    """The config is the user's own, or has their consent, so the run and its driver will not ask again."""
+    remember(requests_in(asdict(config)))
+    config = config.resolved()
+    label = config.env.rpartition("/")[2].rpartition(":")[2] or (
+        Path(config.sim.track[0]).name if len(config.sim.track) == 1 else "tracks"
+    )
+    with _torch_set_up(config) as device, ExitStack() as stack:
+        folder = from_first_rank(RunFolder.create(out and out.expanduser(), label) if rank() == 0 else None)
+        assert folder
+        if rank() == 0:
+            stack.callback(_remove_if_unused, folder)
+            stack.enter_context(folder.held())
+        return _sit(config, folder, device, None, report)
+
+
+def _remove_if_unused(folder: RunFolder) -> None:
+    if not folder.config_file.exists():
+        with suppress(OSError):
+            folder.lock.unlink(missing_ok=True)
+            folder.path.rmdir()
+
+
+def resume(path: Path, changes: dict[str, Any], report: Reporter | None = None) -> Run:
+    """Uses up the run's budget or, given minutes or steps, trains that much more."""
+    folder = RunFolder(path.expanduser())
+    config = folder.config_to_resume()
+    if fixed := sorted(set(changes) - set(RESUME_SETTINGS)):
+        raise RacerError(
+            f"A resumed run keeps its settings, so {', '.join(fixed)} cannot be given; only "
+            f"{', '.join(RESUME_SETTINGS)} can. "
+            f"To go on with other settings, start a new run with --start-from {path}."
+        )
+    config = overlay(config, ({"collectors": folder.config().collectors} if changes.get("ray") else {}) | changes)
+    if "steps" in changes and "minutes" not in changes:
+        require(config.steps > 0, "steps", config.steps, "1 or more; leave it out to use up the run's budget")
+    with _torch_set_up(config) as device, ExitStack() as stack:
+        if rank() == 0:
+            stack.enter_context(folder.held())
+        checkpoint = load_tree(folder.checkpoint, "checkpoint")
+        with unpacking(folder.checkpoint, "checkpoint"):
+            steps, seconds = checkpoint["clock"]["steps"], checkpoint["clock"]["seconds"]
+        if changes.get("steps"):
+            config = replace(config, steps=steps + config.steps)
+        elif "minutes" in changes:
+            config = replace(config, steps=0, minutes=seconds / 60 + config.minutes)
+        return _sit(config, folder, device, checkpoint, report)

@@ -1,0 +1,51 @@
+"""The single-car environment: a vector environment of one."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Env
+from gymnasium.vector import AutoresetMode
+
+from sim_bridge.envs.vector import TorcsVectorEnv
+from sim_bridge.scr.telemetry import Telemetry
+
+
+def _first(values: Any) -> Any:
+    if isinstance(values, dict):
+        return {name: _first(part) for name, part in values.items() if not name.startswith("_")}  # a vector's masks
+    return values[0].item() if isinstance(values[0], np.generic) else values[0]
+
+
+class TorcsEnv(Env[Any, Any]):
+    """Keyword arguments are the fields of Simulation, Interface and Episode."""
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 (Gymnasium's way)
+    _vector_class = TorcsVectorEnv
+
+    def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
+        self.vector = self._vector_class(1, render_mode, AutoresetMode.DISABLED, **settings)
+        self.render_mode = render_mode
+        self.metadata = {**self.metadata, "render_fps": self.vector.metadata["render_fps"]}
+        self.observation_space = self.vector.single_observation_space
+        self.action_space = self.vector.single_action_space
+
+    @property
+    def telemetry(self) -> Telemetry:
+        """The car's latest sensors."""
+        return Telemetry(self.vector.telemetry.data[0].copy(), _first(self.vector.telemetry.extra))
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        observation, info = self.vector.reset(seed=seed, options=options)
+        return _first(observation), _first(info)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = map(_first, self.vector.step(np.asarray(action)[None]))
+        return observation, reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        frames = self.vector.render()
+        return frames[0] if frames else None
+
+    def close(self) -> None:
+        self.vector.close_extras()
