@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sim_bridge.arrays import Array
-from sim_bridge.engines.udp import Link
+from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.envs.gym_torcs_dialects import DDPG_SCALES, DIALECTS, observation_of, observation_type
 from sim_bridge.envs.single import TorcsEnv as GymnasiumEnv
 from sim_bridge.envs.vector import TorcsVectorEnv
@@ -51,9 +51,9 @@ class _Vector(TorcsVectorEnv):
     rules: dict[str, Any]
 
     @property
-    def link(self) -> Link | None:
+    def link(self) -> UdpEngine | None:
         engine = self.fleet.units[0].engine
-        return engine if isinstance(engine, Link) else None
+        return engine if isinstance(engine, UdpEngine) else None
 
     def _start(self, *arguments: Any, **options: Any) -> None:
         if self.link and isinstance(self.link.target, Race):

@@ -9,7 +9,7 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.engines.batch import Batch, Order
-from sim_bridge.engines.udp import Link
+from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.scr.telemetry import Telemetry
 
@@ -22,7 +22,7 @@ HEALTHY_TICKS = 50  # a TORCS that has run this long has recovered
 class Unit:
     """One TORCS and the cars in it."""
 
-    engine: Batch | Link
+    engine: Batch | UdpEngine
     cars: slice
     working: bool = False
     episodes: int = 0  # since its launch
@@ -37,7 +37,7 @@ class Unit:
 
     @property
     def remote(self) -> bool:
-        return isinstance(self.engine, Link) and self.engine.client is not None and self.engine.server is None
+        return isinstance(self.engine, UdpEngine) and self.engine.client is not None and self.engine.server is None
 
 
 class Fleet:
@@ -53,7 +53,7 @@ class Fleet:
         unit.faults = 1 if unit.ticks >= HEALTHY_TICKS else unit.faults + 1
         unit.working, unit.ticks = False, 0
         self.lost[unit.cars] = True
-        if isinstance(unit.engine, Link) and not unit.engine.can_recover:
+        if isinstance(unit.engine, UdpEngine) and not unit.engine.can_recover:
             raise fault
         if unit.faults >= MOST_FAULTS_IN_A_ROW:
             unit.faults = 0

@@ -11,25 +11,23 @@ from sim_bridge.arrays import Array
 from sim_bridge.engines.batch import MOST_BATCH_CARS, Batch, Order
 from sim_bridge.engines.fleet import Fleet, Unit
 from sim_bridge.engines.simulation import Simulation
-from sim_bridge.engines.udp import Link
+from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.errors import RacerError, require
 from sim_bridge.task.aids import Aids
 from sim_bridge.task.car import CarSpec
-from sim_bridge.task.cockpit import CAMERA_SIZE
 from sim_bridge.task.interface import Interface
 from sim_bridge.task.track_map import TrackMap
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import MOST_LAPS, Race, line_up
 from sim_bridge.torcs.survey import survey
-from sim_bridge.torcs.view import View, has_display
+from sim_bridge.torcs.view import CAMERA_VIEW, View, has_display
 
 MOST_UDP_CARS = 64
 LITRES_PER_METRE = 0.0006  # about what a car uses at racing speed
 RACE_LAPS = 10  # random starts have the fuel loads of a race this long
 RUN_UP = 400.0  # metres before a flying lap
 FUEL_SPREAD = 0.03  # share of the load by which a varied start from the grid is lighter at most
-CAMERA_VIEW = View(CAMERA_SIZE, CAMERA_SIZE, "road", instruments=False)
 
 
 def _safe_speeds(track: TrackMap) -> Array:
@@ -92,7 +90,7 @@ class Garage:
     def fleet(self, noise_seed: int) -> Fleet:
         simulation, angles = self.simulation, self._interface.angles
         if simulation.connect:
-            link = Link(simulation.connect, angles, launch=simulation.launch, patience=simulation.patience)
+            link = UdpEngine(simulation.connect, angles, launch=simulation.launch, patience=simulation.patience)
             return Fleet([Unit(link, slice(0, 1))], simulation.relaunch_every)
         units = []
         for first, end in pairwise(range(self._bounds[-1] + 1) if self.over_udp else self._bounds):
@@ -100,7 +98,9 @@ class Garage:
             race = Race(self._tracks[self.track_of_car[first]], self._grid, MOST_LAPS, lap_limit=False, noise_seed=seed)
             if self.over_udp:
                 camera = "camera" in self._interface.observation
-                engine: Batch | Link = Link(race, angles, patience=simulation.patience, view=self._view, camera=camera)
+                engine: Batch | UdpEngine = UdpEngine(
+                    race, angles, patience=simulation.patience, view=self._view, camera=camera
+                )
             else:
                 engine = Batch(
                     race, end - first, angles, Aids(self._interface, self.car, 1).packed(), simulation.patience

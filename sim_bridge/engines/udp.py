@@ -43,7 +43,7 @@ def as_img_field(picture: Array) -> Array:
     )
 
 
-class Link:
+class UdpEngine:
     """Takes the same commands as a Batch of one car. Only GRID can start an episode."""
 
     def __init__(
@@ -182,3 +182,6 @@ class Link:
                 part.close()
         self.client = self.server = self._foreign = None
         self.race_over = False
+
+
+Link = UdpEngine  # the old name

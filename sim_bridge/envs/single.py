@@ -6,8 +6,11 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.vector import AutoresetMode
 
+from sim_bridge.engines.simulation import Simulation
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.episode import Episode
+from sim_bridge.task.interface import Interface
 
 
 def _first(values: Any) -> Any:
@@ -28,6 +31,18 @@ class TorcsEnv(Env[Any, Any]):
         self.metadata = {**self.metadata, "render_fps": self.vector.metadata["render_fps"]}
         self.observation_space = self.vector.single_observation_space
         self.action_space = self.vector.single_action_space
+
+    @property
+    def simulation(self) -> Simulation:
+        return self.vector.simulation
+
+    @property
+    def interface(self) -> Interface:
+        return self.vector.interface
+
+    @property
+    def episode(self) -> Episode:
+        return self.vector.episode
 
     @property
     def telemetry(self) -> Telemetry:

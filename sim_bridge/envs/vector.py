@@ -13,7 +13,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.engines.batch import COMMAND_WIDTH, Batch, Order
 from sim_bridge.engines.garage import Garage
 from sim_bridge.engines.simulation import Simulation
-from sim_bridge.engines.udp import Link
+from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.errors import RacerError, require
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.settings import overlay, share_out
@@ -90,7 +90,11 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if garage.over_udp and (self.episode.random_starts or self.episode.retries):
             raise RacerError("random_starts and retries need the batch transport. Over UDP, set both to 0.")
         self.garage, self.fleet, self._started = garage, garage.fleet(noise_seed=0), False
+        self.simulation, self.car_spec, self.maps = simulation, garage.car, garage.maps
+        self.track_of_car, self.track_lengths = garage.track_of_car, garage.lengths
+        self.can_place_cars = not garage.over_udp
         self.cockpit = Cockpit(self.interface, garage.car, garage.maps, self.num_envs)
+        self.steering_column = self.cockpit.steering_column()
         self._referee = Referee(
             self.episode, self.interface.control_period, self.num_envs, self._reward_function, garage.maps
         )
@@ -181,7 +185,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             self._commands[:, 0] = Order.SENSE * cars
             self.fleet.obey(self._commands)
         if self.garage.over_udp:
-            extras = [unit.engine.telemetry.extra for unit in self.fleet.units if isinstance(unit.engine, Link)]
+            extras = [unit.engine.telemetry.extra for unit in self.fleet.units if isinstance(unit.engine, UdpEngine)]
             shared = [name for name in extras[0] if all(name in extra for extra in extras)]
             self.telemetry.extra.update({name: [extra[name] for extra in extras] for name in shared})
         return self.cockpit.observe(self.telemetry)
@@ -277,7 +281,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             return None
         if not self._started:
             raise RacerError("Call reset() before render().")
-        return tuple(unit.engine.picture() for unit in self.fleet.units if isinstance(unit.engine, Link))
+        return tuple(unit.engine.picture() for unit in self.fleet.units if isinstance(unit.engine, UdpEngine))
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "fleet"):

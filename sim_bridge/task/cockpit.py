@@ -6,7 +6,7 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
-from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
 from sim_bridge.task.actions import wishes
 from sim_bridge.task.aids import Aids
 from sim_bridge.task.car import CarSpec
@@ -15,7 +15,6 @@ from sim_bridge.task.interface import Interface
 from sim_bridge.task.track_map import TrackMap
 
 OBSERVATION_LIMIT = 10.0
-CAMERA_SIZE = 64
 Observation = Array | dict[str, Array]
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, TorcsFault, require
+from sim_bridge.scr.telemetry import CAMERA_SIZE
 
 Camera = Literal["behind", "far", "bonnet", "road", "side", "above", "trackside", "tv"]
 # TORCS's camera list, and the place in that list.
@@ -62,6 +63,9 @@ class View:
         }
         no_map = {"map mode": 1}  # with software OpenGL, TORCS draws the map's dots but not its track
         return {"Display Mode": {"0": screen | boards | no_map}}
+
+
+CAMERA_VIEW = View(CAMERA_SIZE, CAMERA_SIZE, "road", instruments=False)  # what a camera driver sees
 
 
 @dataclass(frozen=True)
