@@ -23,7 +23,7 @@ def throughput(pools: list[Pool], order: Request) -> float:
             pool.submit(order)
     for turn in range(ORDERS * pools[0].depth // 2):
         for pool in pools:
-            steps += pool.rollout().steps
+            steps += pool.receive().steps
             if turn + pool.depth < ORDERS * pool.depth // 2:
                 pool.submit(order)
     return steps / (time.perf_counter() - began)

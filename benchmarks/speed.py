@@ -17,7 +17,7 @@ from stable_baselines3.common.logger import Logger
 import racer
 from benchmarks.common import Targets, seconds_each, serving
 from racer.algorithms.td3 import Td3
-from racer.collect.collector import env_arguments
+from racer.collect.problems import problem_of
 from racer.config.layers import build_config
 from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.shapes import Shapes
@@ -40,7 +40,7 @@ print((time.perf_counter() - began) / 4000)
 def stepping(cars: int) -> list[float]:
     """Seconds per 0.02 s of one racing car: bare SimUpdate; the batch transport; the whole vector environment."""
     policy = racer.load("g-track-1").policy
-    with closing(make_vector("sim_bridge/Torcs-v0", cars, **env_arguments(CONFIG))) as env:
+    with closing(make_vector("sim_bridge/Torcs-v0", cars, **problem_of(CONFIG).env_arguments())) as env:
         world, rounds = FlatEnv(env), []
         observation = world.reset(np.ones(cars, bool), seed=0)
         commands = np.zeros((cars, COMMAND_WIDTH))

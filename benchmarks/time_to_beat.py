@@ -19,7 +19,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 import racer
 from benchmarks.common import Targets, scratch
-from racer.collect.collector import env_arguments
+from racer.collect.problems import problem_of
 from racer.config.layers import build_config
 from racer.training.run_folder import RunFolder
 
@@ -29,7 +29,7 @@ TEST_PERIOD = 8.0  # seconds
 
 
 def make_env() -> gymnasium.Env[Any, Any]:
-    return gymnasium.make("sim_bridge/Torcs-v0", **env_arguments(CONFIG))
+    return gymnasium.make("sim_bridge/Torcs-v0", **problem_of(CONFIG).env_arguments())
 
 
 def best_lap(act: Callable[[Any], Any]) -> float:

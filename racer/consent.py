@@ -76,18 +76,26 @@ def _request(name: str, text: str, folder: Path | None) -> str | None:
     return None
 
 
-def requests_in(settings: Mapping[str, Any], folder: Path | None = None) -> list[str]:
-    """What these settings ask for, in any of their tables. Files inside `folder` came along, and need no consent."""
-    requests = []
+def _texts(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Every text in these settings and their tables, with its setting's name."""
     for written, value in settings.items():
         name = written.replace("-", "_")
         if isinstance(value, Mapping) and name not in MODULE_SETTINGS:
-            requests += requests_in(value, folder)
-            continue
-        for text in value if isinstance(value, list | tuple | Mapping) else [value]:
-            if text and isinstance(text, str) and (request := _request(name, text, folder)):
-                requests.append(request)
-    return requests
+            yield from _texts(value)
+        else:
+            items = value if isinstance(value, list | tuple | Mapping) else [value]
+            yield from ((name, item) for item in items if item and isinstance(item, str))
+
+
+def modules_in(settings: Mapping[str, Any]) -> list[str]:
+    """The user's own parts that these settings name."""
+    return [text for name, text in _texts(settings) if name in MODULE_SETTINGS and ":" in text]
+
+
+def requests_in(settings: Mapping[str, Any], folder: Path | None = None) -> list[str]:
+    """What these settings ask for. Files inside `folder` came along, and need no consent."""
+    requests = (_request(name, text, folder) for name, text in _texts(settings))
+    return [request for request in requests if request]
 
 
 def _note_of(request: str) -> Path:

@@ -10,8 +10,8 @@ from pytest import approx
 from torch.nn import functional
 
 from racer.algorithms.td3 import Td3
+from racer.collect.candidates import Candidate, Heat, HeatResult
 from racer.collect.collector import Collector
-from racer.collect.trials import Candidate, Heat, HeatResult
 from racer.config.layers import build_config
 from racer.config.schema import Learning, Network
 from racer.policies.shapes import Shapes
@@ -72,7 +72,7 @@ def test_trials_take_the_averaged_actor_and_it_survives_a_checkpoint():
 def test_the_learner_is_told_where_the_previous_steering_is():
     values = {"interface": {"observation": ["ranges", "motion", "limits"]}, "net": {"frame_stack": 2}}
     with closing(Collector(build_config("fast", values | {"loop": {"cars": 1}}), (0,))) as collector:
-        world = collector._world
+        world = collector.flat_env
         world.reset(np.ones(1, bool), 0)
         world.step(np.array([[0.5, 1]], np.float32))
         observation = world.step(np.array([[-0.25, 1]], np.float32))[0]
@@ -104,7 +104,7 @@ def test_the_clearance_runs_out_where_torcs_voids_the_lap(track, side):
     cars = 60
     settings = {"track": track, "track_limit": 9, "damage_limit": 1e4, "control_period": 0.02}
     with closing(gymnasium.make_vec(ID, cars, autoreset_mode="Disabled", **settings)) as env:
-        atlas, places = Atlas(env.garage.maps), np.linspace(0, env.garage.lengths[0], cars, endpoint=False)
+        atlas, places = Atlas(env.maps), np.linspace(0, env.track_lengths[0], cars, endpoint=False)
         env.reset(options={"start": {"from_start": places, "track_pos": 0.7 * side, "angle": -0.1 * side, "speed": 40}})
         at_the_foul = np.full(cars, np.nan)
         for _ in range(250):
@@ -151,7 +151,7 @@ def test_a_flying_lap_is_timed_from_the_line():
 
 def test_a_driver_that_always_gets_round_outranks_a_quicker_one():
     def trial(*results):
-        return Candidate(None, 0, [Heat(0, 0)] * len(results), [HeatResult(0, *each) for each in results]).verdict()
+        return Candidate(None, 0, [Heat(0, 0)] * len(results), [HeatResult(0, *each) for each in results]).trial()
 
     steady, lucky = trial((1, 61), (1, 61), (1, 61)), trial((1, 60), (1, 60), (0.9, np.inf))
     uneven = trial((1, 60), (1, 62), (1, 62))

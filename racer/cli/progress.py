@@ -13,7 +13,7 @@ from sim_bridge.errors import RacerError
 from sim_bridge.torcs.catalog import find_track
 
 if TYPE_CHECKING:
-    from racer.training.session import Status
+    from racer.training.callbacks import Status
 
 LINE_PERIOD = 10.0  # seconds
 
@@ -62,13 +62,12 @@ class ProgressDisplay:
         return f"{lap}, best robot {self.robot.time:.3f} s in 5 laps" if self.robot else lap
 
     def __call__(self, status: "Status") -> None:
-        clock = status.clock
-        self._first = self._first or (clock.seconds, clock.progress)
-        done = clock.progress - self._first[1]
-        left = _clock((clock.seconds - self._first[0]) * (1 - clock.progress) / done) if done > 0 else "-:--"
-        time = "last trials" if clock.progress >= 1 else f"{left} left"
-        text = f"{time}  {clock.steps / 1000:,.0f}k steps  {self.standing(status.best)}"
-        self._bar.update(self._task, completed=clock.progress, description=text)
-        if not notes.is_terminal and clock.seconds - self._printed_at >= LINE_PERIOD:
-            self._printed_at = clock.seconds
-            notes.print(f"{clock.progress:4.0%}  {text}")
+        self._first = self._first or (status.seconds, status.progress)
+        done = status.progress - self._first[1]
+        left = _clock((status.seconds - self._first[0]) * (1 - status.progress) / done) if done > 0 else "-:--"
+        time = "last trials" if status.progress >= 1 else f"{left} left"
+        text = f"{time}  {status.steps / 1000:,.0f}k steps  {self.standing(status.best)}"
+        self._bar.update(self._task, completed=status.progress, description=text)
+        if not notes.is_terminal and status.seconds - self._printed_at >= LINE_PERIOD:
+            self._printed_at = status.seconds
+            notes.print(f"{status.progress:4.0%}  {text}")

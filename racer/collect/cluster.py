@@ -17,7 +17,7 @@ from racer.config.schema import Config
 from sim_bridge.errors import RacerError, unexpected
 
 log = logging.getLogger("racer")
-ORDERS_PER_COLLECTOR = 2
+REQUESTS_PER_COLLECTOR = 2
 
 
 @contextmanager
@@ -99,7 +99,7 @@ class Cluster:
         interrupted: Callable[[], bool] = lambda: False,
     ) -> None:
         self._config, self._seed, self._hired, self._interrupted = config, seed, 0, interrupted
-        self.depth = ORDERS_PER_COLLECTOR * config.collectors
+        self.depth = REQUESTS_PER_COLLECTOR * config.collectors
         self._tasks: dict[Any, tuple[int, Request | None]] = {}  # oldest first
         with ExitStack() as stack:
             self._ray = stack.enter_context(connected(config.ray, config.collectors))
@@ -111,7 +111,7 @@ class Cluster:
             stack.callback(self._dismiss)
             for index in range(config.collectors):
                 self._give(index, None)
-            self.env_info = [self.rollout() for _ in self._seats][0]  # noqa: RUF015 (every node must answer)
+            self.env_info = [self.receive() for _ in self._seats][0]  # noqa: RUF015 (every node must answer)
             self.close = stack.pop_all().close
 
     def _hire(self, state: dict[str, Any] | None) -> Any:
@@ -171,7 +171,7 @@ class Cluster:
                 raise Abandoned
         return []
 
-    def rollout(self) -> Any:
+    def receive(self) -> Any:
         while True:
             if not (ready := self._wait()):  # whoever still has a request is stopped or hung
                 for index in {index for index, _ in self._tasks.values()}:

@@ -60,7 +60,7 @@ class InProcess:
     def close(self) -> None:
         self._collector.close()
 
-    def rollout(self) -> Rollout:
+    def receive(self) -> Rollout:
         return self._collector.collect(self._requests.popleft())
 
 
@@ -142,11 +142,11 @@ class Subprocess:
         interrupted: Callable[[], bool] = lambda: False,
     ) -> None:
         self._config, self._seed, self._interrupted = config, seed, interrupted
-        self._requests: deque[Request | None] = deque([None])  # None asks for the env_info
+        self._requests: deque[Request | None] = deque([None])  # None asks for the EnvInfo
         self._replacements = 0
         self._hire(seed, state)
         try:
-            self.env_info = self.rollout()
+            self.env_info = self.receive()
         except BaseException:
             self.close()
             raise
@@ -167,7 +167,7 @@ class Subprocess:
 
     finish = submit
 
-    def rollout(self) -> Any:
+    def receive(self) -> Any:
         losses = 0
         while (message := self._child.receive()) is None:
             fate, losses = self._child.close(), losses + 1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from racer.policies.network import NetworkPolicy
+from racer.policies.protocol import Policy, State
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
 from sim_bridge.arrays import Array
@@ -22,17 +22,17 @@ class EnvInfo:
 
 @dataclass(frozen=True)
 class Request:
-    policy: NetworkPolicy
+    policy: Policy
     version: int  # the learner's update count
     steps: int  # of every car; 0 asks for the last trials instead
     progress: float = 0.0
     random: bool = False  # the warm-up
-    population: tuple[NetworkPolicy, ...] = ()  # these share the cars, in place of `policy`
-    rivals: tuple[NetworkPolicy, ...] = ()  # each of these gets a trial at once, in place of any other driving
-    candidate: NetworkPolicy | None = None  # what trials test, if not `policy`
+    population: tuple[Policy, ...] = ()  # these share the cars, in place of `policy`
+    rivals: tuple[Policy, ...] = ()  # each of these gets a trial at once, in place of any other driving
+    candidate: Policy | None = None  # what trials test, if not `policy`
 
     @property
-    def tried(self) -> NetworkPolicy:
+    def tried(self) -> Policy:
         return self.candidate or self.policy
 
 
@@ -40,7 +40,7 @@ class Request:
 class Trial:
     """A policy's noise-free test."""
 
-    policy: NetworkPolicy
+    policy: Policy
     version: int
     score: tuple[float, ...]  # higher is better
     figures: dict[str, float]  # by TensorBoard tag
@@ -60,8 +60,10 @@ class Rollout:
     transitions: Transitions | None = None
     episodes: list[EpisodeEnd] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
-    # These three are steps x cars.
+    first_state: State = None  # a recurrent policy's, before the first step
+    # These four are steps x cars.
     rewards: Any = None
+    starts: Any = None  # True where an episode begins
     ended: Any = None
     usable: Any = None  # False where a trial drove
     noise: Any = None  # root mean square per action
@@ -82,5 +84,5 @@ class Pool(Protocol):
     def finish(self, request: Request) -> None:
         """Gives this request to every collector."""
 
-    def rollout(self) -> Rollout: ...
+    def receive(self) -> Rollout: ...
     def close(self) -> None: ...

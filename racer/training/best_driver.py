@@ -2,34 +2,21 @@
 
 from dataclasses import replace
 
-from racer.collect.collector import env_arguments
 from racer.collect.messages import EnvInfo, Trial
+from racer.collect.problems import problem_of
 from racer.config.schema import Config
-from racer.policies.network import NetworkPolicy
-from racer.racing.driver import DRIVER_FILE, Driver, load
+from racer.policies.protocol import Policy
+from racer.racing.driver import DRIVER_FILE, load
 from racer.training.loops.base import Clock
 from racer.training.run_folder import RunFolder
-from sim_bridge.torcs.install import has_engine
 
 UNTESTED = (-1e300,)
 
 
 class BestDriver:
-    def __init__(self, config: Config, env_info: EnvInfo, folder: RunFolder, policy: NetworkPolicy) -> None:
+    def __init__(self, config: Config, env_info: EnvInfo, folder: RunFolder, policy: Policy) -> None:
         self._config, self._folder = config, folder
-        self._template = Driver(
-            policy,
-            replace(config.interface, control_period=config.step_seconds) if config.in_torcs else config.interface,
-            tracks=config.sim.track,
-            maps=env_info.maps if config.interface.needs_map else (),
-            car=config.sim.car,
-            car_spec=env_info.car,
-            fuel=config.sim.fuel,
-            setup=config.sim.scr_car().setup if config.sim.setup and has_engine() else "",
-            track_limit=config.episode.track_limit,
-            env=config.env,
-            env_arguments=env_arguments(config) if config.env else {},
-        )
+        self._template = problem_of(config).driver(policy, env_info)
         self.best = load(folder.best).training if (folder.best / DRIVER_FILE).exists() else {}
 
     def consider(self, trial: Trial, clock: Clock) -> None:
@@ -45,6 +32,6 @@ class BestDriver:
         }
         replace(self._template, policy=trial.policy, training=self.best).save(self._folder.best)
 
-    def keep_something(self, policy: NetworkPolicy, updates: int, clock: Clock) -> None:
+    def keep_something(self, policy: Policy, updates: int, clock: Clock) -> None:
         """For a run that stops before its first trial."""
         self.consider(Trial(policy, updates, UNTESTED, {}), clock)

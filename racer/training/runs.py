@@ -11,20 +11,22 @@ from threadpoolctl import threadpool_limits
 
 from racer.collect.local import InProcess, Subprocess
 from racer.collect.messages import Pool
+from racer.collect.problems import problem_of
 from racer.config.file import config_text
 from racer.config.schema import Config
-from racer.consent import remember, requests_in
+from racer.consent import modules_in, remember, requests_in
 from racer.storage import Misfit, Tree, load_tree, unpacking, write_text
+from racer.training.callbacks import Callback
 from racer.training.edits import FIXED_SETTINGS, edits_since, refuse_edits
 from racer.training.ranks import from_first_rank, joined_ranks, rank
 from racer.training.run_folder import RunFolder
-from racer.training.session import Session, Status
+from racer.training.session import Session
 from racer.training.signals import stop_signals
 from sim_bridge.errors import RacerError, require
+from sim_bridge.plugins import lives_only_here
 from sim_bridge.settings import overlay
 
-Reporter = Callable[[Status], None]
-RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors")
+RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors", "callbacks")
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Run:
     folder: Path
     steps: int
     seconds: float
-    finished: bool  # False if a signal stopped it early
+    finished: bool  # False if a signal or a callback stopped it early
 
 
 @contextmanager
@@ -58,17 +60,19 @@ def _torch_set_up(config: Config) -> Iterator[str]:
 
 def _open_pool(config: Config, steps: int, state: dict[str, Any] | None, interrupted: Callable[[], bool]) -> Pool:
     seed, state = (config.seed, rank(), steps, 1), state if rank() == 0 else None
+    only_here = [name for name in modules_in(asdict(replace(config, callbacks=()))) if lives_only_here(name)]
     if config.ray:
+        if only_here:
+            raise RacerError(f"Ray's collectors cannot import {only_here[0]}. Move it to a module that every node has.")
         from racer.collect.cluster import Cluster
 
         return Cluster(config, seed, state, interrupted)
-    # Another's server gets no learning beside its replies, and the user's own environment may exist only here.
-    if config.sim.connect or not config.in_torcs:
+    if only_here or problem_of(config).collects_in_process:
         return InProcess(config, seed, state)
     return Subprocess(config, seed, state, interrupted)
 
 
-def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None, report: Reporter | None) -> Run:
+def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None, report: Callback | None) -> Run:
     with unpacking(folder.checkpoint, "checkpoint"):
         steps, state = (checkpoint["clock"]["steps"], checkpoint["collector"]) if checkpoint else (0, None)
         edits = edits_since(checkpoint, config) if checkpoint else {}
@@ -91,7 +95,7 @@ def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None
     return Run(folder.path, session.clock.steps, session.clock.seconds, finished)
 
 
-def start(config: Config, out: Path | None = None, report: Reporter | None = None) -> Run:
+def start(config: Config, out: Path | None = None, report: Callback | None = None) -> Run:
     """The config is the user's own, or has their consent, so the run and its driver will not ask again."""
     remember(requests_in(asdict(config)))
     config = config.resolved()
@@ -114,7 +118,7 @@ def _remove_if_unused(folder: RunFolder) -> None:
             folder.path.rmdir()
 
 
-def resume(path: Path, changes: dict[str, Any], report: Reporter | None = None) -> Run:
+def resume(path: Path, changes: dict[str, Any], report: Callback | None = None) -> Run:
     """Uses up the run's budget or, given minutes or steps, trains that much more."""
     folder = RunFolder(path.expanduser())
     config = folder.config_to_resume()
@@ -127,6 +131,7 @@ def resume(path: Path, changes: dict[str, Any], report: Reporter | None = None) 
     config = overlay(config, ({"collectors": folder.config().collectors} if changes.get("ray") else {}) | changes)
     if "steps" in changes and "minutes" not in changes:
         require(config.steps > 0, "steps", config.steps, "1 or more; leave it out to use up the run's budget")
+    remember(requests_in({"callbacks": config.callbacks} if "callbacks" in changes else {}))
     with _torch_set_up(config) as device, ExitStack() as stack:
         if rank() == 0:
             stack.enter_context(folder.held())

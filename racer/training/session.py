@@ -1,29 +1,28 @@
 """One sitting of a run: the rounds of driving and learning, its budget, its checkpoints and its end."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
-from racer.algorithms import LEARNERS
+from racer.algorithms import make_learner
 from racer.collect.local import Abandoned
 from racer.collect.messages import Pool, Rollout
 from racer.config.schema import Config
 from racer.racing.driver import load
 from racer.storage import Tree, save_tree, unpacking
 from racer.training.best_driver import BestDriver
+from racer.training.callbacks import Callback, Callbacks, Status
 from racer.training.edits import settings_of
 from racer.training.logger import Logger
-from racer.training.loops.base import Clock, Loop
-from racer.training.loops.cem_rl import CemRl
-from racer.training.loops.dyna import Dyna
-from racer.training.loops.off_policy import OffPolicy
-from racer.training.loops.on_policy import OnPolicy
-from racer.training.loops.polish import Polish
+from racer.training.loops import make_loop
+from racer.training.loops.base import Clock
 from racer.training.ranks import from_first_rank, rank
 from racer.training.run_folder import RunFolder
 from sim_bridge.errors import RacerError
@@ -33,35 +32,27 @@ log = logging.getLogger("racer")
 LOG_PERIOD = 1.0  # seconds
 
 
-@dataclass(frozen=True)
-class Status:
-    clock: Clock
-    best: dict[str, Any]  # the training notes of the best driver so far
-    mean_return: float | None
-
-
-def _loop_class(config: Config) -> type[Loop]:
-    if config.learner.algorithm == "ppo":
-        return OnPolicy
-    return {"plain": OffPolicy, "cem-rl": CemRl, "dyna": Dyna, "polish": Polish}[config.loop.kind]
+class Ending(Enum):
+    BUDGET = auto()
+    CALLBACK = auto()
+    SIGNAL = auto()
 
 
 class Session:
     def __init__(self, config: Config, folder: RunFolder, pool: Pool, device: str, checkpoint: Tree | None) -> None:
         self.config, self.folder, self.pool, self.clock = config, folder, pool, Clock()
-        self.learner = LEARNERS[config.learner.algorithm](
-            pool.env_info.shapes, config.learner, config.net, config.seed, device
-        )
+        self.learner = make_learner(config, pool.env_info.shapes, device)
         if config.start_from and not checkpoint:
             self.learner.start_from(load(config.start_from).policy)
         self.random = np.random.default_rng((config.seed, rank()))
-        self.loop = _loop_class(config)(config, self.learner, self.clock, self.random)
+        self.loop = make_loop(config, self.learner, self.clock, self.random)
         self._collector_state: dict[str, Any] = {}
         self._leading = rank() == 0  # only the first rank writes
         if checkpoint:
             with unpacking(folder.checkpoint, "checkpoint"):
                 self._restore(checkpoint)
-        self._saved_steps = self.clock.steps
+        self._saved_steps = self._requested = self.clock.steps
+        self._callbacks = Callbacks(config.callbacks)
 
     def _restore(self, checkpoint: Tree) -> None:
         vars(self.clock).update(asdict(overlay(Clock(), checkpoint["clock"])))
@@ -93,29 +84,35 @@ class Session:
                 self._logger.note_trial(trial, self.clock.steps, self.clock.seconds)
                 self._best_driver.consider(trial, self.clock)
 
-    def _log(self, report: Callable[[Status], None]) -> None:
-        if self._leading:
-            self._logger.figures |= self.loop.figures
-            self._logger.write(self.clock.steps, self.clock.seconds, self.clock.episodes)
-            report(Status(self.clock, self._best_driver.best, self._logger.mean_return))
+    def _status(self, rollout: Rollout) -> Status:
+        clock = self.clock
+        episodes = [episode.figures for episode in rollout.episodes]
+        trials = [trial.figures for trial in rollout.trials]
+        best = {tag: figure for tag, figure in self._best_driver.best.items() if "/" in tag}
+        return Status(clock.steps, clock.seconds, clock.progress, episodes, trials, best, self.learner)
 
-    def run(self, interrupted: Callable[[], bool], report: Callable[[Status], None]) -> bool:
+    def _log(self, report: Callback) -> None:
+        self._logger.figures |= self.loop.figures
+        self._logger.write(self.clock.steps, self.clock.seconds, self.clock.episodes)
+        report(self._status(Rollout(self.learner.updates)))
+
+    def run(self, interrupted: Callable[[], bool], report: Callback) -> bool:
         """Returns whether the budget was used up."""
         if not self._leading:
-            return self._rounds(interrupted, report)
+            return self._rounds(interrupted, report) is Ending.BUDGET
         self._best_driver = BestDriver(self.config, self.pool.env_info, self.folder, self.learner.policy())
         self._logger = Logger(self.folder, self.learner, self.clock.steps, self.config.racing)
         try:
-            finished = self._rounds(interrupted, report)
+            ending = self._rounds(interrupted, report)
             self.save()
-            if finished:
+            if ending is not Ending.SIGNAL:
                 self.pool.finish(self.loop.request(0))
                 with suppress(Abandoned):
                     while self.pool.pending and not interrupted():
-                        self._absorb(self.pool.rollout())
+                        self._absorb(self.pool.receive())
             self._keep_a_driver()
             self._log(report)
-            return finished and not interrupted()
+            return ending is Ending.BUDGET and not interrupted()
         except BaseException:
             self._rescue()
             raise
@@ -138,44 +135,65 @@ class Session:
                 self._log(lambda status: None)
                 log.warning("%s is saved at %s steps, and can be resumed.", self.folder.path, f"{self.clock.steps:,}")
 
-    def _rounds(self, interrupted: Callable[[], bool], report: Callable[[Status], None]) -> bool:
-        config, clock, pool, loop = self.config, self.clock, self.pool, self.loop
+    def _keep_requesting(self) -> None:
+        """Only so many requests are ever under way, which holds the update-to-data ratio."""
+        config, pool = self.config, self.pool
+        if not pool.pending:  # whole episodes and races are not as long as was requested
+            self._requested = self.clock.steps
+        while self.clock.progress < 1 and pool.pending < (pool.depth if self.loop.overlaps else 1):
+            steps = config.loop.round_steps
+            if config.steps:
+                steps_left = config.steps - max(self._requested, self.clock.steps)
+                steps = min(steps, math.ceil(steps_left / config.loop.cars))
+            if steps <= 0:
+                break
+            pool.submit(self.loop.request(steps))
+            self._requested += steps * config.loop.cars
+
+    def _learn(self, rollout: Rollout) -> None:
+        self.learner.rate_share = 1 + (self.config.learner.final_rate - 1) * self.clock.progress
+        self.loop.learn(rollout)
+        if not self.learner.is_finite():
+            raise RacerError(
+                f"A loss became NaN or infinite after {self.clock.steps:,} steps. The best driver and the last "
+                "checkpoint are intact. Check the rewards and observations, or lower learner.rate or "
+                "learner.reward_scale."
+            )
+
+    def _call_back(self, rollout: Rollout) -> bool:
+        """Returns whether a callback wants the run to end."""
+        status = self._status(rollout)
+        self._callbacks(status)
+        self._logger.figures |= status.logged
+        return status.stopped
+
+    def _rounds(self, interrupted: Callable[[], bool], report: Callback) -> Ending:
+        clock = self.clock
         self._began = time.monotonic() - clock.seconds
         logged = saved = clock.seconds
-        ordered = clock.steps
+        called_off = False
         while True:
             clock.seconds = time.monotonic() - self._began
-            clock.progress, stop = from_first_rank((self._budget_used(), interrupted()))
-            if stop or (clock.progress >= 1 and not pool.pending):
-                return not stop
-            # No more than this many requests are ever under way, which holds the update-to-data ratio.
-            while clock.progress < 1 and pool.pending < (pool.depth if loop.overlaps else 1):
-                left = (
-                    -((max(ordered, clock.steps) - config.steps) // config.loop.cars)
-                    if config.steps
-                    else config.loop.round_steps
-                )
-                if left <= 0:
-                    break
-                pool.submit(request := loop.request(min(left, config.loop.round_steps)))
-                ordered += request.steps * config.loop.cars
+            clock.progress, signalled, called_off = from_first_rank((self._budget_used(), interrupted(), called_off))
+            if signalled:
+                return Ending.SIGNAL
+            if called_off:
+                return Ending.CALLBACK
+            if clock.progress >= 1 and not self.pool.pending:
+                return Ending.BUDGET
+            self._keep_requesting()
             try:
-                self._absorb(rollout := pool.rollout())
+                rollout = self.pool.receive()
             except Abandoned:
-                return False
-            if not pool.pending:  # whole episodes and races are not as long as was ordered
-                ordered = clock.steps
-            self.learner.rate_share = 1 + (config.learner.final_rate - 1) * clock.progress
-            loop.learn(rollout)
-            if not self.learner.is_finite():
-                raise RacerError(
-                    f"A loss became NaN or infinite after {clock.steps:,} steps. The best driver and the last "
-                    "checkpoint are intact. Check the rewards and observations, or lower learner.rate or "
-                    "learner.reward_scale."
-                )
+                return Ending.SIGNAL
+            self._absorb(rollout)
+            self._learn(rollout)
+            if not self._leading:
+                continue
+            called_off = self._call_back(rollout)
             if clock.seconds - logged >= LOG_PERIOD:
                 logged = clock.seconds
                 self._log(report)
-            if self._leading and clock.seconds - saved >= config.loop.checkpoint_every:
+            if clock.seconds - saved >= self.config.loop.checkpoint_every:
                 self.save()
                 saved = time.monotonic() - self._began

@@ -1,0 +1,71 @@
+"""Trials: noise-free tests of frozen weights, by which the best driver is chosen."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from racer.collect.messages import Request, Trial
+from racer.policies.flat_env import FlatEnv, play
+from sim_bridge.arrays import Array
+
+TRIAL_EPISODES = 10
+TRIAL_SEED = 1_000_000
+USUAL_STEPS_BETWEEN = 10_000
+
+
+class Evaluator:
+    """Follows a sampler, and may borrow some of its cars. The sampler calls the methods in this order."""
+
+    def offer(self, request: Request) -> None:
+        """Before a roll-out."""
+
+    def reset_options(self, starting: Array) -> dict[str, Array]:
+        """For the cars that are about to start an episode."""
+        return {}
+
+    def take_over(self, observations: Array, starts: Array, actions: Array) -> list[int]:
+        """Replaces the actions of the cars that it has borrowed, and returns those cars."""
+        return []
+
+    def follow(self, ended: Array, info: dict[str, Any]) -> list[Trial]:
+        """After each step: the trials that it has completed."""
+        return []
+
+    def conclude(self, request: Request, steps: int, observations: Array) -> list[Trial]:
+        """After a roll-out of this many steps, which ended with these observations."""
+        return []
+
+    def final_trials(self, request: Request) -> list[Trial]:
+        """Tests the last weights, and completes any trials that are under way."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Frees what it has made."""
+
+
+class EpisodeEvaluator(Evaluator):
+    """The mean return of the same few episodes, in environments of its own."""
+
+    def __init__(self, make_env: Callable[[int], FlatEnv], every: int) -> None:
+        self._make_env, self._every = make_env, every or USUAL_STEPS_BETWEEN
+        self._env: FlatEnv | None = None
+        self._steps_since = 0
+
+    def conclude(self, request: Request, steps: int, observations: Array) -> list[Trial]:
+        self._steps_since += steps
+        return self.final_trials(request) if self._steps_since >= self._every else []
+
+    def final_trials(self, request: Request) -> list[Trial]:
+        self._env = self._env or self._make_env(TRIAL_EPISODES)
+        self._steps_since = 0
+        returns, successes = play(self._env, request.tried, TRIAL_SEED)
+        figures = {"eval/mean_reward": float(np.mean(returns))}
+        if successes is not None:
+            figures["eval/success_rate"] = float(np.mean(successes))
+        score = (figures.get("eval/success_rate", 0), figures["eval/mean_reward"])
+        return [Trial(request.tried, request.version, score, figures)]
+
+    def close(self) -> None:
+        if self._env:
+            self._env.env.close()

@@ -1,0 +1,144 @@
+"""What is being learned: racing, or the task of a Gymnasium environment. Only `problem_of` asks which."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from racer.collect.evaluator import EpisodeEvaluator, Evaluator
+from racer.collect.messages import EnvInfo
+from racer.collect.race_evaluator import RaceEvaluator
+from racer.config.schema import Config
+from racer.policies.flat_env import FlatEnv, make_vector
+from racer.policies.protocol import Policy
+from racer.racing.driver import Driver
+from racer.replay.hindsight import HindsightAdder
+from racer.replay.n_step import NStepAdder
+from racer.replay.setback import SetbackAdder
+from sim_bridge.arrays import Array
+from sim_bridge.envs.vector import TorcsVectorEnv
+from sim_bridge.errors import RacerError
+from sim_bridge.scr.quiet import undisturbed
+from sim_bridge.torcs.install import has_engine
+
+Adder = NStepAdder | HindsightAdder
+
+
+class Problem:
+    """Any Gymnasium environment."""
+
+    collects_in_process = True  # the user's environment may exist only in the learner's
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def env_arguments(self) -> dict[str, Any]:
+        return {"frame_skip": self.config.net.frame_skip}
+
+    def make_env(self, copies: int) -> FlatEnv:
+        env = make_vector(self.config.env or "sim_bridge/Torcs-v0", copies, **self.env_arguments())
+        return FlatEnv(env, self.config.net.frame_stack)
+
+    def env_info(self, flat_env: FlatEnv) -> EnvInfo:
+        return EnvInfo(flat_env.shapes)
+
+    def evaluator(self, flat_env: FlatEnv) -> Evaluator:
+        return EpisodeEvaluator(self.make_env, self.config.loop.trial_every)
+
+    def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
+        learner, replay = self.config.learner, self.config.replay
+        if replay.hindsight == "none":
+            return NStepAdder(flat_env.shapes, flat_env.size, learner.n_step, learner.gamma)
+        reward, terminated = flat_env.function("compute_reward"), flat_env.function("compute_terminated")
+        if not (flat_env.shapes.goal and reward):
+            raise RacerError(
+                f"Hindsight needs achieved_goal, desired_goal and compute_reward, and {self.config.env} lacks them."
+            )
+        return HindsightAdder(flat_env.shapes, flat_env.size, learner.gamma, replay, reward, terminated, random)
+
+    def episode_figures(self, flat_env: FlatEnv, info: dict[str, Any], car: int) -> dict[str, Any]:
+        """For the history, beside an episode's return and length."""
+        return {}
+
+    def rollout_is_over(self, steps: int, requested: int, ended: Array) -> bool:
+        return steps >= requested
+
+    def driving(self) -> AbstractContextManager[object]:
+        """Surrounds every roll-out."""
+        return nullcontext()
+
+    def driver(self, policy: Policy, env_info: EnvInfo) -> Driver:
+        return Driver(policy, env=self.config.env, env_arguments=self.env_arguments())
+
+
+def _torcs(flat_env: FlatEnv) -> TorcsVectorEnv:
+    assert isinstance(flat_env.env, TorcsVectorEnv)
+    return flat_env.env
+
+
+class TorcsProblem(Problem):
+    """A task in TORCS other than racing, such as stopping at a spot."""
+
+    collects_in_process = False
+
+    def env_arguments(self) -> dict[str, Any]:
+        config = self.config
+        settings = asdict(config.sim) | asdict(config.interface) | asdict(config.episode)
+        return settings | {"control_period": config.step_seconds}
+
+    def env_info(self, flat_env: FlatEnv) -> EnvInfo:
+        env, shapes = _torcs(flat_env), flat_env.shapes
+        if env.steering_column is not None and shapes.low:  # it counts from the end, where the newest frame is
+            shapes = replace(shapes, previous_steering=shapes.inputs + env.steering_column)
+        return EnvInfo(shapes, env.car_spec, tuple(dict.fromkeys(env.maps)))
+
+    def driver(self, policy: Policy, env_info: EnvInfo) -> Driver:
+        config = self.config
+        return Driver(
+            policy,
+            replace(config.interface, control_period=config.step_seconds),
+            tracks=config.sim.track,
+            maps=env_info.maps if config.interface.needs_map else (),
+            car=config.sim.car,
+            car_spec=env_info.car,
+            fuel=config.sim.fuel,
+            setup=config.sim.scr_car().setup if config.sim.setup and has_engine() else "",
+            track_limit=config.episode.track_limit,
+            env=config.env,
+            env_arguments=self.env_arguments() if config.env else {},
+        )
+
+
+class Racing(TorcsProblem):
+    def evaluator(self, flat_env: FlatEnv) -> Evaluator:
+        return RaceEvaluator(flat_env, _torcs(flat_env), self.config)
+
+    def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
+        config, learner = self.config, self.config.learner
+        if not learner.crash_setback or config.loop.kind == "dyna":  # its model must see what really follows a step
+            return super().adder(flat_env, random)
+        setback = max(1, round(learner.crash_setback / config.step_seconds))
+        return SetbackAdder(flat_env.shapes, flat_env.size, learner.n_step, learner.gamma, setback)
+
+    def episode_figures(self, flat_env: FlatEnv, info: dict[str, Any], car: int) -> dict[str, Any]:
+        figures = {name: info[name][car] for name in ("distance", "from_start", "ending")}
+        return figures | {"track": int(_torcs(flat_env).track_of_car[car])}
+
+
+class RemoteRacing(Racing):
+    """Another's server does not wait for us. So a roll-out is a whole episode, with no learning beside it."""
+
+    collects_in_process = True
+
+    def rollout_is_over(self, steps: int, requested: int, ended: Array) -> bool:
+        return bool(ended.any())
+
+    def driving(self) -> AbstractContextManager[object]:
+        return undisturbed()
+
+
+def problem_of(config: Config) -> Problem:
+    if config.racing:
+        return RemoteRacing(config) if config.sim.connect else Racing(config)
+    return TorcsProblem(config) if config.in_torcs else Problem(config)

@@ -1,0 +1,169 @@
+"""Trials as races. Some cars of the training batch drive them, so they cost no extra stepping. These cars see the
+same numbers as in a race over UDP, and drive the same laps."""
+
+from typing import Any
+
+import numpy as np
+
+from racer.collect.acting import Actor
+from racer.collect.candidates import Candidate, Heat, HeatResult
+from racer.collect.evaluator import Evaluator
+from racer.collect.messages import Request, Rollout, Trial
+from racer.config.schema import Config
+from racer.policies.flat_env import FlatEnv
+from racer.policies.protocol import Policy
+from sim_bridge.arrays import Array
+from sim_bridge.envs.vector import TorcsVectorEnv
+
+TYPICAL_SPEED = 45.0  # m/s
+BORROWED_SHARE = 0.25  # of the cars on a track, at most
+NO_SCORE = (-1.0, 0.0)  # of a rival whose TORCS failed
+
+
+class RaceEvaluator(Evaluator):
+    def __init__(self, flat_env: FlatEnv, env: TorcsVectorEnv, config: Config) -> None:
+        self._flat_env, self._env, self._laps = flat_env, env, config.loop.trial_laps
+        cars = env.num_envs
+        self._room = np.maximum(1, BORROWED_SHARE * np.bincount(env.track_of_car)).astype(int)  # per track
+        self._variants = config.trial_variants if env.can_place_cars else 0
+        variations = [0.0, *((index + 0.5) / self._variants for index in range(self._variants))]
+        self._heats = [Heat(track, variation) for track in range(len(self._room)) for variation in variations]
+        lap_steps = env.track_lengths.mean() / TYPICAL_SPEED / env.interface.control_period
+        trial_steps = (self._laps + self._variants) * lap_steps
+        self._every = config.loop.trial_every or int(trial_steps * cars / self._room.min())
+        self._steps_since = self._every // 2
+        self._waiting: Candidate | None = None  # for cars
+        self._racing: dict[int, Candidate] = {}  # by car
+        self._actor = Actor(cars)
+        self._best_laps = np.zeros(cars)
+        self._race_laps = np.zeros(cars)
+        self._observations = np.zeros((cars, flat_env.shapes.inputs), np.float32)  # the latest
+
+    def _enter(self, request: Request) -> None:
+        self._waiting = Candidate(request.tried, request.version, list(self._heats))
+
+    def offer(self, request: Request) -> None:
+        if request.random:
+            return
+        self._steps_since += request.steps * self._env.num_envs
+        if self._steps_since >= self._every and not (self._waiting and self._waiting.started):
+            self._enter(request)
+
+    def _seat(self, seats: dict[int, tuple[Candidate, Heat]]) -> dict[str, Array]:
+        """Gives these cars their heats, and returns the options of their reset."""
+        race_laps, variation = np.zeros((2, self._env.num_envs))
+        for car, (candidate, heat) in seats.items():
+            self._racing[car], self._best_laps[car] = candidate, np.inf
+            # A varied race is one lap: from rest if that is all that counts, and otherwise a flying one.
+            self._race_laps[car] = race_laps[car] = 1 if heat.variation else self._laps
+            variation[car] = heat.variation
+        return {"race_laps": race_laps, "variation": variation, "flying": (variation > 0) & (self._laps > 1)}
+
+    def _borrow(self, starting: Array, room: Array) -> dict[str, Array]:
+        track_of_car, candidate = self._env.track_of_car, self._waiting
+        seats: dict[int, tuple[Candidate, Heat]] = {}
+        if not candidate:
+            return self._seat(seats)
+        for car in np.flatnonzero(starting).tolist():
+            track = track_of_car[car]
+            heat = next((heat for heat in candidate.unstarted if heat.track == track), None)
+            borrowed = sum(track_of_car[other] == track for other in (*self._racing, *seats))
+            if heat and borrowed < room[track]:
+                if not candidate.started:
+                    self._steps_since = 0
+                candidate.unstarted.remove(heat)
+                seats[car] = (candidate, heat)
+        if not candidate.unstarted:
+            self._waiting = None
+        return self._seat(seats)
+
+    def reset_options(self, starting: Array) -> dict[str, Array]:
+        return self._borrow(starting, self._room)
+
+    def take_over(self, observations: Array, starts: Array, actions: Array) -> list[int]:
+        cars_of: dict[Candidate, list[int]] = {}
+        for car, candidate in self._racing.items():
+            cars_of.setdefault(candidate, []).append(car)
+        for candidate, cars in cars_of.items():
+            actions[cars] = self._actor.act(candidate.policy, cars, observations, starts)
+        return list(self._racing)
+
+    def _result(self, car: int, info: dict[str, Any]) -> HeatResult:
+        finished = info["ending"][car] == "finished" and np.isfinite(self._best_laps[car])
+        distance = self._race_laps[car] * self._env.track_lengths[car]
+        share = 1.0 if finished else min(0.999, info["distance"][car] / distance)
+        return HeatResult(self._env.track_of_car[car], share, self._best_laps[car])
+
+    def follow(self, ended: Array, info: dict[str, Any]) -> list[Trial]:
+        trials = []
+        for car in np.flatnonzero(ended | (info["lap_time"] > 0)).tolist():
+            if car not in self._racing:
+                continue
+            if info["lap_time"][car] and self._env.telemetry.last_lap_valid[car] != 0:
+                self._best_laps[car] = min(self._best_laps[car], info["lap_time"][car])
+            if not ended[car]:
+                continue
+            candidate = self._racing.pop(car)
+            if info["ending"][car] in ("fault", "relaunch"):
+                continue  # no fault of the candidate, so no score
+            candidate.results.append(self._result(car, info))
+            if candidate.complete:
+                trials.append(candidate.trial())
+        return trials
+
+    def _step_alone(self, starts: Array) -> list[Trial]:
+        """One step with the other cars parked."""
+        actions = np.zeros((self._env.num_envs, self._flat_env.shapes.actions), np.float32)
+        self._env.parked[:] = True
+        self._env.parked[self.take_over(self._observations, starts, actions)] = False
+        self._observations, _, terminated, truncated, info = self._flat_env.step(actions)
+        self._env.parked[:] = False
+        return self.follow(terminated | truncated, info)
+
+    def conclude(self, request: Request, steps: int, observations: Array) -> list[Trial]:
+        self._observations = observations
+        return []
+
+    def final_trials(self, request: Request) -> list[Trial]:
+        self._enter(request)
+        trials, every_car = [], np.bincount(self._env.track_of_car)
+        while self._waiting or self._racing:
+            starts = np.zeros(self._env.num_envs, bool)
+            if self._waiting:
+                starts = ~np.isin(np.arange(len(starts)), list(self._racing))
+                self._observations = self._flat_env.reset(starts, request.version, **self._borrow(starts, every_car))
+            trials += self._step_alone(starts)
+        return trials
+
+    def _seat_rivals(self, rivals: tuple[Policy, ...], version: int, variation: float) -> dict[str, Array]:
+        """The first gets a whole trial, and each other one race per track, all with the same variation."""
+        tracks = range(len(self._room))
+        free = [np.flatnonzero(self._env.track_of_car == track).tolist() for track in tracks]
+        short_trial = [Heat(track, variation if self._variants else 0) for track in tracks]
+        seats: dict[int, tuple[Candidate, Heat]] = {}
+        for index, policy in enumerate(rivals):
+            heats = short_trial if index else self._heats
+            candidate = Candidate(policy, version, list(heats))
+            seats |= {free[heat.track].pop(0): (candidate, heat) for heat in heats}
+        return self._seat(seats)
+
+    def race_rivals(self, request: Request, random: np.random.Generator) -> Rollout:
+        """Races them all at once, in place of any other driving."""
+        rivals, rollout = request.rivals, Rollout(request.version)
+        seed, starts = int(random.integers(1 << 31)), np.ones(self._env.num_envs, bool)
+        options = self._seat_rivals(rivals, request.version, variation=1 - random.random())
+        self._observations = self._flat_env.reset(starts, seed, **options)
+        seen: list[Array] = []
+        trials: dict[Policy, Trial] = {}
+        while self._racing:
+            first_rival = [car for car, candidate in self._racing.items() if candidate.policy is rivals[0]]
+            seen.append(self._observations[first_rival])
+            rollout.steps += len(self._racing)
+            trials |= {trial.policy: trial for trial in self._step_alone(starts)}
+            starts = np.zeros_like(starts)
+        rollout.scores = [trials[rival].score if rival in trials else NO_SCORE for rival in rivals]
+        wholly_tried = rivals[:1] if self._variants else rivals
+        whole_trials = [trials[rival] for rival in wholly_tried if rival in trials]
+        rollout.trials = sorted(whole_trials, key=lambda trial: trial.score)[-1:]
+        rollout.seen = np.concatenate(seen)
+        return rollout
