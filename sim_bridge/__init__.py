@@ -4,8 +4,11 @@ from gymnasium import register
 
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.cars import Cars
+from sim_bridge.task.step import Step
+from sim_bridge.task.terms import term
 
-__all__ = ["RacerError", "Telemetry"]
+__all__ = ["Cars", "RacerError", "Step", "Telemetry", "term"]
 
 register(
     "sim_bridge/Torcs-v0", "sim_bridge.envs.single:TorcsEnv", vector_entry_point="sim_bridge.envs.vector:TorcsVectorEnv"

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from sim_bridge.arrays import Array
 from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.envs.gym_torcs_dialects import DDPG_SCALES, DIALECTS, observation_of, observation_type
+from sim_bridge.envs.resets import Reset
 from sim_bridge.envs.single import TorcsEnv as GymnasiumEnv
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require, unknown
@@ -51,14 +52,15 @@ class _Vector(TorcsVectorEnv):
     rules: dict[str, Any]
 
     @property
-    def link(self) -> UdpEngine | None:
-        engine = self.fleet.units[0].engine
+    def udp(self) -> UdpEngine | None:
+        """For the focus sensor and the rules, which a batch lacks."""
+        engine = self.engines.members[0].engine
         return engine if isinstance(engine, UdpEngine) else None
 
-    def _start(self, *arguments: Any, **options: Any) -> None:
-        if self.link and isinstance(self.link.target, Race):
-            self.link.target = replace(self.link.target, **self.rules)
-        super()._start(*arguments, **options)
+    def _start(self, reset: Reset, crashed: Array) -> None:
+        if self.udp and isinstance(self.udp.target, Race):
+            self.udp.target = replace(self.udp.target, **self.rules)
+        super()._start(reset, crashed)
 
 
 class _Env(GymnasiumEnv):
@@ -110,7 +112,7 @@ class TorcsEnv:
         self._vector = cast(_Vector, self._env.vector)
         self._vector.rules = self._rules
         if race:
-            ours = self._vector.garage.simulation.scr_car()
+            ours = self._vector.simulation.scr_car()
             grid = tuple(ours if isinstance(car, ScrCar) else car for car in race.grid)
             self._rules |= {"grid": grid, "template": race.template}
         self.action_space = spaces.Box(-1.0, 1.0, (1 + throttle * (1 + self._dialect.has_brake) + gear_change,))
@@ -148,9 +150,9 @@ class TorcsEnv:
         return race
 
     def _observe(self) -> Any:
-        state, link = self._env.telemetry, self._vector.link
-        if link:
-            state.focus[:] = link.take_focus()
+        state, udp = self._env.telemetry, self._vector.udp
+        if udp:
+            state.focus[:] = udp.take_focus()
         sensors = {field.scr_name: state.data[field.columns] for field in FIELDS if field.scr_name not in _NOT_SCR}
         crossed = state.laps > 0 or state.raced > state.from_start  # the grid lies before the line
         sensors = {"lap": state.laps + crossed} | sensors | state.extra
@@ -187,8 +189,8 @@ class TorcsEnv:
             self._vector.cockpit.manual_gear = np.ones(1, int)
         if not self.throttle:
             values = np.append(values, self._cruising_throttle(values[0]))
-        if self._vector.link:
-            self._vector.link.focus = float(np.ravel(self.client.R.d["focus"])[0])  # a server reads only the first
+        if self._vector.udp:
+            self._vector.udp.focus = float(np.ravel(self.client.R.d["focus"])[0])  # a server reads only the first
         values = np.pad(values, (0, 3 - len(values)))
         _, reward, terminated, truncated, _ = self._env.step(values)
         state, observation = self._env.telemetry, self._observe()

@@ -32,7 +32,7 @@ def run_out(env, action, **reset):
 
 
 def torcs_pid(env, unit=0):
-    engine = getattr(env.unwrapped, "vector", env.unwrapped).fleet.units[unit].engine
+    engine = getattr(env.unwrapped, "vector", env.unwrapped).engines.members[unit].engine
     return (getattr(engine, "server", None) or engine).process.pid
 
 
@@ -235,12 +235,11 @@ def test_fuel_and_setup(tmp_path, caplog):
     with gymnasium.make(ID, fuel=20, setup=file) as env:
         env.reset()
         assert (
-            env.unwrapped.telemetry.fuel == pytest.approx(20, abs=0.1)
-            and env.unwrapped.vector.garage.car.ratios[0] == 9
+            env.unwrapped.telemetry.fuel == pytest.approx(20, abs=0.1) and env.unwrapped.vector.car_spec.ratios[0] == 9
         )
     file.write_text(setup.format(77))
     with gymnasium.make(ID, setup=file) as env:
-        assert env.unwrapped.vector.garage.car.ratios[0] == 5 * 4.5 and "ratio from 77 to 5" in caplog.text
+        assert env.unwrapped.vector.car_spec.ratios[0] == 5 * 4.5 and "ratio from 77 to 5" in caplog.text
     with pytest.raises(RacerError, match="limits"):
         gymnasium.make(ID, fuel=500)
 

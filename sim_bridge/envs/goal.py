@@ -7,10 +7,15 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
 from sim_bridge.arrays import Array
+from sim_bridge.envs.infos import Info
+from sim_bridge.envs.resets import Reset
 from sim_bridge.envs.single import TorcsEnv
-from sim_bridge.envs.vector import Step, TorcsVectorEnv
+from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError
-from sim_bridge.task.episode import Ending
+from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.scoring import Scorer
+from sim_bridge.task.step import Step
+from sim_bridge.task.terms import Term
 
 NEAREST_GOAL, FARTHEST_GOAL = 15.0, 60.0  # metres from the start
 TOLERANCE = 2.0  # metres
@@ -48,30 +53,32 @@ class StopVectorEnv(TorcsVectorEnv):
     def compute_reward(self, achieved: Array, desired: Array, info: object) -> Array:
         return self.compute_terminated(achieved, desired, info).astype(float)
 
-    def _start(self, cars: Array, *arguments: Any) -> None:
-        super()._start(cars, *arguments)
-        self._start_metres[cars] = self.telemetry.raced[cars]
-        for car in np.flatnonzero(cars):
+    def _achieved(self, telemetry: Telemetry) -> Array:
+        return np.stack([telemetry.raced - self._start_metres, telemetry.speed_x / 3.6], 1).astype(np.float32)
+
+    def _reached(self, step: Step) -> Array:
+        return self.compute_terminated(self._achieved(step.after), self._goals, None)
+
+    def _make_scorer(self, cars: int) -> Scorer:
+        reward = Term("goal", lambda step: self._reached(step).astype(float), cars)
+        ending = Term("goal", self._reached, cars)
+        return Scorer(self.episode, self.interface.control_period, cars, reward, [ending])
+
+    def _start(self, reset: Reset, crashed: Array) -> None:
+        super()._start(reset, crashed)
+        self._start_metres[reset.cars] = self.telemetry.raced[reset.cars]
+        for car in np.flatnonzero(reset.cars):
             self._goals[car, 0] = self.car_randoms[car].uniform(NEAREST_GOAL, FARTHEST_GOAL)
 
-    def _observe(self, cars: Array) -> Any:
-        observation = super()._observe(cars)
-        achieved = np.stack([self.telemetry.raced - self._start_metres, self.telemetry.speed_x / 3.6], 1).astype(
-            np.float32
-        )
-        return {"observation": observation, "achieved_goal": achieved, "desired_goal": self._goals.copy()}
+    def _observe(self, moved: Array) -> Any:
+        return {
+            "observation": super()._observe(moved),
+            "achieved_goal": self._achieved(self.telemetry),
+            "desired_goal": self._goals.copy(),
+        }
 
-    def step(self, actions: Array) -> Step:
-        observation, _, terminated, truncated, info = super().step(actions)
-        reached = self.compute_terminated(observation["achieved_goal"], self._goals, info)
-        self._endings[reached] = Ending.FINISHED
-        return (
-            observation,
-            reached.astype(float),
-            terminated | reached,
-            truncated & ~reached,
-            info | {"is_success": reached, "_is_success": np.ones_like(reached)},
-        )
+    def _info(self) -> Info:
+        return super()._info() | {"is_success": self.scorer.ending_names == "goal"}
 
 
 class StopEnv(TorcsEnv):

@@ -7,16 +7,11 @@ from gymnasium import Env
 from gymnasium.vector import AutoresetMode
 
 from sim_bridge.engines.simulation import Simulation
+from sim_bridge.envs.infos import of_car
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.episode import Episode
 from sim_bridge.task.interface import Interface
-
-
-def _first(values: Any) -> Any:
-    if isinstance(values, dict):
-        return {name: _first(part) for name, part in values.items() if not name.startswith("_")}  # a vector's masks
-    return values[0].item() if isinstance(values[0], np.generic) else values[0]
 
 
 class TorcsEnv(Env[Any, Any]):
@@ -47,15 +42,16 @@ class TorcsEnv(Env[Any, Any]):
     @property
     def telemetry(self) -> Telemetry:
         """The car's latest sensors."""
-        return Telemetry(self.vector.telemetry.data[0].copy(), _first(self.vector.telemetry.extra))
+        return Telemetry(self.vector.telemetry.data[0].copy(), of_car(self.vector.telemetry.extra, 0))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         observation, info = self.vector.reset(seed=seed, options=options)
-        return _first(observation), _first(info)
+        return of_car(observation, 0), of_car(info, 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = map(_first, self.vector.step(np.asarray(action)[None]))
+        results = self.vector.step(np.asarray(action)[None])
+        observation, reward, terminated, truncated, info = (of_car(result, 0) for result in results)
         return observation, reward, terminated, truncated, info
 
     def render(self) -> Any:

@@ -1,58 +1,37 @@
-"""The vector environment: one task over either transport."""
+"""The vector environment: one task over any engine."""
 
-from collections.abc import Sequence
-from numbers import Integral
-from typing import Any, NamedTuple, cast
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
-from gymnasium import Space, spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from sim_bridge.arrays import Array
-from sim_bridge.engines.batch import COMMAND_WIDTH, Batch, Order
-from sim_bridge.engines.garage import Garage
+from sim_bridge.engines.factory import EngineFactory
+from sim_bridge.engines.protocol import COMMAND, Kind
 from sim_bridge.engines.simulation import Simulation
-from sim_bridge.engines.udp import UdpEngine
+from sim_bridge.engines.starts import Starts
+from sim_bridge.envs.infos import Info, final_entries, with_masks
+from sim_bridge.envs.resets import Reset, Seeds, seed_per_car, shared_seed
+from sim_bridge.envs.spaces import action_space_of, observation_space_of
 from sim_bridge.errors import RacerError, require
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.settings import overlay, share_out
-from sim_bridge.task.actions import ACTION_BOUNDS, DISCRETE_ACTIONS
-from sim_bridge.task.cockpit import CAMERA_SIZE, OBSERVATION_LIMIT, Cockpit, Observation
-from sim_bridge.task.episode import Ending, Episode, Referee
+from sim_bridge.task.cockpit import Cockpit, observation_terms
+from sim_bridge.task.episode import Episode
 from sim_bridge.task.interface import Interface
-from sim_bridge.task.server_check import ServerCheck
+from sim_bridge.task.scoring import Scorer
+from sim_bridge.task.terms import needs_of
 
-ENDING_NAMES = np.array(["", *(ending.name.lower() for ending in list(Ending)[1:])], dtype=object)
-Seed = int | None
-Step = tuple[Any, Array, Array, Array, dict[str, Any]]
-
-
-class Races(NamedTuple):
-    """The options of a reset that make episodes races, with an entry per car."""
-
-    race_laps: Array  # 0 is an ordinary episode
-    variation: Array  # see Garage.vary; a race without any gets no late replies either
-    flying: Array
-
-
-def _space_of(sample: Observation) -> Space[Any]:
-    if isinstance(sample, dict):
-        return spaces.Dict({name: _space_of(part) for name, part in sample.items()})
-    if sample.dtype == np.uint8:
-        return spaces.Box(0, 255, sample.shape[1:], np.uint8)
-    return spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, sample.shape[1:], np.float32)
-
-
-def _action_space(kind: str) -> Space[Any]:
-    if kind == "discrete":
-        return spaces.Discrete(len(DISCRETE_ACTIONS))
-    low, high = np.array(ACTION_BOUNDS[kind], np.float32)
-    return spaces.Box(low, high)
+AUTORESET_MODES = [mode.value for mode in AutoresetMode]
 
 
 class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
-    """Keyword arguments are the fields of Simulation, Interface and Episode. TORCS starts at the first reset."""
+    """Keyword arguments are the fields of Simulation, Interface and Episode. TORCS starts at the first reset.
+
+    Another task overrides `_make_scorer`, and may extend `_start`, `_observe` and `_info`: see goal.py.
+    """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 (Gymnasium's way)
 
@@ -64,226 +43,210 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         **settings: Any,
     ) -> None:
         require(render_mode in (None, "rgb_array", "human"), "render_mode", render_mode, "rgb_array or human")
-        mode = AutoresetMode(autoreset_mode)
-        require(mode != AutoresetMode.SAME_STEP, "autoreset_mode", mode.value, "NextStep or Disabled")
-        self._reward_function = settings.pop("reward") if callable(settings.get("reward")) else None
+        known_mode = autoreset_mode in (*AutoresetMode, *AUTORESET_MODES)
+        require(known_mode, "autoreset_mode", autoreset_mode, f"one of {', '.join(AUTORESET_MODES)}")
         simulation, self.interface, self.episode = share_out(settings, Simulation(), Interface(), Episode())
-        self.num_envs, self.render_mode, self._autoreset = num_envs, render_mode, mode == AutoresetMode.NEXT_STEP
-        self.metadata = {**self.metadata, "autoreset_mode": mode, "render_fps": 1 / self.interface.control_period}
-        self._equip(simulation)  # it checks the number of cars, before anything of that size is made
+        self.num_envs, self.render_mode, self.autoreset_mode = num_envs, render_mode, AutoresetMode(autoreset_mode)
+        self.metadata = {
+            **self.metadata,
+            "autoreset_mode": self.autoreset_mode,
+            "render_fps": 1 / self.interface.control_period,
+        }
+        self._needs = needs_of(observation_terms(self.interface, 1)) | self._make_scorer(1).needs
+        self._build(simulation)  # it checks the number of cars, before anything of that size is made
+
         self.car_randoms = [np.random.default_rng() for _ in range(num_envs)]  # for each car's starts
-        self._commands = np.zeros((num_envs, COMMAND_WIDTH))
-        self._controls_in_force = np.zeros((num_envs, COMMAND_WIDTH - 1))
-        self._replied = np.zeros(num_envs, bool)
-        self._late_shares = np.zeros(num_envs)
-        self._endings = np.zeros(num_envs, int)
         self.parked = np.zeros(num_envs, bool)  # cars that steps leave alone
-        blank = Telemetry.blank(num_envs)
-        blank.extra["img"] = np.zeros((num_envs, CAMERA_SIZE * CAMERA_SIZE * 3))
-        self.single_observation_space = _space_of(self.cockpit.observe(blank))
-        self.single_action_space = _action_space(self.interface.actions)
+        self._all_cars = np.ones(num_envs, bool)
+        self._commands = np.zeros(num_envs, COMMAND)  # for DRIVE and SENSE
+        self._commands["period"] = self.interface.control_period
+
+        self.steering_column = self.cockpit.steering_column()
+        self.single_observation_space = observation_space_of(self.cockpit.sample_observation())
+        self.single_action_space = action_space_of(self.interface.actions)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
-    def _equip(self, simulation: Simulation) -> None:
-        garage = Garage(simulation, self.interface, self.num_envs, self.render_mode)
-        if garage.over_udp and (self.episode.random_starts or self.episode.retries):
+    def _make_scorer(self, cars: int) -> Scorer:
+        return Scorer(self.episode, self.interface.control_period, cars)
+
+    def _build(self, simulation: Simulation) -> None:
+        """Makes all that depends on the tracks and the car."""
+        factory = EngineFactory(simulation, self.interface, self._needs, self.num_envs, self.render_mode)
+        if not factory.can_place_cars and (self.episode.random_starts or self.episode.retries):
             raise RacerError("random_starts and retries need the batch transport. Over UDP, set both to 0.")
-        self.garage, self.fleet, self._started = garage, garage.fleet(noise_seed=0), False
-        self.simulation, self.car_spec, self.maps = simulation, garage.car, garage.maps
-        self.track_of_car, self.track_lengths = garage.track_of_car, garage.lengths
-        self.can_place_cars = not garage.over_udp
-        self.cockpit = Cockpit(self.interface, garage.car, garage.maps, self.num_envs)
-        self.steering_column = self.cockpit.steering_column()
-        self._referee = Referee(
-            self.episode, self.interface.control_period, self.num_envs, self._reward_function, garage.maps
-        )
-        self._check = (
-            ServerCheck(self.interface, garage.maps[0] if garage.maps else None) if simulation.connect else None
+        self.simulation, self.car_spec, self.can_place_cars = simulation, factory.car_spec, factory.can_place_cars
+        self.maps, self.track_lengths, self.track_of_car = factory.maps, factory.track_lengths, factory.track_of_car
+        self._factory, self._starts = factory, Starts(factory.maps, factory.fuel)
+        self.engines = factory.pool(noise_seed=0)
+        self.cockpit = Cockpit(self.interface, self.car_spec, self.maps, self.num_envs)
+        self.scorer = self._make_scorer(self.num_envs)
+        self._started = False
+        self.garage = SimpleNamespace(  # the old names
+            car=self.car_spec,
+            maps=self.maps,
+            lengths=self.track_lengths,
+            track_of_car=self.track_of_car,
+            over_udp=not self.can_place_cars,
         )
 
     @property
     def telemetry(self) -> Telemetry:
         """The latest sensors of every car. The next step overwrites them."""
-        return self.fleet.telemetry
+        return self.engines.telemetry
 
-    def _seed(self, seed: Seed | Sequence[Seed], cars: Array) -> Array:
-        """As in Gymnasium, one number n stands for n, n + 1 and so on. Returns which cars got a seed."""
-        seeds: list[Any] = [seed] * self.num_envs if np.ndim(cast(Any, seed)) == 0 else list(cast(Any, seed))
-        require(len(seeds) == self.num_envs, "The number of seeds", len(seeds), f"{self.num_envs}, one per car")
-        whole = all(own is None or (isinstance(own, Integral) and int(own) >= 0) for own in seeds)
-        require(whole, "seed", seed, "whole numbers from 0, or None")
-        if isinstance(seed, Integral):
-            seeds = [int(seed) + car for car in range(self.num_envs)]
+    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        reset = Reset.from_options(options or {}, self.num_envs)
+        seeded = np.zeros(self.num_envs, bool) if seed is None else self._seed(seed, reset.cars)
+        if reset.changes:
+            self._change(overlay(self.simulation, reset.changes), reset.cars)
+        if self.simulation.noisy and reset.cars.all() and (seeded.any() or not self._started):
+            self.engines.close()  # TORCS takes the seed of its noise at launch
+            self.engines = self._factory.pool(noise_seed=int(self.np_random.integers(1 << 30)))
+        self._started = True
+        self._start(reset, self.scorer.worth_retrying & ~seeded)
+        return self._observe(reset.cars), with_masks(self._info(), self._all_cars)
+
+    def _seed(self, seed: Seeds, cars: Array) -> Array:
+        """Returns which cars got a seed."""
+        seeds = seed_per_car(seed, self.num_envs)
         seeded = cars & np.array([own is not None for own in seeds])
         for car in np.flatnonzero(seeded):
             self.car_randoms[car] = np.random.default_rng(seeds[car])
-        if seeded.any():  # what the cars share, the sensors' noise and late replies, follows from all their seeds
-            shared = np.random.SeedSequence([int(own) for own in seeds if own is not None])
-            super().reset(seed=int(seed) if isinstance(seed, Integral) else int(shared.generate_state(1)[0]))
+        if seeded.any():
+            super().reset(seed=shared_seed(seed))
         return seeded
 
-    def reset(
-        self, *, seed: Seed | Sequence[Seed] = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        options = dict(options or {})
-        cars = np.array(options.pop("reset_mask", np.ones(self.num_envs)), bool)
-        require(cars.shape == (self.num_envs,), "The shape of reset_mask", cars.shape, f"({self.num_envs},)")
-        seeded = np.zeros_like(cars) if seed is None else self._seed(seed, cars)
-        races = Races(*(np.broadcast_to(options.pop(name, 0), self.num_envs) for name in Races._fields))
-        relaunch, start = bool(options.pop("relaunch", False)), options.pop("start", None)
-        require(
-            set(options) <= {"track", "car"},
-            "A reset option",
-            sorted(options),
-            "track, car, start, relaunch, race_laps or reset_mask",
-        )
-        wanted = overlay(self.garage.simulation, options) if options else self.garage.simulation
-        if wanted != self.garage.simulation:
-            if wanted.connect:
-                raise RacerError(
-                    "A remote server keeps its own track and car. Change them there, and make a new environment."
-                )
-            require(bool(cars.all()), "reset_mask", cars.tolist(), "all true to change the track or car")
-            old_fleet = self.fleet
-            self._equip(wanted)
-            old_fleet.close()
-        if wanted.noisy and cars.all() and (seeded.any() or not self._started):
-            self.fleet.close()
-            self.fleet = self.garage.fleet(noise_seed=int(self.np_random.integers(1 << 30)))
-        self._endings[seeded] = Ending.NONE
-        self._started = True
-        self._start(cars, races, relaunch, start)
-        return self._observe(cars), self._info()
+    def _change(self, simulation: Simulation, cars: Array) -> None:
+        if simulation == self.simulation:
+            return
+        if simulation.connect:
+            raise RacerError(
+                "A remote server keeps its own track and car. Change them there, and make a new environment."
+            )
+        require(bool(cars.all()), "reset_mask", cars.tolist(), "all true to change the track or car")
+        old_engines = self.engines
+        self._build(simulation)
+        old_engines.close()
 
-    def _start(self, cars: Array, races: Races, relaunch: bool = False, start: dict[str, Any] | None = None) -> None:
-        commands, free = self._commands, cars & (races.race_laps == 0)
-        commands[:] = 0
-        commands[:, 0] = Order.GRID * cars
-        self.garage.vary(commands, races.variation * cars, races.flying)
-        self._late_shares[cars] = self.episode.late_replies * (free | (races.variation > 0))[cars]
-        self._replied[cars] = False
-        if start is not None:
-            self.garage.place(commands, cars, start)
-        else:
-            # A crash soon after the start may have been unavoidable, and is not worth repeating.
-            crashed = (self._endings > Ending.NONE) & (self._endings < Ending.STALLED) & (self._referee.seconds > 1.6)
-            for car in np.flatnonzero(free).tolist():
-                random = self.car_randoms[car]
-                if crashed[car] and random.random() < self.episode.retries:
-                    commands[car, 0] = Order.REWIND
-                elif random.random() < self.episode.random_starts:
-                    self.garage.scatter(commands, car, random)
-        self.fleet.start(commands, relaunch)
-        self._endings[cars] = Ending.NONE
-        self.cockpit.reset(cars, self.telemetry)
-        self._referee.reset(cars, races.race_laps, 84.5 + self.garage.lengths / 10)
+    def _start(self, reset: Reset, crashed: Array) -> None:
+        """Starts new episodes. Cars that have `crashed` may get a retry."""
+        self.engines.start(self._start_commands(reset, crashed), reset.relaunch)
+        may_be_late = (reset.race_laps == 0) | (reset.variation > 0)
+        self._commands["late_share"][reset.cars] = self.episode.late_replies * may_be_late[reset.cars]
+        self.cockpit.reset(reset.cars, self.telemetry)
+        self.scorer.reset(reset.cars, reset.race_laps, self.track_lengths)
 
-    def _observe(self, cars: Array) -> Observation:
-        parts = self.interface.observation
-        if self._reward_function or ":" in self.episode.reward or {"classic", "ranges", "camera"} & set(parts):
-            self._commands[:, 0] = Order.SENSE * cars
-            self.fleet.obey(self._commands)
-        if self.garage.over_udp:
-            extras = [unit.engine.telemetry.extra for unit in self.fleet.units if isinstance(unit.engine, UdpEngine)]
-            shared = [name for name in extras[0] if all(name in extra for extra in extras)]
-            self.telemetry.extra.update({name: [extra[name] for extra in extras] for name in shared})
-        return self.cockpit.observe(self.telemetry)
+    def _start_commands(self, reset: Reset, crashed: Array) -> Array:
+        if not self.can_place_cars and (reset.start is not None or (reset.variation * reset.cars).any()):
+            raise RacerError("Only the batch transport can start a car away from the grid, or vary its start.")
+        commands = np.zeros(self.num_envs, COMMAND)
+        if reset.start is not None:
+            commands[reset.cars] = self._starts.given(reset.start)[reset.cars]
+            return commands
+        commands["kind"][reset.cars] = Kind.GRID
+        for car in np.flatnonzero(reset.cars).tolist():
+            random, variation = self.car_randoms[car], reset.variation[car]
+            if variation and reset.flying[car]:
+                commands[car] = self._starts.flying(car, variation)
+            elif variation:
+                commands[car] = self._starts.lighter(variation)
+            if reset.race_laps[car]:
+                continue
+            if crashed[car] and random.random() < self.episode.retries:
+                commands["kind"][car] = Kind.REWIND
+            elif random.random() < self.episode.random_starts:
+                commands[car] = self._starts.at_random(car, random)
+        return commands
 
-    def _reply(self, cars: Array) -> Array:
-        """This tick's controls. A late reply leaves the previous ones in force, once there are any."""
-        controls = self.cockpit.controls(self.telemetry)
-        if not self.episode.late_replies:
-            return controls
-        late = self._replied & (self.np_random.random(self.num_envs) < self._late_shares)
-        np.copyto(self._controls_in_force, controls, where=(cars & ~late)[:, None])
-        self._replied |= cars
-        return self._controls_in_force
+    def _restart(self, cars: Array) -> None:
+        self._start(Reset.ordinary(cars), self.scorer.worth_retrying)
 
-    def _drive_batch(self, cars: Array) -> Array:
-        """Holds the actions for one control period, and returns the simulated seconds that passed."""
-        fleet, cockpit, commands = self.fleet, self.cockpit, self._commands
-        commands[:, 0], commands[:, 1:4] = Order.HOLD * cars, cockpit.wished
-        commands[:, 4] = self.interface.control_period
-        commands[:, 5] = np.nan if cockpit.manual_gear is None else cockpit.manual_gear
-        commands[:, 6], commands[:, 7] = self._late_shares, self.np_random.random(self.num_envs)
-        fleet.obey(commands)
-        held, cars = np.zeros((self.num_envs, 2)), cars & ~fleet.lost
-        for unit in fleet.units:
-            if unit.working and isinstance(unit.engine, Batch):
-                held[unit.cars] = unit.engine.held
-        cockpit.advanced_elsewhere(cars, held[:, 1])
-        return np.where(cars, held[:, 0], 0)
+    def _observe(self, moved: Array) -> Any:
+        if "ranges" in self._needs or "camera" in self._needs:
+            self._commands["kind"] = Kind.SENSE.value * moved
+            self.engines.run(self._commands)
+        return self.cockpit.observe(self.telemetry, moved)
 
-    def _drive_over_udp(self, cars: Array) -> Array:
-        """The same, tick by tick."""
-        fleet, telemetry, commands = self.fleet, self.telemetry, self._commands
-        seconds = np.zeros(self.num_envs)
-        while cars.any():
-            commands[:, 0] = cars  # Order.DRIVE is 1
-            commands[:, 1:] = self._reply(cars)
-            fleet.obey(commands)
-            cars = cars & ~(fleet.lost | fleet.dismissed)
-            seconds += telemetry.tick * cars
-            cars = self.cockpit.advance(cars, telemetry)
-            if self._check:
-                self._check.notice(Telemetry(telemetry.data[0]))
-        return seconds
+    def _info(self) -> Info:
+        return {
+            "distance": self.scorer.distance.copy(),
+            "seconds": self.scorer.seconds.copy(),
+            "from_start": self.telemetry.from_start.copy(),
+            "lap_time": np.zeros(self.num_envs),
+            "ending": self.scorer.ending_names,
+        }
 
-    def step(self, actions: Array) -> Step:
+    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
         if not self._started:
             raise RacerError("Call reset() before step().")
-        actions = np.asarray(actions)
-        require(
-            actions.shape == self.action_space.shape,
-            "The shape of the actions",
-            actions.shape,
-            str(self.action_space.shape),
-        )
-        fleet, after = self.fleet, self.telemetry
-        restarting = (self._endings != Ending.NONE) & self._autoreset
+        actions, shape = np.asarray(actions), self.action_space.shape
+        if actions.shape != shape:
+            raise RacerError(f"The shape of the actions is {actions.shape}, but must be {shape}.")
+        scorer, after = self.scorer, self.telemetry
+        restarting = scorer.ended & (self.autoreset_mode == AutoresetMode.NEXT_STEP)
         driving = ~(restarting | self.parked)
-        before, steering = after.copy(), self.cockpit.wished[:, 0]
+
+        before, previous_steering = after.copy(), self.cockpit.wished[:, 0]
         self.cockpit.command(actions)
-        swerve = self.cockpit.wished[:, 0] - steering
-        drive = self._drive_over_udp if self.garage.over_udp else self._drive_batch
-        seconds = drive(driving & ~(fleet.lost | fleet.dismissed))
-        if restarting.any():
-            self._start(restarting, Races(*np.zeros((3, self.num_envs))))
+        steering_change = self.cockpit.wished[:, 0] - previous_steering
+        seconds = self._drive(driving)
+        if np.count_nonzero(restarting):
+            self._restart(restarting)
             before.data[restarting] = after.data[restarting]
-        observation = self._observe(~self.parked)
+        observation = self._observe(driving | restarting)
 
-        endings = self._referee.judge(before, after, seconds)
-        if fleet.dismissed.any():  # a race of ours has no last lap, so there the car has been taken out
-            endings[fleet.dismissed] = Ending.FINISHED if self.garage.simulation.connect else Ending.ELIMINATED
-        for unit in fleet.units:
-            if fleet.worn(unit) and endings[unit.cars].any():
-                endings[unit.cars][endings[unit.cars] == Ending.NONE] = Ending.RELAUNCH
-        endings[fleet.lost] = Ending.FAULT
-        self._endings = endings = endings * driving
-        truncated = endings > Ending.ELIMINATED
-        terminated = (endings != Ending.NONE) & ~truncated
-        rewards = self._referee.reward(before, actions, after, seconds, swerve, terminated) * driving
-        return observation, rewards, terminated, truncated, self._info(after.last_lap_time * (after.laps > before.laps))
+        step = scorer.advance(self.cockpit.cars(after), before, actions, steering_change, seconds)
+        scorer.judge(step, driving)
+        self._end_for_engines(driving)
+        rewards = scorer.reward(step, driving)
+        terminated, truncated = scorer.terminated, scorer.truncated
+        info = self._info() | {"lap_time": after.last_lap_time * (after.laps > before.laps)}
 
-    def _info(self, lap_times: Array | None = None) -> dict[str, Any]:
-        info = {
-            "distance": self._referee.metres.copy(),
-            "seconds": self._referee.seconds.copy(),
-            "from_start": self.telemetry.from_start.copy(),
-            "lap_time": np.zeros(self.num_envs) if lap_times is None else lap_times,
-            "ending": ENDING_NAMES[self._endings],
-        }
-        return info | {f"_{name}": np.ones(self.num_envs, bool) for name in info}  # Gymnasium's masks
+        if self.autoreset_mode == AutoresetMode.SAME_STEP and (ended := scorer.ended).any():
+            observation, info = self._restart_at_once(ended, observation, info)
+            return observation, rewards, terminated, truncated, info
+        return observation, rewards, terminated, truncated, with_masks(info, self._all_cars)
+
+    def _drive(self, cars: Array) -> Array:
+        """Holds the actions for one control period, and returns the simulated seconds that passed."""
+        engines, cockpit, commands = self.engines, self.cockpit, self._commands
+        cars = cars & ~(engines.failed | engines.race_over)
+        commands["kind"] = Kind.DRIVE.value * cars
+        commands["steering"], commands["throttle"], commands["brake"] = cockpit.wished.T
+        commands["gear"] = np.nan if cockpit.manual_gear is None else cockpit.manual_gear
+        commands["late_seed"] = self.np_random.random(self.num_envs)
+        engines.run(commands)
+        cars &= ~engines.failed
+        cockpit.advance_period(cars, engines.periods["angle_rate"])
+        return engines.periods["seconds"] * cars
+
+    def _end_for_engines(self, driving: Array) -> None:
+        engines, scorer = self.engines, self.scorer
+        if np.count_nonzero(engines.race_over):  # a race of ours has no last lap, so there the car has been taken out
+            scorer.end(engines.race_over & driving, "finished" if self.simulation.connect else "eliminated")
+        for cars in engines.due_for_relaunch():
+            if scorer.ended[cars].any():  # the others join it, so that all can start in a new TORCS
+                others = np.zeros_like(driving)
+                others[cars] = (driving & ~scorer.ended)[cars]
+                scorer.end(others, "relaunch")
+        if np.count_nonzero(engines.failed):
+            scorer.end(engines.failed & driving, "fault")
+
+    def _restart_at_once(self, ended: Array, last_observation: Any, last_info: Info) -> tuple[Any, Info]:
+        self._restart(ended)
+        observation = self._observe(ended)
+        info = self._info() | {"lap_time": last_info["lap_time"] * ~ended}
+        return observation, with_masks(info, self._all_cars) | final_entries(last_observation, last_info, ended)
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode != "rgb_array":
             return None
         if not self._started:
             raise RacerError("Call reset() before render().")
-        return tuple(unit.engine.picture() for unit in self.fleet.units if isinstance(unit.engine, UdpEngine))
+        return tuple(self.engines.pictures())
 
     def close_extras(self, **kwargs: Any) -> None:
-        if hasattr(self, "fleet"):
-            self.fleet.close()
+        if hasattr(self, "engines"):
+            self.engines.close()
         self._started = False

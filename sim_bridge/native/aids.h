@@ -5,15 +5,6 @@
 
 #include "module.h"
 
-#define GEAR_SLOTS 10
-
-/* The order is that of Aids.packed. */
-typedef struct {
-    double steering_fade, crawl_speed, traction_slip, brake_slip, shift_slip, shifts_by_speed, slips_clutch;
-    double driven[2], driven_radius, rolling_radius, clutch_gain, peak_torque_revs, top_gear;
-    double ratios[GEAR_SLOTS], shift_up[GEAR_SLOTS], shift_down[GEAR_SLOTS], shift_speeds[GEAR_SLOTS];
-} Aids;
-
 typedef struct { double steer, accel, brake; } Wishes;
 
 static double between(double value, double low, double high) { return value < low ? low : value > high ? high : value; }
@@ -22,7 +13,7 @@ static int choose_gear(const Aids *aids, const Telemetry *state, double speed, d
 {
     if (aids->shifts_by_speed) {
         int gear = 1;
-        while (gear < aids->top_gear && aids->shift_speeds[gear - 1] < state->speed[0]) gear++;
+        while (gear < aids->top_gear && aids->shift_speeds[gear - 1] < state->speed_x) gear++;
         return gear;
     }
     int gear = (int)between(state->gear, 1, aids->top_gear);
@@ -39,7 +30,7 @@ static double slip_clutch(const Aids *aids, double geared_revs)
 static Pedals aided(const Aids *aids, const Telemetry *state, Wishes wished)
 {
     const double *spin = state->wheel_spin;
-    double km_h = state->speed[0], speed = km_h / 3.6, reference = fmax(speed, 15);
+    double km_h = state->speed_x, speed = km_h / 3.6, reference = fmax(speed, 15);
     double driven_speed = (spin[(int)aids->driven[0]] + spin[(int)aids->driven[1]]) * (aids->driven_radius / 2);
     if (aids->steering_fade) wished.steer *= aids->steering_fade / between(km_h, aids->steering_fade, 4 * aids->steering_fade);
     if (aids->crawl_speed && km_h < aids->crawl_speed) {

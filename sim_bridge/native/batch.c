@@ -12,18 +12,6 @@
 
 #define TICKS_BETWEEN_BOOKMARKS 75
 
-/* The order of Order in batch.py. */
-enum { IDLE, DRIVE, SENSE, GRID, PLACE, REWIND, BARE_PHYSICS, HOLD };
-
-typedef struct {
-    double order;
-    union {
-        struct { double from_start, track_position, angle, speed, fuel, clock; } start;
-        struct { Wishes wished; double period, manual_gear, late_share, seed; } hold;
-        struct { double seconds, angle_rate; } held; /* the answer to HOLD */
-    };
-} Command;
-
 typedef struct {
     Car car;
     Body body;
@@ -95,10 +83,10 @@ static void run_tick(Copy *copy, Pedals pedals)
 static void set_down(Copy *copy, const Command *command)
 {
     Car *car = engine->cars;
-    float speed = (float)command->start.speed;
+    float speed = (float)command->speed;
     copy->placed = true;
-    TrackPlace place = place_at(command->start.from_start, command->start.track_position);
-    Pose pose = {.yaw = track_heading(&place) - (float)command->start.angle};
+    TrackPlace place = place_at(command->from_start, command->track_pos);
+    Pose pose = {.yaw = track_heading(&place) - (float)command->angle};
     track_to_world(&place, &pose.x, &pose.y, 0);
     float east = cosf(pose.yaw), north = sinf(pose.yaw), reach = 1.3f;
 #define GROUND(ahead, left) track_height_at(place.segment, pose.x + (ahead) * east - (left) * north, pose.y + (ahead) * north + (left) * east)
@@ -111,7 +99,7 @@ static void set_down(Copy *copy, const Command *command)
     body->global = (Motion){.position = pose, .velocity = {speed * east, speed * north, speed * climb}};
     body->yaw_cosine = east;
     body->yaw_sine = north;
-    body->fuel = (float)command->start.fuel;
+    body->fuel = (float)command->fuel;
     for (int index = 0; index < WHEELS; index++) {
         Wheel *wheel = &body->wheel[index];
         wheel->spin = speed / car->wheel_shape[index].radius;
@@ -119,9 +107,9 @@ static void set_down(Copy *copy, const Command *command)
     }
     int gear = 1;
     while (gear + 1 < car->gears_and_neutral && body->wheel[2].spin * car->ratio[gear + 1] > 0.9f * car->rev_limit) gear++;
-    engine->situation->time = command->start.clock; /* the clock decides how long ticks are */
-    engine->robots_called_at = command->start.clock - 2 * ROBOT_PERIOD;
-    engine->timing->lap_start = (float)command->start.clock;
+    engine->situation->time = command->clock; /* the clock decides how long ticks are */
+    engine->robots_called_at = command->clock - 2 * ROBOT_PERIOD;
+    engine->timing->lap_start = (float)command->clock;
     run_tick(copy, (Pedals){.accel = 0.3f, .clutch = 0.02f, .gear = gear});
     open_logbook(&copy->logbook, car);
 }
@@ -137,57 +125,63 @@ static void count_tick(Slot *slot, bool loaded)
     slot->ticks++;
 }
 
-/* A whole control period, as TorcsVectorEnv drives it over UDP with Cockpit.advance. */
-static void hold(Command *command, Slot *slot, Telemetry *state)
+/* A whole control period. UdpEngine does the same over UDP. */
+static Period drive(const Command *command, Slot *slot, Telemetry *state)
 {
     Copy *copy = &slot->now;
-    uint64_t seed = (uint64_t)(command->hold.seed * 0x1p48);
+    uint64_t seed = (uint64_t)(command->late_seed * 0x1p48);
     unsigned short random[3] = {(unsigned short)seed, (unsigned short)(seed >> 16), (unsigned short)(seed >> 32)};
+    Wishes wished = {command->steering, command->throttle, command->brake};
     double seconds = 0, previous_angle;
     load(copy);
     do {
-        bool late = slot->ticks > 1 && erand48(random) < command->hold.late_share;
-        if (!late) slot->in_force = aided(&aids, state, command->hold.wished);
-        if (!late && !isnan(command->hold.manual_gear)) slot->in_force.gear = (int)command->hold.manual_gear;
+        bool late = slot->ticks > 1 && erand48(random) < command->late_share;
+        if (!late) slot->in_force = aided(&aids, state, wished);
+        if (!late && !isnan(command->gear)) slot->in_force.gear = (int)command->gear;
         previous_angle = state->angle;
         run_tick(copy, slot->in_force);
-        sense_motion(state, engine->cars, &copy->logbook, engine->situation->time);
+        sense_tick(state, engine->cars, &copy->logbook, engine->situation->time);
         count_tick(slot, true);
         seconds += state->tick;
-    } while (seconds + state->tick / 2 < command->hold.period);
+    } while (seconds + state->tick / 2 < command->period);
+    sense_rest(state, engine->cars, &copy->logbook);
     store(copy);
-    command->held.seconds = seconds;
-    command->held.angle_rate = (state->angle - previous_angle) / state->tick;
+    return (Period){.seconds = seconds, .angle_rate = (state->angle - previous_angle) / state->tick};
 }
 
-static void obey(Command *command, Slot *slot, Telemetry *out)
+static void start_episode(const Command *command, Slot *slot, Telemetry *out)
 {
     Copy *copy = &slot->now;
-    int order = (int)command->order;
-    if (order == HOLD) {
-        hold(command, slot, out);
-        return;
-    }
-    if (order == SENSE) {
-        sense_ranges(out, &copy->car, angles);
-        return;
-    }
-    if (order == BARE_PHYSICS) { /* the yardstick of the benchmarks: ten ticks, then forgotten */
-        load(copy);
-        for (int step = 0; step < 100; step++) engine->simulate(engine->situation, PHYSICS_STEP, -1);
-        return;
-    }
-    *copy = order == REWIND ? slot->bookmarks[0] : grid;
+    *copy = command->kind == REWIND ? slot->bookmarks[0] : grid;
     copy->logbook.sensed_at = -1e9;
     slot->ticks = 0;
-    if (order == GRID && command->start.fuel > 0) copy->car.fuel = copy->body.fuel = (float)command->start.fuel;
-    if (order == PLACE) {
+    if (command->kind == GRID && command->fuel > 0) copy->car.fuel = copy->body.fuel = (float)command->fuel;
+    if (command->kind == PLACE) {
         load(copy);
         set_down(copy, command);
         store(copy);
     }
     sense_motion(out, &copy->car, &copy->logbook, copy->situation.time);
     count_tick(slot, false);
+}
+
+/* The yardstick of the benchmarks: a control period of physics alone, which is then forgotten. */
+static void run_bare_physics(const Command *command, const Slot *slot)
+{
+    load(&slot->now);
+    for (long steps = lround(command->period / PHYSICS_STEP); steps > 0; steps--)
+        engine->simulate(engine->situation, PHYSICS_STEP, -1);
+}
+
+static void run_command(const Command *command, Slot *slot, Telemetry *out, Period *period)
+{
+    switch ((Kind)command->kind) {
+    case IDLE: break;
+    case DRIVE: *period = drive(command, slot, out); break;
+    case SENSE: sense_ranges(out, &slot->now.car, angles); break;
+    case GRID: case PLACE: case REWIND: start_episode(command, slot, out); break;
+    case BARE_PHYSICS: run_bare_physics(command, slot); break;
+    }
 }
 
 /* Runs the countdown as a driver does over UDP, and keeps the car as it stands at the green light. */
@@ -206,16 +200,21 @@ static void prepare_grid(void)
 
 void serve_batch(void)
 {
+    check_shared("SHARED_KINDS", COMMAND_KINDS(DESCRIBE_ONE));
+    check_shared("SHARED_COMMAND", DESCRIBE(COMMAND_FIELDS));
+    check_shared("SHARED_PERIOD", DESCRIBE(PERIOD_FIELDS));
+    check_shared("SHARED_AIDS", DESCRIBE(AIDS_FIELDS));
     size_t count = (size_t)setting("BATCH_CARS", 0);
     int line = (int)setting("BATCH_LINE", -1);
-    char *memory = mmap(NULL, RAYS * sizeof(double) + sizeof aids + count * (sizeof(Command) + sizeof(Telemetry)),
-                        PROT_READ | PROT_WRITE, MAP_SHARED, (int)setting("BATCH_MEMORY", -1), 0);
+    size_t bytes = RAYS * sizeof(double) + sizeof aids + count * (sizeof(Command) + sizeof(Period) + sizeof(Telemetry));
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, (int)setting("BATCH_MEMORY", -1), 0);
     Slot *slots = calloc(count, sizeof *slots);
     if (memory == MAP_FAILED || !slots) fail("memory");
     Aids *given_aids = (Aids *)((double *)memory + RAYS);
     aids = *given_aids;
     Command *commands = (Command *)(given_aids + 1);
-    Telemetry *telemetry = (Telemetry *)(commands + count);
+    Period *periods = (Period *)(commands + count);
+    Telemetry *telemetry = (Telemetry *)(periods + count);
     for (int ray = 0; ray < RAYS; ray++) angles[ray] = (float)((double *)memory)[ray];
     collisions.select = physics_symbol("dtSelectObject");
     collisions.load_matrix = physics_symbol("dtLoadMatrixf");
@@ -223,11 +222,11 @@ void serve_batch(void)
     body = bodies();
     prepare_grid();
     for (size_t index = 0; index < count; index++) {
-        obey(&(Command){.order = GRID}, &slots[index], &telemetry[index]);
+        start_episode(&(Command){.kind = GRID}, &slots[index], &telemetry[index]);
         sense_focus(&telemetry[index], &grid.car, NO_FOCUS);
         sense_opponents(&telemetry[index], &grid.car);
     }
     for (char signal = 0; write(line, &signal, 1) == 1 && read(line, &signal, 1) == 1;)
         for (size_t index = 0; index < count; index++)
-            if (commands[index].order != IDLE) obey(&commands[index], &slots[index], &telemetry[index]);
+            run_command(&commands[index], &slots[index], &telemetry[index], &periods[index]);
 }

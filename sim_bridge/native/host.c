@@ -1,54 +1,18 @@
 /* Runs the race. The module is preloaded into stock torcs-bin, where this file stands in for the
  * console race loop, so that races can be stepped, restarted and shown without menus. The steps
- * themselves are TORCS's. Settings arrive as RACER_* environment variables from process.py. */
+ * themselves are TORCS's. */
 #include <ftw.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "module.h"
 
-#define CONSOLE_STRIDE 2.0 /* seconds that one console update covers */
 #define MOST_CARS 40
 
-volatile sig_atomic_t stopping;
 static Logbook logbooks[MOST_CARS];
-
-double setting(const char *name, double fallback)
-{
-    char variable[64];
-    snprintf(variable, sizeof variable, "RACER_%s", name);
-    const char *value = getenv(variable);
-    return value ? atof(value) : fallback;
-}
-
-double wall_clock(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-bool is_ours(const Car *car) { return strcmp(car->module, "scr_server") == 0; }
-
-/* Whether the engine will call its robots at the start of the next step. */
-bool robots_due(void)
-{
-    double next = engine->situation->time + PHYSICS_STEP;
-    bool green_light = next >= 0 && engine->situation->state == RACE_COUNTDOWN;
-    return !green_light && next - engine->robots_called_at >= ROBOT_PERIOD;
-}
-
-/* One physics step: at this time scale it fills a whole console update. */
-void step_race(void)
-{
-    engine->wall_time = 0;
-    engine->time_scale = 2 * CONSOLE_STRIDE / PHYSICS_STEP;
-    engine_update();
-}
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
@@ -76,11 +40,13 @@ static void start_race(bool windowed)
     adopt_view();
 }
 
-void end_race(bool restart)
+static void end_race(bool restart)
 {
     for (int index = 0; index < engine->situation->cars; index++) announce_result(&logbooks[index], &engine->cars[index]);
     dismiss_clients(restart ? "***restart***" : "***shutdown***");
 }
+
+static void abandon_race(void) { end_race(false); }
 
 /* Returns whether the race is to be run again. */
 static bool run_race(void)
@@ -129,7 +95,8 @@ void run_console(const char *race_file)
     signal(SIGPIPE, SIG_IGN);
     setvbuf(stdout, NULL, _IOLBF, 0);
 
-    bool windowed = open_view();
+    check_shared("SHARED_TELEMETRY", DESCRIBE(TELEMETRY_FIELDS));
+    bool windowed = open_view(abandon_race);
     engine_create();
     engine->display = windowed ? DISPLAY_WINDOW : DISPLAY_CONSOLE;
     if (!(engine->race_file = parameters_read(race_file, 1))) fail("race");

@@ -1,6 +1,8 @@
-/* Refuses a TORCS whose structures are not where torcs.h says, such as one with the SCR patch. */
+/* Refuses a TORCS whose structures are not where torcs.h says, such as one with the SCR patch, and a Python side
+ * whose rows are not those of shared.h. */
 #include <dlfcn.h>
 #include <malloc.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "module.h"
@@ -44,4 +46,10 @@ void check_layout(void)
             && car->robot->index == car->slot;
         if (!agrees) fail("layout");
     }
+}
+
+void check_shared(const char *name, const char *description)
+{
+    const char *expected = setting_text(name);
+    if (!expected || strcmp(expected, description) != 0) fail("build");
 }

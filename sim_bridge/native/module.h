@@ -1,23 +1,16 @@
-/* What the module's files offer each other. */
+/* What the module's files offer each other. A file calls only those listed before it, and host.c calls them all. */
 #pragma once
 #include <signal.h>
 #include <stdint.h>
 
 #include "scr_text.h"
+#include "shared.h"
+#include "stepping.h"
 #include "torcs.h"
 
 #define SENSOR_RANGE 200.0
 #define FOCUS_RAYS 5
 #define SECTORS 36
-
-/* One row of telemetry; the order is that of FIELDS in telemetry.py. */
-typedef struct {
-    double angle, lap_time, damage, from_start, raced, fuel, gear, last_lap_time, position, rpm;
-    double speed[3], track_position, wheel_spin[WHEELS], z;
-    double x, y, roll, pitch, yaw, global_speed[2];
-    double tick, laps, fouls, last_lap_valid;
-    double ranges[RAYS], focus[FOCUS_RAYS], opponents[SECTORS];
-} Telemetry;
 
 /* What must be remembered about a car from one physics step to the next. */
 typedef struct {
@@ -27,14 +20,11 @@ typedef struct {
     double sensed_at;
 } Logbook;
 
-/* host.c */
+/* system.c */
 extern volatile sig_atomic_t stopping;
+const char *setting_text(const char *name);
 double setting(const char *name, double fallback);
 double wall_clock(void);
-bool is_ours(const Car *);
-bool robots_due(void);
-void step_race(void);
-void end_race(bool restart);
 
 /* events.c */
 void announce(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -47,6 +37,7 @@ void announce_result(const Logbook *, const Car *);
 
 /* layout.c */
 void check_layout(void);
+void check_shared(const char *name, const char *description);
 void *physics_symbol(const char *name);
 Body *bodies(void);
 
@@ -56,10 +47,20 @@ void write_survey(void);
 
 /* sensors.c */
 void start_sensors(void);
+void sense_tick(Telemetry *, const Car *, Logbook *, double time);
+void sense_rest(Telemetry *, const Car *, const Logbook *);
 void sense_motion(Telemetry *, const Car *, Logbook *, double time);
 void sense_ranges(Telemetry *, const Car *, const float angles[RAYS]);
 void sense_focus(Telemetry *, const Car *, int direction);
 void sense_opponents(Telemetry *, const Car *);
+
+/* view.c */
+bool open_view(void (*on_lost)(void));
+void adopt_view(void);
+void poll_view(void);
+const unsigned char *draw_frame(size_t *size);
+void send_frame(void);
+void present(bool on_tick);
 
 /* server.c */
 void open_seats(void);
@@ -70,11 +71,3 @@ void dismiss_clients(const char *message);
 
 /* batch.c */
 void serve_batch(void);
-
-/* view.c */
-bool open_view(void);
-void adopt_view(void);
-void poll_view(void);
-const unsigned char *draw_frame(size_t *size);
-void send_frame(void);
-void present(bool on_tick);

@@ -141,8 +141,8 @@ void sense_opponents(Telemetry *out, const Car *car)
     for (int sector = 0; sector < SECTORS; sector++) out->opponents[sector] = reading(out->opponents[sector], 0.02);
 }
 
-/* Everything but the three kinds of range finder. */
-void sense_motion(Telemetry *out, const Car *car, Logbook *logbook, double time)
+/* What is needed on every tick, also within a control period: the distance and the clock, and what the aids read. */
+void sense_tick(Telemetry *out, const Car *car, Logbook *logbook, double time)
 {
     float gained = logbook->from_start < 0 ? 0 : car->from_start - logbook->from_start;
     if (fabsf(gained) > 100) gained -= copysignf(engine->track->length, gained);
@@ -152,32 +152,43 @@ void sense_motion(Telemetry *out, const Car *car, Logbook *logbook, double time)
     out->tick = tick < 1 ? nearbyint(tick * 1000) / 1000 : ROBOT_PERIOD;
     logbook->sensed_at = time;
 
+    out->angle = six_digits(heading_error(car));
+    out->gear = car->gear;
+    out->speed_x = six_digits((float)(car->local.velocity.x * 3.6));
+    for (int wheel = 0; wheel < WHEELS; wheel++) out->wheel_spin[wheel] = six_digits(car->wheel[wheel].spin);
+}
+
+/* All else, but for the three kinds of range finder. */
+void sense_rest(Telemetry *out, const Car *car, const Logbook *logbook)
+{
     const Pose *pose = &car->local.position, *speed = &car->local.velocity;
     TrackPlace place = car->place;
-    out->angle = six_digits(heading_error(car));
     out->lap_time = six_digits((float)car->lap_time);
     out->damage = car->damage + logbook->forgiven_damage;
     out->from_start = six_digits(car->from_start);
     out->raced = six_digits(logbook->raced);
     out->fuel = six_digits(car->fuel);
-    out->gear = car->gear;
     out->last_lap_time = six_digits((float)car->last_lap_time);
     out->position = car->position;
     out->rpm = six_digits(car->revs * 10);
-    out->speed[0] = six_digits((float)(speed->x * 3.6));
-    out->speed[1] = six_digits((float)(speed->y * 3.6));
-    out->speed[2] = six_digits((float)(speed->z * 3.6));
-    out->track_position = six_digits(track_position(car));
-    for (int wheel = 0; wheel < WHEELS; wheel++) out->wheel_spin[wheel] = six_digits(car->wheel[wheel].spin);
+    out->speed_y = six_digits((float)(speed->y * 3.6));
+    out->speed_z = six_digits((float)(speed->z * 3.6));
+    out->track_pos = six_digits(track_position(car));
     out->z = six_digits(pose->z - track_height(&place));
     out->x = pose->x; /* no driver reads the pose, so it is not worth rounding */
     out->y = pose->y;
     out->roll = pose->roll;
     out->pitch = pose->pitch;
     out->yaw = pose->yaw;
-    out->global_speed[0] = car->global.velocity.x;
-    out->global_speed[1] = car->global.velocity.y;
+    out->global_speed_x = car->global.velocity.x;
+    out->global_speed_y = car->global.velocity.y;
     out->laps = car->lap > 1 ? car->lap - 1 : 0;
     out->fouls = logbook->fouls;
     out->last_lap_valid = logbook->last_lap_valid;
+}
+
+void sense_motion(Telemetry *out, const Car *car, Logbook *logbook, double time)
+{
+    sense_tick(out, car, logbook, time);
+    sense_rest(out, car, logbook);
 }

@@ -39,9 +39,11 @@ static double next_tick_at; /* like vtorcs only */
 
 #define EACH(seat) for (Seat *seat = seats; seat < seats + seat_count; seat++)
 
+static bool is_ours(const Car *car) { return strcmp(car->module, "scr_server") == 0; }
+
 void open_seats(void)
 {
-    const char *list = getenv("RACER_SEATS"); /* "car:socket car:socket ..." */
+    const char *list = setting_text("SEATS"); /* "car:socket car:socket ..." */
     for (int used; list && seat_count < MOST_SEATS; list += used, seat_count++)
         if (sscanf(list, "%d:%d%n", &seats[seat_count].car, &seats[seat_count].socket, &used) != 2) break;
     timeout = setting("TIMEOUT", 0);
@@ -199,7 +201,7 @@ static void send_state(Seat *seat, const Car *car, Logbook *logbook)
     sense_ranges(&state, car, seat->angles);
     sense_opponents(&state, car);
     double race_time = car->lap_time + car->finished_laps_time;
-    bool focused = seat->controls.focus != NO_FOCUS && fabs(state.track_position) <= 1 && seat->focus_ready_at <= race_time;
+    bool focused = seat->controls.focus != NO_FOCUS && fabs(state.track_pos) <= 1 && seat->focus_ready_at <= race_time;
     sense_focus(&state, car, focused ? seat->controls.focus : NO_FOCUS);
     if (focused) seat->focus_ready_at = (float)(race_time + 1);
 
@@ -207,11 +209,11 @@ static void send_state(Seat *seat, const Car *car, Logbook *logbook)
     PUT("angle", angle); PUT("curLapTime", lap_time); PUT("damage", damage);
     PUT("distFromStart", from_start); PUT("distRaced", raced); PUT("fuel", fuel); PUT("gear", gear);
     PUT("lastLapTime", last_lap_time); PUT("opponents", opponents); PUT("racePos", position);
-    PUT("rpm", rpm); PUT("speedX", speed[0]); PUT("speedY", speed[1]); PUT("speedZ", speed[2]);
-    PUT("track", ranges); PUT("trackPos", track_position); PUT("wheelSpinVel", wheel_spin);
+    PUT("rpm", rpm); PUT("speedX", speed_x); PUT("speedY", speed_y); PUT("speedZ", speed_z);
+    PUT("track", ranges); PUT("trackPos", track_pos); PUT("wheelSpinVel", wheel_spin);
     PUT("z", z); PUT("focus", focus); PUT("x", x); PUT("y", y); PUT("roll", roll);
-    PUT("pitch", pitch); PUT("yaw", yaw); PUT("speedGlobalX", global_speed[0]);
-    PUT("speedGlobalY", global_speed[1]);
+    PUT("pitch", pitch); PUT("yaw", yaw); PUT("speedGlobalX", global_speed_x);
+    PUT("speedGlobalY", global_speed_y);
     if (own_client) { /* other clients may have buffers of only 1,000 bytes */
         PUT("tick", tick); PUT("laps", laps); PUT("fouls", fouls); PUT("lastLapValid", last_lap_valid);
         const Pedals *used = &car->pedals;

@@ -20,6 +20,7 @@ typedef struct { double lap, lap_time, last_lap_time, speed; } FrameHeader;
 
 static int width, height, frame_pipe, followed;
 static bool visible;
+static void (*before_exit)(void);
 static double speed, frame_period, next_frame_at, started_at, drawn_at;
 
 static void ignore_display(void) {}
@@ -35,12 +36,14 @@ static int on_window_error(void *display, void *error)
 
 static int on_connection_lost(void *display)
 {
-    end_race(false);
+    before_exit();
     _exit(0);
 }
 
-bool open_view(void)
+/* `on_lost` is called if the display goes away, which ends the process. */
+bool open_view(void (*on_lost)(void))
 {
+    before_exit = on_lost;
     width = (int)setting("WIDTH", 0);
     height = (int)setting("HEIGHT", 0);
     frame_pipe = (int)setting("FRAME_PIPE", -1);

@@ -18,6 +18,9 @@ class Field:
         self.columns = self.start if width == 1 else slice(self.start, self.start + width)
         FIELDS.append(self)
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
     def __get__(self, telemetry: Telemetry, owner: type) -> Array:
         return telemetry.data[..., self.columns]
 

@@ -11,6 +11,7 @@ ACTION_BOUNDS = {
     "throttle-brake": ((-1, 0, 0), (1, 1, 1)),
 }
 COASTING = -0.2  # the pedal's position between brake and throttle
+LEAST_WISHES = np.array([-1.0, 0.0, 0.0])
 DISCRETE_ACTIONS = np.array(
     [(steer, pedal) for pedal in (1.0, 0.1, -0.8) for steer in (0, -0.12, 0.12, -0.35, 0.35, -0.8, 0.8)]
 )
@@ -35,4 +36,4 @@ def wishes(kind: str, actions: Array) -> Array:
         wished[:, 0], wished[:, 1], wished[:, 2] = actions[:, 0], travel / 0.9, travel / -0.7
     else:
         wished[:, : actions.shape[1]] = actions
-    return np.clip(wished, (-1, 0, 0), 1)
+    return np.minimum(np.maximum(wished, LEAST_WISHES), 1)

@@ -1,5 +1,7 @@
 """Gearbox, clutch, ABS and traction control. They act on every tick, from SCR telemetry alone."""
 
+from typing import Any
+
 import numpy as np
 
 from sim_bridge.arrays import Array
@@ -20,6 +22,10 @@ def _between(values: Array, low: float, high: float) -> Array:
     return np.minimum(np.maximum(values, low), high)  # several times quicker than np.clip on short arrays
 
 
+def _for_every_gear(table: Array) -> Array:
+    return np.pad(table, (0, GEAR_SLOTS - len(table)), constant_values=np.inf)
+
+
 class Aids:
     def __init__(self, interface: Interface, car: CarSpec, cars: int) -> None:
         self._interface, self._car = interface, car
@@ -32,20 +38,29 @@ class Aids:
         self._shift_up = np.array([0.0, *top_speeds[:-1], np.inf])
         self._shift_down = np.array([0.0, -np.inf, *((1 - interface.shift_slip - SHIFT_HYSTERESIS) * top_speeds[:-1])])
 
-    def packed(self) -> Array:
-        """These aids as native/aids.h reads them."""
+    def record(self) -> Array:
+        """These aids as one numpy record, for native/aids.h."""
         interface, car = self._interface, self._car
-        settings = [
-            getattr(interface, name) for name in ("steering_fade", "crawl_speed", "traction_slip", "brake_slip")
-        ]
-        settings += [interface.shift_slip, interface.gearbox == "speed", interface.clutch]
-        wheels = [*self._driven, self._driven_radius, sum(car.wheel_radii) / 8]
-        engine = [car.free_acceleration * PHYSICS_STEP, car.peak_torque_revs, len(car.ratios)]
-        tables = [
-            np.pad(table, (0, GEAR_SLOTS - len(table)), constant_values=np.inf)
-            for table in (self._ratios, self._shift_up, self._shift_down, SHIFT_SPEEDS)
-        ]
-        return np.concatenate([settings, wheels, engine, *tables])
+        values: dict[str, Any] = {
+            "steering_fade": interface.steering_fade,
+            "crawl_speed": interface.crawl_speed,
+            "traction_slip": interface.traction_slip,
+            "brake_slip": interface.brake_slip,
+            "shift_slip": interface.shift_slip,
+            "shifts_by_speed": interface.gearbox == "speed",
+            "slips_clutch": interface.clutch,
+            "driven": self._driven,
+            "driven_radius": self._driven_radius,
+            "rolling_radius": sum(car.wheel_radii) / 8,
+            "clutch_gain": car.free_acceleration * PHYSICS_STEP,
+            "peak_torque_revs": car.peak_torque_revs,
+            "top_gear": len(car.ratios),
+            "ratios": _for_every_gear(self._ratios),
+            "shift_up": _for_every_gear(self._shift_up),
+            "shift_down": _for_every_gear(self._shift_down),
+            "shift_speeds": _for_every_gear(SHIFT_SPEEDS),
+        }
+        return np.array(tuple(values.values()), [(name, float, np.shape(value)) for name, value in values.items()])
 
     def controls(self, telemetry: Telemetry, wished: Array, manual_gear: Array | None = None) -> Array:
         """The returned array is reused by the next call."""

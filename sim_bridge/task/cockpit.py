@@ -5,41 +5,40 @@ from collections.abc import Sequence
 import numpy as np
 
 from sim_bridge.arrays import Array
-from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
 from sim_bridge.task.actions import wishes
 from sim_bridge.task.aids import Aids
 from sim_bridge.task.car import CarSpec
+from sim_bridge.task.cars import Cars
 from sim_bridge.task.geometry import Atlas
 from sim_bridge.task.interface import Interface
+from sim_bridge.task.observations import OBSERVATION_TERMS, PICTURE_TERMS, STEERING_FROM_END
+from sim_bridge.task.own_terms import OwnObservation, make_term
+from sim_bridge.task.terms import Term, needs_of
 from sim_bridge.task.track_map import TrackMap
 
 OBSERVATION_LIMIT = 10.0
 Observation = Array | dict[str, Array]
 
 
-def classic_numbers(telemetry: Telemetry) -> Array:
-    """The 29 numbers of the DDPG forks of gym_torcs, in their order and scaling."""
-    speeds = [telemetry.speed_x / 300, telemetry.speed_y / 300, telemetry.speed_z / 300]
-    return np.column_stack(
-        [
-            telemetry.angle / np.pi,
-            telemetry.ranges / 200,
-            telemetry.track_pos,
-            *speeds,
-            telemetry.wheel_spin / 100,
-            telemetry.rpm / 10000,
-        ]
-    )
+def observation_terms(interface: Interface, cars: int) -> list[Term]:
+    """This imports the user's own."""
+    return [make_term(name, OBSERVATION_TERMS, OwnObservation, cars) for name in interface.observation]
 
 
 class Cockpit:
+    """Making one imports the user's own observation terms."""
+
     def __init__(self, interface: Interface, car: CarSpec, maps: Sequence[TrackMap], cars: int) -> None:
-        self.interface = interface
+        self.interface, self._car = interface, car
+        self._terms = observation_terms(interface, cars)
+        self._numbers = [part for part in self._terms if part.name not in PICTURE_TERMS]
+        self._picture = next((part for part in self._terms if part.name in PICTURE_TERMS), None)
+        self.needs = needs_of(self._terms)  # which of ranges, map and camera the observation reads
         self._aids = Aids(interface, car, cars)
-        self._atlas = Atlas(maps) if interface.needs_map else None
-        self._radii = np.repeat(car.wheel_radii, 2)
-        self.wished = np.zeros((cars, 3))
+        self._atlas = Atlas(maps) if maps else None
+        self._all_cars = np.ones(cars, bool)
+        self.wished = np.zeros((cars, 3))  # steering, throttle and brake, before the aids
         self.manual_gear: Array | None = None  # overrides the gearbox
         self._held = np.zeros(cars)
         self._previous_angle = np.zeros(cars)
@@ -48,6 +47,8 @@ class Cockpit:
     def reset(self, cars: Array, telemetry: Telemetry) -> None:
         self.wished[cars] = self._angle_rate[cars] = 0
         self._previous_angle[cars] = telemetry.angle[cars]
+        for part in self._terms:
+            part.reset(cars)
 
     def command(self, actions: Array) -> None:
         self.wished = wishes(self.interface.actions, actions)
@@ -65,61 +66,39 @@ class Cockpit:
         self._held += tick * cars
         return cars & (self._held + tick / 2 < self.interface.control_period)
 
-    def advanced_elsewhere(self, cars: Array, angle_rate: Array) -> None:
-        """In place of `advance`, where the batch has driven the whole control period."""
+    def advance_period(self, cars: Array, angle_rate: Array) -> None:
+        """In place of `advance`, where an engine has driven the whole control period."""
         np.copyto(self._angle_rate, angle_rate, where=cars)
 
-    def _motion(self, telemetry: Telemetry) -> Array:
-        speed = telemetry.speed_x[:, None] / 3.6
-        slip = (telemetry.wheel_spin * self._radii - speed) / np.maximum(speed, 10)
-        return np.column_stack(
-            [
-                3 * telemetry.angle,
-                1.5 * telemetry.track_pos,
-                (telemetry.speed_x - 150) / 50,
-                np.arcsinh(telemetry.speed_y / 12),
-                telemetry.speed_z / 20,
-                np.arcsinh(2 * self._angle_rate),
-                np.tanh(4 * slip),
-                np.nan_to_num(np.tanh(8 * (telemetry.z - 0.3))),
-                self.wished[:, 0],
-                self.wished[:, 1] - self.wished[:, 2],
-            ]
-        )
+    def cars(self, telemetry: Telemetry) -> Cars:
+        steering, throttle, brake = self.wished.T
+        return Cars(telemetry, steering, throttle, brake, self._angle_rate, self._car, self._atlas)
 
-    def _part(self, name: str, telemetry: Telemetry) -> Array:
-        if name == "classic":
-            return classic_numbers(telemetry)
-        if name == "motion":
-            return self._motion(telemetry)
-        if name == "ranges":
-            return np.log(np.maximum(telemetry.ranges, 1) / 30)
-        if name == "opponents":
-            return np.nan_to_num(telemetry.opponents / 200, nan=1)
-        if name == "camera":
-            if "img" not in telemetry.extra:
-                raise RacerError(
-                    "This driver sees through the camera, but the server sends no picture. Start vtorcs with -vision."
-                )
-            rows_from_the_bottom = np.reshape(telemetry.extra["img"], (-1, CAMERA_SIZE, CAMERA_SIZE, 3))
-            return rows_from_the_bottom[:, ::-1].astype(np.uint8)
-        return getattr(self._atlas, name)(telemetry)
+    def observe(self, telemetry: Telemetry, moved: Array | None = None) -> Observation:
+        """A row of numbers per car or, with a picture among the terms, a dict of `image` and `state`. Call it once per
+        decision, or mark the cars that have `moved` since the last call: terms may have a memory."""
+        cars, moved = self.cars(telemetry), self._all_cars if moved is None else moved
+        observation = {"image": self._picture(cars, moved)} if self._picture else {}
+        if self._numbers:
+            numbers = np.concatenate([part(cars, moved) for part in self._numbers], 1)
+            observation["state"] = numbers.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32, order="C")
+        return observation if self._picture else observation["state"]
+
+    def _blank_telemetry(self) -> Telemetry:
+        telemetry = Telemetry.blank(len(self.wished))
+        if "camera" in self.needs:
+            telemetry.extra["img"] = np.zeros((len(self.wished), CAMERA_SIZE * CAMERA_SIZE * 3))
+        return telemetry
+
+    def sample_observation(self) -> Observation:
+        """One of the right shape, with no meaning. It changes no term's memory, and builds the map's tables."""
+        return self.observe(self._blank_telemetry(), ~self._all_cars)
 
     def steering_column(self) -> int | None:
         """Where the previous steering stands among the observed numbers, counted from their end."""
-        names = [name for name in self.interface.observation if name not in ("topdown", "camera")]
+        names = [part.name for part in self._numbers]
         if "motion" not in names:
             return None
-        blank = Telemetry.blank(len(self.wished))
-        later = sum(self._part(name, blank).shape[1] for name in names[names.index("motion") + 1 :])
-        return -later - 2  # motion ends with the steering and the pedal
-
-    def observe(self, telemetry: Telemetry) -> Observation:
-        """A row of numbers per car or, with a picture among the parts, a dict of `image` and `state`."""
-        parts = [self._part(name, telemetry) for name in self.interface.observation]
-        images = [part for part in parts if part.ndim > 2]
-        numbers = [part for part in parts if part.ndim == 2]
-        if not numbers:
-            return {"image": images[0]}
-        state = np.clip(np.concatenate(numbers, 1), -OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32)
-        return {"image": images[0], "state": state} if images else state
+        cars = self.cars(self._blank_telemetry())
+        later_terms = self._numbers[names.index("motion") + 1 :]
+        return -sum(part(cars, ~self._all_cars).shape[1] for part in later_terms) - STEERING_FROM_END

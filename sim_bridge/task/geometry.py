@@ -1,19 +1,25 @@
 """Observations of the road ahead, looked up in a map by distFromStart."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
 from sim_bridge.arrays import Array
+from sim_bridge.errors import unknown
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.corridor import HALF_LENGTH, side_limits
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
 
 STRETCHES = (0, 5, 12, 21, 32, 46, 63, 84, 110, 140, 175, 220, 280)  # metres ahead
 AIM_TIMES = np.array([0.3, 0.6, 1.0, 1.5, 2.2, 3.0])  # seconds ahead
 LIMIT_TIMES = np.array([0.0, 0.4, 1.0])
 PICTURE_SIZE = 32
+LEFT_AND_RIGHT = np.array([1.0, -1.0])
+# What `road` can tell. The heading is left out because it jumps by a whole turn at the line.
+ROAD_FEATURES = ("curvature", *(name for name in MAP_COLUMNS if name not in ("heading", "guarded_side")))
+Feature = Callable[[TrackMap], Array]  # gives a row per sample of the map
 
 
 def _bends(track: TrackMap) -> Array:
@@ -46,6 +52,18 @@ def _corridor(track: TrackMap) -> Array:
     return np.column_stack([side_limits(track), track.column("width") / 2])
 
 
+def _curvature(track: TrackMap) -> Array:
+    turn = track.at("heading", track.distances + 2) - track.at("heading", track.distances - 2)
+    return turn[:, None] / 4
+
+
+@cache
+def _road_feature(name: str) -> Feature:
+    if name not in ROAD_FEATURES:
+        raise unknown("feature of the road", name, ROAD_FEATURES)
+    return _curvature if name == "curvature" else lambda track: track.column(name)[:, None]
+
+
 class Atlas:
     """Tables for the tracks of many cars, so that one look-up serves them all."""
 
@@ -56,22 +74,46 @@ class Atlas:
         self._rows = sizes[self._which, None]
         self._first_row = (np.cumsum(sizes + 1) - sizes - 1)[self._which, None]
         self._rows_per_metre = self._rows / np.array([[track.length] for track in maps])
-        self._tables: dict[Callable[[TrackMap], Array], Array] = {}
+        self._tables: dict[Feature, tuple[Array, Array]] = {}  # the values, and their change to the next row
         self._rasters: list[tuple[Array, Array, float]] = []
+        self._latest_places = b""  # several terms ask where the cars are, so the answer is kept
+        self._latest_rows = (np.zeros(0), np.zeros(0))
 
-    def _look_up(self, feature: Callable[[TrackMap], Array], from_start: Array) -> Array:
-        """Cars x places in; cars x places x features out."""
+    def _table(self, feature: Feature) -> tuple[Array, Array]:
         if feature not in self._tables:
-            tables = [np.concatenate([table, table[:1]]) for table in map(feature, self._tracks)]
+            laps = [np.concatenate([table, table[:1]]) for table in map(feature, self._tracks)]
             if feature is _centre_line:
-                for table in tables:
-                    table[:, 2] = np.unwrap(table[:, 2])
-            self._tables[feature] = np.concatenate(tables)
-        table, exact = self._tables[feature], from_start * self._rows_per_metre
+                for lap in laps:
+                    lap[:, 2] = np.unwrap(lap[:, 2])
+            values = np.concatenate(laps)
+            self._tables[feature] = values, np.diff(values, axis=0)
+        return self._tables[feature]
+
+    def _rows_at(self, from_start: Array) -> tuple[Array, Array]:
+        """For cars x places: the row before each place, and the share of the way to the next."""
+        exact = from_start * self._rows_per_metre
         whole = np.floor(exact)
-        row = whole.astype(int) % self._rows + self._first_row
-        near = table[row]
-        return near + (table[row + 1] - near) * (exact - whole)[..., None]
+        return whole.astype(int) % self._rows + self._first_row, (exact - whole)[..., None]
+
+    def _interpolate(self, feature: Feature, rows: Array, shares: Array) -> Array:
+        values, changes = self._table(feature)
+        return values.take(rows, 0) + changes.take(rows, 0) * shares
+
+    def _look_up(self, feature: Feature, from_start: Array) -> Array:
+        """Cars x places in; cars x places x features out."""
+        return self._interpolate(feature, *self._rows_at(from_start))
+
+    def _here(self, feature: Feature, telemetry: Telemetry) -> Array:
+        """Cars x features, where the cars are."""
+        from_start = telemetry.from_start
+        if (places := from_start.tobytes()) != self._latest_places:
+            rows, shares = self._rows_at(from_start[:, None])
+            self._latest_places, self._latest_rows = places, (rows[:, 0], shares[:, 0])
+        return self._interpolate(feature, *self._latest_rows)
+
+    def road(self, name: str, from_start: Array) -> Array:
+        """One of ROAD_FEATURES, at one place per car."""
+        return self._look_up(_road_feature(name), from_start[:, None])[:, 0, 0]
 
     def _pose(self, centre: Array, telemetry: Telemetry) -> tuple[Array, Array, Array]:
         x, y, heading, width = centre.T
@@ -85,32 +127,32 @@ class Atlas:
         line = self._look_up(_centre_line, np.concatenate([here, here + reach], 1))
         x, y, yaw = (value[:, None] for value in self._pose(line[:, 0], telemetry))
         bearings = (np.arctan2(line[:, 1:, 1] - y, line[:, 1:, 0] - x) - yaw + np.pi) % (2 * np.pi) - np.pi
-        return np.concatenate([self._look_up(_bends, here)[:, 0], 2.5 * bearings], 1)
+        return np.concatenate([self._here(_bends, telemetry), 2.5 * bearings], 1)
 
     def terrain(self, telemetry: Telemetry) -> Array:
-        return self._look_up(_terrain, telemetry.from_start[:, None])[:, 0]
+        return self._here(_terrain, telemetry)
 
     def limits(self, telemetry: Telemetry) -> Array:
         """The room to the left and the right before the lap is void, here and just ahead."""
         places = telemetry.from_start[:, None] + np.maximum(telemetry.speed_x[:, None] / 3.6, 15) * LIMIT_TIMES
         corridor = self._look_up(_corridor, places)
         leftward = (telemetry.track_pos * corridor[:, 0, 4])[:, None, None]
-        room = np.minimum(corridor[..., 0:2], corridor[..., 2:4]) - leftward * (1, -1)
+        room = np.minimum(corridor[..., 0:2], corridor[..., 2:4]) - leftward * LEFT_AND_RIGHT
         return 2 * np.exp(np.maximum(room, -1) / -2.5).reshape(len(room), -1) - 0.5
 
     def clearance(self, telemetry: Telemetry, track_limit: float) -> Array:
         """Metres sideways to the nearest of a wall, a cut corner and this |trackPos|."""
-        corridor = self._look_up(_corridor, telemetry.from_start[:, None])[:, 0]
+        corridor = self._here(_corridor, telemetry)
         half_road = corridor[:, 4]
         leftward = (telemetry.track_pos * half_road)[:, None]
         overhang = HALF_LENGTH * np.abs(np.sin(telemetry.angle))[:, None]  # of the nose or the tail
-        room = np.minimum(corridor[:, 0:2] - overhang, corridor[:, 2:4]) - leftward * (1, -1)
-        return np.minimum(room.min(1), (track_limit - np.abs(telemetry.track_pos)) * half_road)
+        room = np.minimum(corridor[:, 0:2] - overhang, corridor[:, 2:4]) - leftward * LEFT_AND_RIGHT
+        return np.minimum(np.minimum(*room.T), (track_limit - np.abs(telemetry.track_pos)) * half_road)
 
     def topdown(self, telemetry: Telemetry) -> Array:
         """The road from above, nose up: 4 m a row from 8 m behind the car, and 2 m a column."""
         self._rasters = self._rasters or [_raster(track) for track in self._tracks]
-        centre = self._look_up(_centre_line, telemetry.from_start[:, None])[:, 0]
+        centre = self._here(_centre_line, telemetry)
         x, y, yaw = (value[:, None, None].astype(np.float32) for value in self._pose(centre, telemetry))
         steps = np.arange(PICTURE_SIZE, dtype=np.float32)
         ahead, left = 4 * (PICTURE_SIZE - 3 - steps)[:, None], 2 * ((PICTURE_SIZE - 1) / 2 - steps)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sim_bridge.errors import require
+from sim_bridge.errors import require, unknown
+from sim_bridge.plugins import is_plugin
+from sim_bridge.task.observations import OBSERVATION_TERMS, PICTURE_TERMS
+from sim_bridge.task.terms import declaration_of
 
-Part = Literal["classic", "motion", "ranges", "lookahead", "terrain", "limits", "opponents", "topdown", "camera"]
-MAP_PARTS = frozenset({"lookahead", "terrain", "limits", "topdown"})
 # The car as gym_torcs gives it.
 NO_AIDS = {
     "gearbox": "speed",
@@ -22,8 +23,8 @@ NARROW_ANGLES = (*(-angle for angle in reversed(_RIGHT)), 0.0, *_RIGHT)  # gym_t
 
 @dataclass(frozen=True)
 class Interface:
-    observation: tuple[Part, ...] = ("classic",)
-    """The parts of the observation, in order."""
+    observation: tuple[str, ...] = ("classic",)
+    """Terms, in order: classic, motion, ranges, lookahead, terrain, limits, opponents, topdown, camera, MODULE:NAME."""
     angles: tuple[float, ...] = NARROW_ANGLES
     """Directions of the 19 range finders, in degrees clockwise from straight ahead."""
     control_period: float = 0.1
@@ -46,9 +47,13 @@ class Interface:
     """Speed in km/h below which the throttle is forced, so that no driver parks; 0 is off."""
 
     def __post_init__(self) -> None:
-        parts = self.observation
+        parts = tuple(name if is_plugin(name) else name.lower() for name in self.observation)
+        object.__setattr__(self, "observation", parts)
+        for name in parts:
+            if not (is_plugin(name) or name in OBSERVATION_TERMS):
+                raise unknown("observation term", name, OBSERVATION_TERMS, "Your own is MODULE:NAME.")
         require(0 < len(parts) == len(set(parts)), "observation", parts, "one or more parts, each named once")
-        require(not {"topdown", "camera"} <= set(parts), "observation", parts, "limited to one picture")
+        require(len(PICTURE_TERMS.keys() & parts) <= 1, "observation", parts, "limited to one picture")
         fitting = len(self.angles) == 19 and all(abs(angle) <= 90 for angle in self.angles)
         require(fitting, "angles", self.angles, "19 numbers from -90 to 90")
         require(0.02 <= self.control_period <= 1, "control_period", self.control_period, "from 0.02 to 1 second")
@@ -58,4 +63,7 @@ class Interface:
 
     @property
     def needs_map(self) -> bool:
-        return bool(MAP_PARTS & set(self.observation))
+        """Whether it may. A user's own term counts, because only importing it would tell; Cockpit.needs is exact."""
+        return any(
+            is_plugin(name) or "map" in declaration_of(OBSERVATION_TERMS[name]).needs for name in self.observation
+        )

@@ -17,6 +17,7 @@ from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.torcs.install import PREFIX_VARIABLE, find_torcs
 from sim_bridge.torcs.profile import write_profile
 from sim_bridge.torcs.race import SCR_MODULE, Race
+from sim_bridge.torcs.shared import describe_telemetry
 from sim_bridge.torcs.track_model import provide_model
 from sim_bridge.torcs.view import View, end_process, start_screen
 
@@ -26,6 +27,7 @@ Event = dict[str, Any]
 _REFUSALS = {
     "layout": "This TORCS is not the stock 1.3.7 build, so its memory cannot be read safely. Install Debian's or "
     f"Ubuntu's `torcs` package (or point {PREFIX_VARIABLE} at one), or reach this one with --connect.",
+    "build": "The C module was built from another version of torcs-racer. Install the package again to rebuild it.",
     "cars": "TORCS could not put every car on the grid.",
     "race": "TORCS could not read the race file.",
     "memory": "TORCS ran out of memory. Use fewer cars.",
@@ -64,7 +66,8 @@ class TorcsProcess:
                 "NO_LAP_LIMIT": int(not race.lap_limit),
             }
             rules["NOISE_SEED"] = -1 if race.noise_seed is None else race.noise_seed
-            environment |= {f"RACER_{name}": str(setting) for name, setting in {**rules, **settings}.items()}
+            settings = {**rules, "SHARED_TELEMETRY": describe_telemetry(), **settings}
+            environment |= {f"RACER_{name}": str(setting) for name, setting in settings.items()}
             # An unpacked TORCS finds its unpacked dependencies in the two folders above its own.
             libraries = [torcs.library / "lib", *torcs.library.parents[:2]]
             environment["LD_LIBRARY_PATH"] = ":".join(

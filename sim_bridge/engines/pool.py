@@ -1,0 +1,162 @@
+"""All the cars of an environment, in however many engines: launched, relaunched and stepped together."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.engines.protocol import PERIOD, Engine, Kind
+from sim_bridge.errors import RacerError, TorcsFault
+from sim_bridge.scr.telemetry import Telemetry
+
+log = logging.getLogger("sim_bridge")
+MOST_FAULTS_IN_A_ROW = 4
+HEALTHY_ROUNDS = 50  # a TORCS that has answered this often has recovered
+
+
+@dataclass
+class Member:
+    """An engine, and what the pool knows about it."""
+
+    engine: Engine
+    cars: slice
+    working: bool = False
+    episodes: int = 0  # since its launch
+    rounds: int = 0  # since its last fault
+    faults: int = 0  # in a row
+    owner: int = 0  # the process that launched it
+    extra: dict[str, Any] = field(default_factory=dict)  # of its latest telemetry
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this is a copy made by fork, whose TORCS belongs to the parent."""
+        return self.owner not in (0, os.getpid())
+
+    def require_own(self) -> None:
+        if self.inherited:
+            raise RacerError(
+                "This environment was copied by fork, and its TORCS belongs to the parent process. Call reset() "
+                "in the worker, which starts a TORCS of its own, or make the environment there."
+            )
+
+
+class EnginePool:
+    def __init__(self, engines: Sequence[Engine], relaunch_every: int) -> None:
+        self.members: list[Member] = []
+        cars = 0
+        for engine in engines:
+            first, cars = cars, cars + engine.races * engine.cars_per_race
+            self.members.append(Member(engine, slice(first, cars)))
+        self._relaunch_every = relaunch_every
+        self.telemetry = Telemetry.blank(cars)
+        self.periods = np.zeros(cars, PERIOD)  # of each car's latest DRIVE
+        self.failed = np.zeros(cars, bool)  # their TORCS has died or hung
+        self.race_over = np.zeros(cars, bool)  # their server has ended the race
+        self.launches = 0
+
+    def run(self, commands: Array) -> None:
+        """All engines get their commands before any is waited for, so they work side by side."""
+        kinds = commands["kind"]
+        busy = [member for member in self.members if member.working and np.count_nonzero(kinds[member.cars])]
+        for member in busy:
+            member.require_own()
+            try:
+                member.engine.send(commands[member.cars])
+            except TorcsFault as fault:
+                self._note_fault(member, fault)
+        while busy:
+            busy = [member for member in busy if member.working and not self._receive(member)]
+        for name in self.members[0].extra:
+            if all(name in member.extra for member in self.members):
+                self.telemetry.extra[name] = [value for member in self.members for value in member.extra[name]]
+
+    def _receive(self, member: Member) -> bool:
+        """Returns whether the engine is done with its commands."""
+        member.rounds += 1
+        try:
+            reply = member.engine.receive()
+        except TorcsFault as fault:
+            self._note_fault(member, fault)
+            return True
+        if reply is None:
+            return False
+        self.telemetry.data[member.cars] = reply.telemetry.data
+        self.periods[member.cars] = reply.periods
+        self.race_over[member.cars] = reply.race_over
+        member.extra = reply.telemetry.extra
+        return True
+
+    def _note_fault(self, member: Member, fault: TorcsFault) -> None:
+        member.faults = 1 if member.rounds >= HEALTHY_ROUNDS else member.faults + 1
+        member.working, member.rounds = False, 0
+        self.failed[member.cars] = True
+        if not member.engine.can_recover:
+            raise fault
+        if member.faults >= MOST_FAULTS_IN_A_ROW:
+            member.faults = 0
+            raise RacerError(f"Giving up after {MOST_FAULTS_IN_A_ROW} failures in a row. {fault}")
+        log.warning("The episode is cut short and TORCS is relaunched. %s", fault)
+
+    def _is_due(self, member: Member) -> bool:
+        cars = member.cars.stop - member.cars.start
+        return 0 < self._relaunch_every * cars <= member.episodes
+
+    def due_for_relaunch(self) -> list[slice]:
+        """The cars of each engine that is. It is relaunched when they all start together."""
+        return [member.cars for member in self.members if self._is_due(member)]
+
+    def start(self, commands: Array, relaunch: bool = False) -> None:
+        """Starts new episodes, in a new TORCS where the old one has failed or is due for a relaunch."""
+        for member in self.members:
+            if member.inherited:
+                self._disown(member)
+            starting = commands["kind"][member.cars] != Kind.IDLE
+            if not starting.any():
+                continue
+            own = np.zeros(len(commands), commands.dtype)
+            own[member.cars] = commands[member.cars]
+            if (relaunch or self._is_due(member)) and starting.all():
+                member.working = False
+            self.run(own)
+            if not member.working:
+                self._launch(member, own)
+            self.failed[member.cars] &= ~starting
+            member.episodes += int(np.count_nonzero(starting))
+
+    def _launch(self, member: Member, commands: Array) -> None:
+        self.failed[member.cars] = True  # cars that are not starting have lost their episodes, and end at the next step
+        commands["kind"][commands["kind"] == Kind.REWIND] = Kind.GRID  # a new TORCS has no past
+        while not member.working:
+            member.working, member.episodes, member.owner = True, 0, os.getpid()
+            self.launches += 1
+            try:
+                member.engine.launch()
+            except TorcsFault as fault:
+                self._note_fault(member, fault)
+            self.run(commands)
+
+    def _disown(self, member: Member) -> None:
+        if member.engine.borrows_server:
+            raise RacerError(
+                "This environment was copied by fork, and its server is in use by the parent process. Make the "
+                "environment in the worker, with a port of its own."
+            )
+        member.working, member.owner = False, 0
+        self.failed[member.cars] = True
+
+    def pictures(self) -> list[Array]:
+        for member in self.members:
+            member.require_own()
+            if not member.working:
+                raise RacerError("There is nothing to render, because a car's TORCS is not running. Call reset().")
+        return [picture for member in self.members for picture in member.engine.pictures()]
+
+    def close(self) -> None:
+        for member in self.members:
+            if not (member.inherited and member.engine.borrows_server):  # leaving a server restarts its race
+                member.engine.close()
+            member.working = False

@@ -1,0 +1,67 @@
+"""A term is a function over many cars that gives a part of the observation, a reward or an ending."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.errors import require, unknown
+
+NEEDS = ("ranges", "map", "camera")  # what is costly, or not always at hand, and is provided only on demand
+
+
+@dataclass(frozen=True)
+class Declaration:
+    needs: frozenset[str] = frozenset()
+    memory: int = 0
+    truncates: bool = False
+
+
+def term(function: Any = None, /, *, needs: Iterable[str] = (), memory: int = 0, truncates: bool = False) -> Any:
+    """A decorator for a term. A function that needs none of these can do without it.
+
+    needs: which of "ranges", "map" and "camera" it reads.
+    memory: how many numbers it keeps per car. It gets them as a second argument, and changes them in place. They
+        are 0 at the start of an episode.
+    truncates: for an ending, that the episode is cut short, as by a time limit, and not terminated.
+    """
+    needs = frozenset([needs] if isinstance(needs, str) else needs)
+    for need in needs.difference(NEEDS):
+        raise unknown("need", str(need), NEEDS)
+    require(isinstance(memory, int) and memory >= 0, "memory", memory, "a whole number from 0")
+    require(function is None or callable(function), "The argument of term", function, "a function; write needs=[...]")
+
+    def declare(declared: Any) -> Any:
+        declared.term_declaration = Declaration(needs, int(memory), truncates)
+        return declared
+
+    return declare(function) if function else declare
+
+
+def declaration_of(function: Callable[..., Any]) -> Declaration:
+    return getattr(function, "term_declaration", Declaration())
+
+
+class Term:
+    """A term at work in one environment or one race, with its memory."""
+
+    def __init__(self, name: str, function: Callable[..., Any], cars: int) -> None:
+        self.name, self._function = name, function
+        declaration = declaration_of(function)
+        self.needs, self.truncates = declaration.needs, declaration.truncates
+        shape = (cars,) if declaration.memory == 1 else (cars, declaration.memory)
+        self._memory = np.zeros(shape) if declaration.memory else None
+
+    def reset(self, cars: Array) -> None:
+        if self._memory is not None:
+            self._memory[cars] = 0
+
+    def __call__(self, subject: Any, moved: Array) -> Array:
+        """`subject` is a Cars or a Step. `moved` marks the cars for which it is news; the others stand as they did."""
+        return self._function(subject) if self._memory is None else self._function(subject, self._memory)
+
+
+def needs_of(terms: Iterable[Term]) -> frozenset[str]:
+    return frozenset(need for part in terms for need in part.needs)
