@@ -1,78 +1,132 @@
-"""What all learners share. A learner takes batches and returns metrics; it knows no environment, file or logger."""
+"""What all learners share. A learner takes batches and changes its networks; it knows no environment, file or log."""
 
+import copy
+import math
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
+from racer.algorithms.saved_state import load_state, optimisers_of, save_state
+from racer.algorithms.version_1 import is_version_1, load_learner_1
 from racer.config.schema import Learning, Network
-from racer.networks.adam import Adam
-from racer.networks.inputs import Inputs
-from racer.networks.mlp import Mlp
-from racer.policies.network import NetworkPolicy
+from racer.networks.actor_critic import ActorCritic
+from racer.networks.members import Members
+from racer.networks.steps import evaluating, gradient_step, soft_update
+from racer.policies.network import TrainedPolicy
+from racer.policies.protocol import Policy
 from racer.policies.shapes import Shapes
 from racer.replay.buffer import usable_memory
-from racer.replay.transitions import Transitions
+from racer.replay.transitions import Trajectories, Transitions
 from sim_bridge.arrays import Array
-from sim_bridge.errors import RacerError
+from sim_bridge.errors import RacerError, unknown
 
 WEIGHT_COPIES = 14  # target, gradient, Adam's moments and average; again in a checkpoint; and in the collector
 ACTIVATION_COPIES = 3
 
 
-def copy_out(tensors: dict[str, Tensor]) -> dict[str, Array]:
-    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+class Learner(nn.Module):
+    """A subclass writes `build`, and either `update` or, with `on_policy = True`, `learn`.
 
+    The modules, parameters, buffers and optimisers that it keeps as attributes go into checkpoints, and the
+    optimisers' step sizes decay to learner.final_rate.
+    """
 
-def copy_in(tensors: dict[str, Tensor], saved: dict[str, Array]) -> None:
-    for name, tensor in tensors.items():
-        tensor.copy_(torch.tensor(saved[name]).view(tensor.shape))
+    on_policy: ClassVar[bool] = False
+    default_options: ClassVar[dict[str, Any]] = {}  # the settings that learner.options may change
 
+    net: ActorCritic
+    target: ActorCritic | None  # if `build` makes one, it follows `net` by learner.tau
 
-class Learner:
     def __init__(self, shapes: Shapes, settings: Learning, network: Network, seed: int, device: str = "cpu") -> None:
+        super().__init__()
         self.shapes, self.settings, self.network, self.device = shapes, settings, network, device
-        self.generator = torch.Generator().manual_seed(seed)  # on the CPU, so that a run can change device
-        self.inputs = Inputs(shapes, network.input_clip, self.generator, device)
-        self.networks: dict[str, Mlp] = {}
-        self.targets: dict[str, Mlp] = {}
-        self.averaged_actor: Mlp | None = None
-        self.optimisers: dict[str, Adam] = {}
-        self.extras: dict[str, Tensor] = {}  # other tensors that a NetworkPolicy needs
-        self.metrics: dict[str, Tensor | float] = {}  # of the latest update, under Stable-Baselines3's names
+        self.options = self._checked_options()
+        self.metrics: dict[str, Tensor | float] = {}  # of the latest update, by TensorBoard tag
         self.updates = 0
-        self.rate_share = 1.0
-        if encoder := self.inputs.encoder:
-            self.optimisers["encoder"] = Adam(
-                encoder.flat, encoder.gradient, settings.encoder_rate, settings.gradient_clip
-            )
+        self._rate_share = 1.0
+        self.generator = torch.Generator().manual_seed(seed)  # on the CPU, so that a run can change device
+        torch.manual_seed(seed)  # for the first weights, and whatever a user's module draws
+        self.target = None
+        self.require_memory()
+        self.build()
+        if not isinstance(getattr(self, "net", None), ActorCritic):
+            raise RacerError(f"{type(self).__name__}.build must set self.net to a network from racer.networks.")
+        self.averaged_actors: Members | None = None
+        if settings.averaging:
+            self.averaged_actors = copy.deepcopy(self.net.actors).requires_grad_(False).eval()
+        self.to(device)
 
-    def _check_memory(self, sizes: tuple[int, ...], members: int) -> None:
+    # What a subclass writes.
+
+    def build(self) -> None:
+        """Makes `net`, the optimisers and, if the method has one, `target`."""
+        raise RacerError(f"{type(self).__name__} needs a method build(self), which makes self.net and optimisers.")
+
+    def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
+        """Off-policy: one step on a batch from the replay buffer, ending with `finish_update`. Prioritised replay
+        gives importance weights, and takes the returned TD errors as priorities."""
+        raise RacerError(f"{type(self).__name__} is off-policy, so it needs a method update(self, batch, weights).")
+
+    def learn(self, rollout: Trajectories) -> None:
+        """On-policy: any number of steps on what the current policy has just driven."""
+        raise RacerError(f"{type(self).__name__} is on-policy, so it needs a method learn(self, rollout).")
+
+    # What a subclass may use.
+
+    def minimise(self, loss: Tensor, optimiser: Optimizer) -> None:
+        """One gradient step, with learner.gradient_clip, and averaged over the ranks of torchrun."""
+        gradient_step(loss, optimiser, self.settings.gradient_clip)
+
+    def train_encoder_with(self, optimiser: Optimizer) -> None:
+        """Where observations hold pictures, their encoder learns from this optimiser's loss."""
+        if encoder := self.net.inputs.encoder:
+            rate = self.settings.encoder_rate
+            optimiser.add_param_group({"params": list(encoder.parameters()), "lr": rate, "weight_decay": 0})
+
+    def standard_normal(self, shape: torch.Size) -> Tensor:
+        """From the generator that checkpoints keep."""
+        return torch.randn(shape, generator=self.generator).to(self.device)
+
+    def finish_update(self) -> None:
+        """Counts the update, and moves the target networks and the averaged actor when they are due."""
+        self.updates += 1
+        if self.updates % self.settings.target_every == 0:
+            # The average's memory grows with the run, so that a young actor is not held back by its random start.
+            memory = self.settings.averaging * self.updates / self.settings.target_every
+            self.move_followers(self.settings.tau, 1 / (1 + memory))
+
+    def move_followers(self, target_share: float, average_share: float) -> None:
+        if self.target:
+            soft_update(self.target, self.net, target_share)
+        if self.averaged_actors:
+            soft_update(self.averaged_actors, self.net.actors, average_share)
+
+    def require_memory(self, networks: int = 1, batches: int = 1) -> None:
+        """Refuses this many networks, each run on this many batches at once, if the machine cannot hold them."""
+        sizes = (self.shapes.inputs - self.shapes.pixels * self.shapes.stack, *self.network.hidden)
         weights = sum((narrow + 1) * wide for narrow, wide in pairwise(sizes))
-        activations = self.settings.batch_size * self.settings.actors * sum(sizes)
-        needed, free = 4 * members * (WEIGHT_COPIES * weights + ACTIVATION_COPIES * activations), usable_memory()
+        activations = self.settings.batch_size * batches * sum(sizes)
+        needed, free = 4 * networks * (WEIGHT_COPIES * weights + ACTIVATION_COPIES * activations), usable_memory()
         if needed > free:
             raise RacerError(
                 f"A network of this size needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. "
                 "Lower net.hidden, learner.batch_size, or the number of critics or actors."
             )
 
-    def add_network(
-        self, name: str, inputs: int, outputs: int, rate: float, members: int = 1, target: bool = True
-    ) -> Mlp:
-        self._check_memory((inputs, *self.network.hidden, outputs), members)
-        network = self.networks[name] = Mlp(inputs, outputs, self.network, self.generator, members, self.device)
-        self.optimisers[name] = Adam(
-            network.flat, network.gradient, rate, self.settings.gradient_clip, self.settings.weight_decay
-        )
-        if target:
-            self.targets[name] = network.clone()
-        if name == "actor" and self.settings.averaging:
-            self.averaged_actor = network.clone()
-        return network
+    def _checked_options(self) -> dict[str, Any]:
+        for name in self.settings.options:
+            if not self.default_options:
+                raise RacerError(f"learner.options has {name!r}, but {type(self).__name__} has no default_options.")
+            if name not in self.default_options:
+                raise unknown("entry of learner.options", name, self.default_options)
+        return self.default_options | self.settings.options
+
+    # What training uses.
 
     def tensor(self, array: Array) -> Tensor:
         tensor = torch.from_numpy(array.astype(np.float32, copy=False))
@@ -82,103 +136,61 @@ class Learner:
         return Transitions(*map(self.tensor, batch))
 
     def watch(self, fresh: Transitions) -> None:
-        """Sees each transition once, as it arrives."""
-        if self.inputs.normaliser:
-            self.inputs.watch(self.tensor(fresh.observation))
+        """Sees each transition once, as arrays, when it arrives."""
+        self.net.inputs.watch(self.tensor(fresh.observation))
 
-    def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
-        """One gradient step. Returns each transition's TD error."""
-        raise NotImplementedError
+    @property
+    def rate_share(self) -> float:
+        """Of the step sizes that the optimisers were made with."""
+        return self._rate_share
 
+    @rate_share.setter
+    def rate_share(self, share: float) -> None:
+        self._rate_share = share
+        for group in self._parameter_groups():
+            group["lr"] = share * group.setdefault("initial_lr", group["lr"])
+
+    def _parameter_groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in optimisers_of(self).values() for group in optimiser.param_groups]
+
+    @torch.no_grad()
     def values(self, observations: Tensor, actions: Tensor, target: bool = False) -> Tensor:
-        """Q by the online or the target network, in scaled reward."""
-        raise NotImplementedError
+        """By the online or the target network, in scaled reward."""
+        net = self.target if target and self.target else self.net
+        with evaluating(net):
+            return net.value(observations, actions)
 
-    def step(self, name: str, input_slope: Tensor | None = None) -> None:
-        """Applies a network's gradient and, given the slope at its inputs, the encoder's."""
-        self.optimisers[name].step(self.rate_share)
-        if self.inputs.encoder and input_slope is not None:
-            self.inputs.backward(input_slope)
-            self.optimisers["encoder"].step(self.rate_share)
+    def policy(self) -> TrainedPolicy:
+        return self.net.policy()
 
-    def finish_update(self) -> None:
-        self.updates += 1
-        if self.updates % self.settings.target_every == 0:
-            for name, target in self.targets.items():
-                target.follow(self.networks[name], self.settings.tau)
-            if encoder := self.inputs.encoder:
-                encoder.target.lerp_(encoder.flat, self.settings.tau)
-            if self.averaged_actor:
-                # The memory grows with the run, so that a young actor is not held back by its random start.
-                memory = self.settings.averaging * self.updates / self.settings.target_every
-                self.averaged_actor.follow(self.networks["actor"], 1 / (1 + memory))
-
-    def policy(self) -> NetworkPolicy:
-        """A copy of the current weights. One critic goes along, or all where they choose the action."""
-        weights = copy_out(self.inputs.exported() | self.extras)
-        for name, network in self.networks.items():
-            weights |= network.export(name, None if self.settings.actors > 1 else 1)
-        return NetworkPolicy(self.settings.algorithm, self.shapes, weights, self.network.norm == "layer")
-
-    def candidate(self, policy: NetworkPolicy) -> NetworkPolicy:
+    def candidate(self, policy: TrainedPolicy) -> TrainedPolicy:
         """What is tried and kept, given the current policy: the same, or with the averaged actor."""
-        if not self.averaged_actor:
+        if not self.averaged_actors:
             return policy
-        return replace(policy, weights=policy.weights | self.averaged_actor.export("actor"))
+        return replace(policy, weights=policy.weights | self.averaged_actors.policy_weights())
 
-    def start_from(self, policy: NetworkPolicy) -> None:
-        own = self.policy()
-        alike = (policy.head, policy.shapes, policy.layer_norm, set(policy.weights)) == (
-            own.head,
-            own.shapes,
-            own.layer_norm,
-            set(own.weights),
-        )
-        if not (alike and all(network.fits(name, policy.weights) for name, network in self.networks.items())):
+    def start_from(self, policy: Policy) -> None:
+        if not (isinstance(policy, TrainedPolicy) and self.net.fits(policy)):
             raise RacerError(
                 "The driver in start_from has another learner, observation or network. Use the preset and "
                 "settings that it was trained with."
             )
-        self.inputs.load(policy.weights)
-        copy_in(self.extras, policy.weights)
-        for name, network in self.networks.items():
-            network.load(name, policy.weights)
-        for name, target in self.targets.items():
-            target.follow(self.networks[name], 1.0)
-        if self.averaged_actor:
-            self.averaged_actor.follow(self.networks["actor"], 1.0)
+        self.net.load_policy(policy)
+        self.move_followers(1.0, 1.0)
 
+    @torch.no_grad()
     def is_finite(self) -> bool:
-        return all(bool(optimiser.weights.sum().isfinite()) for optimiser in self.optimisers.values()) and all(
-            np.isfinite(float(metric)) for metric in self.metrics.values()
-        )
-
-    def _live_state(self) -> dict[str, Tensor]:
-        tensors = dict(self.extras)
-        averaged = {"actor": self.averaged_actor} if self.averaged_actor else {}
-        for prefix, networks in (("", self.networks), ("target.", self.targets), ("averaged.", averaged)):
-            for name, network in networks.items():
-                tensors |= {f"{prefix}{name}": network.flat, f"{prefix}{name}.statistics": network.statistics}
-        for name, optimiser in self.optimisers.items():
-            tensors |= {f"adam.{name}.moments": optimiser.moments, f"adam.{name}.steps": optimiser.steps}
-        if encoder := self.inputs.encoder:
-            tensors |= {"encoder": encoder.flat, "target.encoder": encoder.target}
-        if normaliser := self.inputs.normaliser:
-            tensors |= {
-                "inputs.sums": normaliser.sums,
-                "inputs.mean": normaliser.mean,
-                "inputs.scale": normaliser.scale,
-            }
-        return tensors
+        sums = [parameter.sum() for group in self._parameter_groups() for parameter in group["params"]]
+        return all(math.isfinite(number) for number in (*sums, *self.metrics.values()))
 
     def state(self) -> dict[str, Any]:
-        return {
-            "updates": self.updates,
-            "generator": self.generator.get_state().numpy(),
-            "tensors": copy_out(self._live_state()),
-        }
+        """For a checkpoint: `state_dict` and the optimisers' as arrays, with the counter and the generator."""
+        return {"updates": self.updates, "generator": self.generator.get_state().numpy(), **save_state(self)}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.updates = state["updates"]
         self.generator.set_state(torch.tensor(state["generator"]))
-        copy_in(self._live_state(), state["tensors"])
+        if is_version_1(state):
+            load_learner_1(self, state["tensors"])
+        else:
+            load_state(self, state)

@@ -1,16 +1,25 @@
-"""Td3 with its gradient steps done in C, on the same tensors. It is chosen wherever it applies."""
+"""Td3 with its steps done in C, on the modules' own parameters and the optimisers' own state.
+
+It is chosen wherever it applies, and is the one place where gradients are written by hand.
+"""
 
 import ctypes
 import math
+from collections.abc import Iterable
 from ctypes import POINTER, Structure, byref, c_double, c_float, c_int, c_long, c_void_p
 from functools import cache
 from importlib.util import find_spec
+from typing import Any
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor
+from torch.optim import Optimizer
 
+from racer.algorithms.saved_state import ADAM_MOMENTS
 from racer.algorithms.td3 import Td3
 from racer.config.schema import Learning, Network
+from racer.networks.members import Members
+from racer.networks.steps import ranks
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
 
@@ -26,7 +35,7 @@ class _Network(Structure):
     _fields_ = (
         *_fields(c_int, "members layers layer_norm"),
         ("sizes", c_int * (MOST_LAYERS + 1)),
-        *_fields(c_void_p, "weights target gradient moments steps"),
+        *_fields(c_void_p, "weights target average gradient exp_avg exp_avg_sq step"),
         *_fields(c_double, "rate weight_decay"),
     )
 
@@ -51,6 +60,7 @@ def load_library(instructions: str) -> ctypes.CDLL | None:
     library.scratch_floats.restype = c_long
     for function in (library.scratch_floats, library.update_critic, library.update_actor):
         function.argtypes = [POINTER(_Update)]
+    library.move_followers.argtypes = [POINTER(_Update), c_float, c_float]
     return library if library.supported() else None
 
 
@@ -60,27 +70,24 @@ def _library() -> ctypes.CDLL | None:
 
 
 def can_fuse(shapes: Shapes, settings: Learning, network: Network, device: str) -> bool:
-    plain_networks = not shapes.image and not network.input_clip and network.norm != "batch" and settings.actors == 1
-    plain_steps = not settings.gradient_clip and not (distributed.is_available() and distributed.is_initialized())
+    plain_inputs = not shapes.image and not network.input_clip
+    plain_networks = not (network.actor or network.critic) and network.norm != "batch" and settings.actors == 1
+    plain_steps = not settings.gradient_clip and ranks() == 1 and settings.batch_size % CHUNK == 0
     one_core = device == "cpu" and torch.get_num_threads() == 1
-    return plain_networks and plain_steps and one_core and settings.batch_size % CHUNK == 0 and _library() is not None
-
-
-def make_td3(shapes: Shapes, settings: Learning, network: Network, seed: int, device: str = "cpu") -> Td3:
-    return (FusedTd3 if can_fuse(shapes, settings, network, device) else Td3)(shapes, settings, network, seed, device)
+    return plain_inputs and plain_networks and plain_steps and one_core and _library() is not None
 
 
 class FusedTd3(Td3):
+    """C holds the addresses of the weights, so change them in place: with `copy_` or `load_state_dict`."""
+
     def __init__(self, shapes: Shapes, settings: Learning, network: Network, seed: int, device: str = "cpu") -> None:
         super().__init__(shapes, settings, network, seed, device)
         library = _library()
         assert library
         self._native = library
-        self._evenly = torch.ones(settings.batch_size)
+        self._equal_weights = torch.ones(settings.batch_size)
         self._target_values = torch.zeros(settings.batch_size)
         self._update = _Update(
-            actor=self._describe("actor"),
-            critic=self._describe("critic"),
             batch_size=settings.batch_size,
             previous_steering=shapes.previous_steering,
             reward_scale=settings.reward_scale,
@@ -89,40 +96,78 @@ class FusedTd3(Td3):
             smoothness=settings.smoothness,
             targets=self._target_values.data_ptr(),
         )
+        self._share_with_c()
         self._scratch = torch.zeros(library.scratch_floats(byref(self._update)))
         self._update.scratch = self._scratch.data_ptr()
 
-    def _describe(self, name: str) -> _Network:
-        network, optimiser = self.networks[name], self.optimisers[name]
+    def _share_with_c(self) -> None:
+        self._shared: list[Tensor] = []  # kept alive, whatever happens to the modules
+        self._update.actor = self._describe(self.net.actors, self.target.actors, self.actor_optimiser)
+        self._update.critic = self._describe(self.net.critics, self.target.critics, self.critic_optimiser)
+        if self.averaged_actors:
+            self._update.actor.average = self._address(self.averaged_actors.parameters())
+
+    def _address(self, tensors: Iterable[Tensor]) -> int:
+        """Moves the tensors into one block of memory, in their order."""
+        tensors = list(tensors)
+        block = torch.cat([tensor.detach().flatten() for tensor in tensors])
+        for tensor, piece in zip(tensors, block.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.data = piece.view_as(tensor)
+        self._shared.append(block)
+        return block.data_ptr()
+
+    def _describe(self, members: Members, targets: Members, optimiser: Optimizer) -> _Network:
+        parameters = list(members.parameters())
+        gradients = [torch.zeros_like(parameter) for parameter in parameters]
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.grad = gradient
+            if not optimiser.state[parameter]:  # as AdamW would on its first step
+                moments = {name: torch.zeros_like(parameter) for name in ADAM_MOMENTS}
+                optimiser.state[parameter] = {"step": torch.zeros(()), **moments}
+        matrices = list(members[0].parameters())[::2]
         return _Network(
-            members=network.members,
-            layers=len(network.layers),
-            layer_norm=network.norm == "layer",
-            sizes=network.sizes,
-            weights=network.flat.data_ptr(),
-            target=self.targets[name].flat.data_ptr(),
-            gradient=network.gradient.data_ptr(),
-            moments=optimiser.moments.data_ptr(),
-            steps=optimiser.steps.data_ptr(),
+            members=len(members),
+            layers=len(matrices),
+            layer_norm=self.network.norm == "layer",
+            sizes=(matrices[0].shape[1], *(len(matrix) for matrix in matrices)),
+            weights=self._address(parameters),
+            target=self._address(targets.parameters()),
+            gradient=self._address(gradients),
             weight_decay=self.settings.weight_decay,
+            **{
+                name: self._address(optimiser.state[parameter][name] for parameter in parameters)
+                for name in ("step", *ADAM_MOMENTS)
+            },
         )
 
-    def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
-        settings, update = self.settings, self._update
-        if batch.size != settings.batch_size:
-            return super().update(batch, weights)
-        batch = Transitions(*(column.contiguous() for column in batch))
-        noise, errors = self.smoothing_noise(batch.action.shape), torch.empty(batch.size)
-        for name, column in zip(batch._fields, batch, strict=True):
-            setattr(update, name, column.data_ptr())
-        update.noise, update.errors = noise.data_ptr(), errors.data_ptr()
-        update.importance = (self._evenly if weights is None else weights).data_ptr()
-        update.critic.rate = settings.rate * self.rate_share
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._share_with_c()  # the optimisers have new tensors
+
+    def update_critics(self, features: Tensor, batch: Transitions, weights: Tensor | None) -> Tensor:
+        if batch.size != self.settings.batch_size:
+            return super().update_critics(features, batch, weights)
+        update, errors = self._update, torch.empty(batch.size)
+        given = batch._asdict()
+        given["noise"] = self.smoothing_noise(batch.action.shape)
+        given["importance"] = self._equal_weights if weights is None else weights
+        given = {name: tensor.contiguous() for name, tensor in given.items()}
+        for name, tensor in given.items():
+            setattr(update, name, tensor.data_ptr())
+        update.errors = errors.data_ptr()
+        update.critic.rate = self.critic_optimiser.param_groups[0]["lr"]
         self._native.update_critic(byref(update))
         self.metrics["train/critic_loss"] = update.critic_loss
-        if self.actor_is_due:
-            update.actor.rate = settings.actor_rate * self.rate_share
-            self._native.update_actor(byref(update))
-            self.metrics["train/actor_loss"] = update.actor_loss
-        self.finish_update()
         return errors
+
+    def update_actors(self, features: Tensor, batch: Transitions) -> None:
+        if batch.size != self.settings.batch_size:
+            return super().update_actors(features, batch)
+        update, observations = self._update, batch.observation.contiguous()
+        update.observation = observations.data_ptr()
+        update.actor.rate = self.actor_optimiser.param_groups[0]["lr"]
+        self._native.update_actor(byref(update))
+        self.metrics["train/actor_loss"] = update.actor_loss
+
+    def move_followers(self, target_share: float, average_share: float) -> None:
+        self._native.move_followers(byref(self._update), target_share, average_share)

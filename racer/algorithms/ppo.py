@@ -1,16 +1,21 @@
-"""PPO (Schulman et al. 2017) with generalised advantage estimation. One unclipped epoch makes it A2C."""
+"""PPO (Schulman et al. 2017) with generalised advantage estimation. One unclipped epoch makes it A2C.
+Recurrent networks learn by backpropagation through each car's whole roll-out."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim import AdamW
 
 from racer.algorithms.base import Learner
-from racer.algorithms.categorical import expectation, initial_support, project, widen
-from racer.config.schema import Learning, Network
-from racer.networks.adam import Adam
-from racer.policies.shapes import Shapes
-from racer.replay.transitions import Transitions
+from racer.networks.actor_critic import StochasticActorCritic
+from racer.networks.categorical import Support
+from racer.replay.transitions import Trajectories
+
+VALUE_LOSS_WEIGHT = 0.5
 
 
 def advantages(
@@ -18,94 +23,122 @@ def advantages(
 ) -> Tensor:
     """All are steps x cars. The sum stops at any end; only a crash, with discount 0, also drops the next value."""
     estimates = rewards + discounts * next_values - values
-    carried = gae_lambda * discounts * (1 - ended)
+    carried = gae_lambda * discounts * ~ended
     for step in reversed(range(len(estimates) - 1)):
         estimates[step] += carried[step] * estimates[step + 1]
     return estimates
 
 
+class Samples(NamedTuple):
+    """All begin with the dimensions steps x sequences."""
+
+    observation: Tensor
+    action: Tensor
+    starts: Tensor
+    usable: Tensor
+    first_state: Tensor  # the same at every step
+    old_log_probability: Tensor
+    advantage: Tensor
+    value_target: Tensor
+
+
 class Ppo(Learner):
-    def __init__(self, shapes: Shapes, settings: Learning, network: Network, seed: int, device: str = "cpu") -> None:
-        super().__init__(shapes, settings, network, seed, device)
-        self.actor = self.add_network("actor", self.inputs.size, shapes.actions, settings.actor_rate, target=False)
-        self.critic = self.add_network("critic", self.inputs.size, settings.atoms or 1, settings.rate, target=False)
-        self.log_spread = torch.full((shapes.actions,), math.log(settings.initial_spread), device=device)
-        if shapes.low:
-            self.extras["log_spread"] = self.log_spread
-            self.optimisers["log_spread"] = Adam(
-                self.log_spread, torch.zeros_like(self.log_spread), settings.actor_rate
-            )
-        if settings.atoms:
-            self.extras["support"] = initial_support(settings, device)
+    on_policy = True
+    net: StochasticActorCritic
 
-    def _likelihood(self, outputs: Tensor, log_spread: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """Log-probabilities of the actions, and the policy's entropy."""
-        if self.shapes.low:
-            gaussian = torch.distributions.Normal(outputs, log_spread.exp(), validate_args=False)
-            return gaussian.log_prob(actions).sum(1), gaussian.entropy().sum(1)
-        logs = outputs.log_softmax(1)
-        return logs.gather(1, actions.argmax(1, keepdim=True))[:, 0], -(logs.exp() * logs).sum(1)
-
-    def values(self, observations: Tensor, actions: Tensor | None = None, target: bool = False) -> Tensor:
-        outputs = self.critic(self.inputs(observations))[0]
-        return expectation(outputs, self.extras["support"]) if self.settings.atoms else outputs[:, 0]
-
-    def learn(self, rollout: Transitions, ended: Tensor, usable: Tensor) -> None:
-        """The roll-out is ordered by step, then car; `ended` and `usable` are steps x cars."""
+    def build(self) -> None:
         settings = self.settings
-        if settings.atoms:
-            widen(self.extras["support"], settings, rollout.reward, rollout.discount)
-        values = self.values(rollout.observation)
-        columns = (
-            settings.reward_scale * rollout.reward,
-            rollout.discount,
-            values,
-            self.values(rollout.next_observation),
-        )
-        rewards, discounts, now, then = (column.view(ended.shape) for column in columns)
-        estimates = advantages(rewards, discounts, now, then, ended, settings.gae_lambda).flatten()
-        old_logs, _ = self._likelihood(self.actor(self.inputs(rollout.observation))[0], self.log_spread, rollout.action)
-        places, returns = usable.flatten().nonzero()[:, 0], estimates + values
-        if not len(places):
-            return
-        batches = min(len(places), -(-rollout.size // settings.batch_size))  # the same on every rank
-        for _ in range(settings.epochs):
-            for batch in places[torch.randperm(len(places), generator=self.generator)].tensor_split(batches):
-                self._improve(
-                    rollout.observation[batch], rollout.action[batch], old_logs[batch], estimates[batch], returns[batch]
-                )
-
-    def _improve(
-        self, observations: Tensor, actions: Tensor, old_logs: Tensor, estimates: Tensor, returns: Tensor
-    ) -> None:
-        settings, features = self.settings, self.inputs(observations, training=True)
-        (outputs, actor_tape), (values, critic_tape) = self.actor.forward(features), self.critic.forward(features)
-        # Autograd gives the slopes at the networks' outputs, and the networks take them from there.
-        outputs, values, log_spread = leaves = [
-            tensor.detach().requires_grad_() for tensor in (outputs, values, self.log_spread)
+        support = Support(settings.atoms, settings.support) if settings.atoms else None
+        self.net = net = StochasticActorCritic(self.shapes, self.network, support=support)
+        groups = [
+            {"params": net.actor.parameters(), "lr": settings.actor_rate},
+            {"params": net.critic.parameters(), "lr": settings.rate},
         ]
-        logs, entropy = self._likelihood(outputs[0], log_spread, actions)
-        estimates = (estimates - estimates.mean()) / (estimates.std(correction=0) + 1e-8)
-        ratio = (logs - old_logs).exp()
-        gain = ratio * estimates
+        if net.log_spread is not None:
+            nn.init.constant_(net.log_spread, math.log(settings.initial_spread))
+            groups.append({"params": [net.log_spread], "lr": settings.actor_rate, "weight_decay": 0})
+        self.optimiser = AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+        self.train_encoder_with(self.optimiser)
+
+    def learn(self, rollout: Trajectories) -> None:
+        if support := self.net.support:
+            support.widen(self.settings.reward_scale * rollout.reward, rollout.discount)
+        if not rollout.usable.any():
+            return
+        samples = self.samples(rollout)
+        for _ in range(self.settings.epochs):
+            for batch in self.minibatches(samples):
+                self.minimise(self.loss(batch), self.optimiser)
+                self.finish_update()
+
+    @torch.no_grad()
+    def samples(self, rollout: Trajectories) -> Samples:
+        """The roll-out, with what the networks that drove it make of it."""
+        net, settings = self.net, self.settings
+        actor_outputs, critic_outputs, states = net.unroll(rollout.observation, rollout.first_state, rollout.starts)
+        _, next_critic_outputs, _ = net.step(rollout.next_observation.flatten(0, 1), states.flatten(0, 1))
+        values = net.expected(critic_outputs)
+        next_values = net.expected(next_critic_outputs).view_as(values)
+        rewards = settings.reward_scale * rollout.reward
+        advantage = advantages(rewards, rollout.discount, values, next_values, rollout.ended, settings.gae_lambda)
+        return Samples(
+            rollout.observation,
+            rollout.action,
+            rollout.starts,
+            rollout.usable,
+            first_state=rollout.first_state.expand_as(states),
+            old_log_probability=net.log_probability(net.distribution(actor_outputs), rollout.action),
+            advantage=advantage,
+            value_target=advantage + values,
+        )
+
+    def minibatches(self, samples: Samples) -> Iterator[Samples]:
+        count = math.ceil(samples.usable.numel() / self.settings.batch_size)  # the same on every rank
+        if not self.net.state_size:  # without a memory, each step is a sequence of its own
+            samples = Samples(*(column.flatten(0, 1)[None] for column in samples))
+        sequences = samples.usable.any(0).nonzero()[:, 0]
+        shuffled = sequences[torch.randperm(len(sequences), generator=self.generator)]
+        for chosen in shuffled.tensor_split(min(count, len(sequences))):
+            yield Samples(*(column.index_select(1, chosen) for column in samples))
+
+    def loss(self, batch: Samples) -> Tensor:
+        net, settings = self.net, self.settings
+        actor_outputs, critic_outputs, _ = net.unroll(batch.observation, batch.first_state[0], batch.starts)
+
+        def mean(values: Tensor) -> Tensor:
+            """Over the steps that this policy drove."""
+            return (values * batch.usable).sum() / batch.usable.sum()
+
+        distribution = net.distribution(actor_outputs)
+        log_ratio = net.log_probability(distribution, batch.action) - batch.old_log_probability
+        log_ratio = log_ratio * batch.usable  # another policy's action may be unlikely enough to overflow
+        ratio = log_ratio.exp()
+        advantage = batch.advantage - mean(batch.advantage)
+        advantage = advantage / (mean(advantage.square()).sqrt() + 1e-8)
+        gain = ratio * advantage
         if settings.clip_range:
-            gain = torch.minimum(gain, ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range) * estimates)
-        if settings.atoms:
-            wanted = project(returns[:, None], torch.ones_like(returns)[:, None], self.extras["support"])
-            value_loss = -(wanted * values[0].log_softmax(1)).sum(1).mean()
-        else:
-            value_loss = (values[0, :, 0] - returns).square().mean()
-        losses = {"policy_gradient_loss": -gain.mean(), "value_loss": value_loss, "entropy_loss": -entropy.mean()}
-        loss = losses["policy_gradient_loss"] + value_loss / 2 + settings.entropy_bonus * losses["entropy_loss"]
-        if settings.saturation_cost:  # a mean far beyond the action's bounds would never explore again
-            loss = loss + settings.saturation_cost * outputs.square().sum(2).mean()
-        actor_slope, critic_slope, spread_slope = torch.autograd.grad(loss, leaves, materialize_grads=True)
-        input_slope = self.actor.backward(actor_tape, actor_slope, inputs=self.inputs.learned)
-        self.step("critic", input_slope + self.critic.backward(critic_tape, critic_slope, inputs=self.inputs.learned))
-        self.step("actor")
-        if self.shapes.low:
-            self.optimisers["log_spread"].gradient.copy_(spread_slope)
-            self.step("log_spread")
-        losses["approx_kl"] = (ratio - 1 - (logs - old_logs)).mean()
-        self.metrics = {f"train/{name}": value.detach() for name, value in losses.items()}
-        self.finish_update()
+            gain = torch.minimum(gain, ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range) * advantage)
+
+        policy_loss = -mean(gain)
+        value_loss = mean(self.value_losses(critic_outputs, batch.value_target))
+        entropy_loss = -mean(distribution.entropy())
+        saturation = mean(actor_outputs.square().sum(2))  # a mean far beyond the bounds would never explore again
+        self.metrics = {
+            "train/policy_gradient_loss": policy_loss.detach(),
+            "train/value_loss": value_loss.detach(),
+            "train/entropy_loss": entropy_loss.detach(),
+            "train/approx_kl": mean((ratio - 1 - log_ratio).detach()),
+        }
+        return (
+            policy_loss
+            + VALUE_LOSS_WEIGHT * value_loss
+            + settings.entropy_bonus * entropy_loss
+            + settings.saturation_cost * saturation
+        )
+
+    def value_losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if support := self.net.support:
+            points = targets.reshape(-1, 1)
+            wanted = support.project(points, torch.ones_like(points))
+            return functional.cross_entropy(outputs.flatten(0, 1), wanted, reduction="none").view_as(targets)
+        return (outputs[..., 0] - targets).square()

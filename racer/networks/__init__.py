@@ -1,1 +1,1 @@
-"""Networks and their optimiser."""
+"""The networks as torch modules, and the steps that change their weights."""

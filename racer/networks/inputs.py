@@ -1,138 +1,117 @@
-"""From stored observations to the features that actors and critics read: normalised numbers and encoded pictures."""
+"""From stored observations to the features that actors and critics read: encoded pictures and normalised numbers."""
 
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
-from racer.networks.adam import summed_over_ranks
+from racer.networks.steps import sum_over_ranks
 from racer.policies.network import CONVOLUTIONS
 from racer.policies.shapes import Shapes
-from sim_bridge.arrays import Array
 from sim_bridge.errors import require
 
 CODE_SIZE = 48
+SMALLEST_PICTURE = 12
 LEAST_SPREAD = 0.01
+ASSUMED_ROWS = 1e5  # behind statistics that came from a driver, so that they drift slowly
 
 
-class Normaliser:
+class Normaliser(nn.Module):
     """Running mean and spread of each column, so goals get their own."""
 
-    def __init__(self, size: int, clip: float, device: str = "cpu") -> None:
+    sums: Tensor
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int, clip: float) -> None:
+        super().__init__()
         self.clip = clip
-        self.sums = torch.zeros(3, size, dtype=torch.float64, device=device)  # count, sum, sum of squares
-        self.mean, self.scale = torch.zeros(size, device=device), torch.ones(size, device=device)
+        self.register_buffer("sums", torch.zeros(3, size, dtype=torch.float64))  # count, sum, sum of squares
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return ((rows - self.mean) * self.scale).clamp(-self.clip, self.clip)
 
     def watch(self, rows: Tensor) -> None:
         rows = rows.double()
         sums = torch.stack([torch.ones_like(rows).sum(0), rows.sum(0), rows.square().sum(0)])
-        summed_over_ranks(sums)
+        sum_over_ranks(sums)
         self.sums += sums
         count, total, squares = self.sums
         if count.numel() and count[0] > 1:
-            self.mean.copy_(total / count)
-            self.scale.copy_((squares / count - (total / count) ** 2).clamp(min=LEAST_SPREAD**2).rsqrt())
+            mean = total / count
+            variance = squares / count - mean**2
+            self.mean.copy_(mean)
+            self.scale.copy_(variance.clamp(min=LEAST_SPREAD**2).rsqrt())
 
-    def __call__(self, rows: Tensor) -> Tensor:
-        return ((rows - self.mean) * self.scale).clamp_(-self.clip, self.clip)
+    def assume_seen(self) -> None:
+        """Sets the sums as if many rows of the present mean and scale had been watched."""
+        squares = self.scale**-2 + self.mean**2
+        self.sums.copy_(ASSUMED_ROWS * torch.stack([torch.ones_like(squares), self.mean, squares]))
 
 
-class Encoder:
-    """A small CNN in one flat tensor. Unlike the MLPs, it is large enough for autograd."""
+class Encoder(nn.Module):
+    """A small CNN, which takes the frames of a stack as channels."""
 
-    def __init__(self, shapes: Shapes, generator: torch.Generator, device: str) -> None:
-        height, width, channels = shapes.image
-        require(min(height, width) >= 12, "The picture's size", shapes.image, "at least 12 x 12, channels last")
-        self._image = shapes.image
-        self._shapes: dict[str, tuple[int, ...]] = {}
+    def __init__(self, shapes: Shapes) -> None:
+        super().__init__()
+        height, width, channels = self._image = shapes.image
+        expectation = f"at least {SMALLEST_PICTURE} x {SMALLEST_PICTURE}, channels last"
+        require(min(height, width) >= SMALLEST_PICTURE, "The picture's size", shapes.image, expectation)
+        self._stack = shapes.stack
         channels *= shapes.stack
-        for index, (filters, size, stride) in enumerate(CONVOLUTIONS):
-            self._shapes[str(index)] = (filters, channels, size, size)
+        convolutions = []
+        for filters, size, stride in CONVOLUTIONS:
+            convolutions.append(nn.Conv2d(channels, filters, size, stride))
             height, width, channels = (height - size) // stride + 1, (width - size) // stride + 1, filters
-        self._shapes["out"] = (CODE_SIZE, height * width * channels)
-        parts = []
-        for shape in self._shapes.values():
-            weight = torch.nn.init.kaiming_uniform_(torch.empty(shape), generator=generator)
-            parts += [weight.flatten(), torch.zeros(shape[0])]
-        self._sizes = [len(part) for part in parts]
-        self.flat = torch.cat(parts).to(device)
-        self.target, self.gradient = self.flat.clone(), torch.zeros_like(self.flat)
+        self.convolutions = nn.ModuleList(convolutions)
+        self.out = nn.Linear(height * width * channels, CODE_SIZE)
+        for name, parameter in self.named_parameters():
+            (nn.init.kaiming_uniform_ if name.endswith("weight") else nn.init.zeros_)(parameter)
 
-    def named(self, flat: Tensor) -> dict[str, Tensor]:
-        parts = iter(flat.split(self._sizes))
-        return {
-            f"encoder.{name}.{kind}": next(parts).view(shape if kind == "weight" else (-1,))
-            for name, shape in self._shapes.items()
-            for kind in ("weight", "bias")
-        }
-
-    def __call__(self, pictures: Tensor, flat: Tensor) -> Tensor:
-        """Batch x frames x pixels in."""
-        weights = self.named(flat)
-        planes = (
-            pictures.unflatten(2, self._image)
-            .permute(0, 1, 4, 2, 3)
-            .flatten(1, 2)
-            .contiguous(memory_format=torch.channels_last)
-        )
-        for index, (_, _, stride) in enumerate(CONVOLUTIONS):
-            planes = functional.conv2d(
-                planes, weights[f"encoder.{index}.weight"], weights[f"encoder.{index}.bias"], stride
-            ).relu()
-        return functional.linear(planes.flatten(1), weights["encoder.out.weight"], weights["encoder.out.bias"]).tanh()
+    def forward(self, pictures: Tensor) -> Tensor:
+        """Rows x frames x pixels in."""
+        planes = pictures.reshape(-1, self._stack, *self._image).permute(0, 1, 4, 2, 3).flatten(1, 2)
+        planes = planes.contiguous(memory_format=torch.channels_last)
+        for convolution in self.convolutions:
+            planes = convolution(planes).relu()
+        return self.out(planes.flatten(1)).tanh()
 
 
-class Inputs:
-    def __init__(self, shapes: Shapes, clip: float, generator: torch.Generator, device: str) -> None:
-        self._shapes = shapes
+class Inputs(nn.Module):
+    def __init__(self, shapes: Shapes, clip: float) -> None:
+        super().__init__()
+        self._stack, self._frame, self._pixels = shapes.stack, shapes.frame, shapes.pixels
         numbers = (shapes.frame - shapes.pixels) * shapes.stack
-        self.normaliser = Normaliser(numbers, clip, device) if clip else None
-        self.encoder = Encoder(shapes, generator, device) if shapes.image else None
-        self.size = numbers + CODE_SIZE * bool(self.encoder)
-        self.learned = slice(0, CODE_SIZE) if self.encoder else None  # the columns that `backward` wants
-        self._graph: tuple[Tensor, Tensor] | None = None
+        self.normaliser = Normaliser(numbers, clip) if clip else None
+        self.encoder = Encoder(shapes) if shapes.image else None
+        self.size = numbers + (CODE_SIZE if self.encoder else 0)
+
+    def _frames(self, observations: Tensor) -> Tensor:
+        return observations.reshape(-1, self._stack, self._frame)
 
     def _numbers(self, observations: Tensor) -> Tensor:
-        if not self.encoder:
-            return observations
-        return observations.unflatten(1, (self._shapes.stack, -1))[..., self._shapes.pixels :].flatten(1)
+        return self._frames(observations)[..., self._pixels :].flatten(1) if self._pixels else observations
 
-    def watch(self, observations: Tensor) -> None:
-        if self.normaliser:
-            self.normaliser.watch(self._numbers(observations))
-
-    def __call__(self, observations: Tensor, target: bool = False, training: bool = False) -> Tensor:
+    def forward(self, observations: Tensor) -> Tensor:
         numbers = self._numbers(observations)
         if self.normaliser:
             numbers = self.normaliser(numbers)
         if not self.encoder:
             return numbers
-        flat = (self.encoder.target if target else self.encoder.flat).detach().requires_grad_(training)
-        code = self.encoder(observations.unflatten(1, (self._shapes.stack, -1))[..., : self._shapes.pixels], flat)
-        if training:
-            self._graph = (code, flat)
-        return torch.cat([code.detach(), numbers], 1)
+        code = self.encoder(self._frames(observations)[..., : self._pixels])
+        return torch.cat([code, numbers], 1)
 
-    def backward(self, slope: Tensor) -> None:
-        assert self.encoder and self._graph
-        self.encoder.gradient.copy_(torch.autograd.grad(*self._graph, slope)[0])
-        self._graph = None
+    def watch(self, observations: Tensor) -> None:
+        if self.normaliser:
+            self.normaliser.watch(self._numbers(observations))
 
-    def exported(self) -> dict[str, Tensor]:
-        """The live tensors, under NetworkPolicy's names."""
-        tensors = self.encoder.named(self.encoder.flat) if self.encoder else {}
-        if normaliser := self.normaliser:
-            tensors |= {
-                "inputs.mean": normaliser.mean,
-                "inputs.scale": normaliser.scale,
-                "inputs.clip": torch.tensor([normaliser.clip]),
-            }
-        return tensors
-
-    def load(self, weights: dict[str, Array]) -> None:
-        for name, tensor in self.exported().items():
-            tensor.copy_(torch.tensor(weights[name]))
+    def policy_tensors(self) -> dict[str, Tensor]:
+        """The live tensors, under a policy's names."""
+        tensors: dict[str, Tensor] = {}
         if self.encoder:
-            self.encoder.target.copy_(self.encoder.flat)
-        if normaliser := self.normaliser:  # as if it had seen many such rows, so that it drifts slowly
-            squares = normaliser.scale**-2 + normaliser.mean**2
-            normaliser.sums.copy_(1e5 * torch.stack([torch.ones_like(squares), normaliser.mean, squares]))
+            tensors |= self.encoder.convolutions.named_parameters("encoder")
+            tensors |= self.encoder.out.named_parameters("encoder.out")
+        if self.normaliser:
+            tensors["inputs.mean"], tensors["inputs.scale"] = self.normaliser.mean, self.normaliser.scale
+            tensors["inputs.clip"] = torch.tensor([self.normaliser.clip], dtype=torch.float32)
+        return tensors

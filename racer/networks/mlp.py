@@ -1,165 +1,65 @@
-"""Several equal ReLU networks in one flat tensor, with a written-out backward pass.
+"""The built-in network of actors, critics and learned models."""
 
-At these sizes autograd's bookkeeping costs as much as the matrix products. Values flow as
-members x features x batch, because BLAS is several times slower on a narrow last dimension.
-"""
-
-import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from racer.config.schema import Network
 from racer.policies.network import NORM_EPSILON
-from sim_bridge.arrays import Array
 
 BATCH_NORM_MOMENTUM = 0.01
-_relu_backward = torch.ops.aten.threshold_backward.grad_input
-Layers = list[tuple[Tensor, Tensor]]
+OUTPUT_WEIGHT_LIMIT = 3e-3  # outputs start near zero, as in the DDPG paper
+NORMS: dict[str, Callable[[int], nn.Module]] = {
+    "layer": partial(nn.LayerNorm, eps=NORM_EPSILON, elementwise_affine=False),
+    "batch": partial(nn.BatchNorm1d, eps=NORM_EPSILON, momentum=BATCH_NORM_MOMENTUM, affine=False),
+}
+INITIALISERS: dict[str, Callable[[Tensor], Tensor]] = {
+    "uniform": lambda weight: nn.init.uniform_(weight, -(weight.shape[1] ** -0.5), weight.shape[1] ** -0.5),
+    "orthogonal": partial(nn.init.orthogonal_, gain=2**0.5),
+    "xavier": nn.init.xavier_uniform_,
+    "he": partial(nn.init.kaiming_normal_, nonlinearity="relu"),
+}
 
 
-@dataclass
-class Tape:
-    """What a forward pass leaves for its backward pass."""
+class Mlp(nn.Module):
+    def __init__(self, inputs: int, outputs: int, settings: Network) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential()
+        for narrow, wide in pairwise((inputs, *settings.hidden)):
+            self.hidden.append(linear := nn.Linear(narrow, wide))
+            INITIALISERS[settings.init](linear.weight)
+            if settings.norm in NORMS:
+                self.hidden.append(NORMS[settings.norm](wide))
+            self.hidden.append(nn.ReLU(inplace=True))
+        self.output = nn.Linear(settings.hidden[-1], outputs)
+        nn.init.uniform_(self.output.weight, -OUTPUT_WEIGHT_LIMIT, OUTPUT_WEIGHT_LIMIT)
+        self.linears = [layer for layer in (*self.hidden, self.output) if isinstance(layer, nn.Linear)]
+        self.batch_norms = [layer for layer in self.hidden if isinstance(layer, nn.BatchNorm1d)]
+        for linear in self.linears:
+            nn.init.zeros_(linear.bias)
 
-    layers: Layers
-    training: bool
-    inputs: list[Tensor] = field(default_factory=list)
-    normalised: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # values, and 1 / their spread
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.output(self.hidden(rows))
 
-
-def _initialise(weight: Tensor, scheme: str, generator: torch.Generator) -> None:
-    if scheme == "orthogonal":
-        torch.nn.init.orthogonal_(weight, 2**0.5, generator)
-    elif scheme == "xavier":
-        torch.nn.init.xavier_uniform_(weight, generator=generator)
-    elif scheme == "he":
-        torch.nn.init.kaiming_normal_(weight, nonlinearity="relu", generator=generator)
-    else:
-        weight.uniform_(-1, 1, generator=generator).mul_(weight.shape[1] ** -0.5)
-
-
-class Mlp:
-    def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        settings: Network,
-        generator: torch.Generator,
-        members: int = 1,
-        device: str = "cpu",
-    ) -> None:
-        self.sizes, self.members, self.norm = (inputs, *settings.hidden, outputs), members, settings.norm
-        flat = torch.zeros(sum(members * wide * (narrow + 1) for narrow, wide in pairwise(self.sizes)))
-        for index, (weights, _) in enumerate(self._split(flat)):
-            for weight in weights:
-                if index < len(settings.hidden):
-                    _initialise(weight, settings.init, generator)
-                else:  # outputs start near zero, as in the DDPG paper
-                    weight.uniform_(-3e-3, 3e-3, generator=generator)
-        statistics = torch.zeros(2, members, sum(settings.hidden), 1)
-        statistics[1] = 1
-        self._adopt(flat.to(device), statistics.to(device))
-
-    def _adopt(self, flat: Tensor, statistics: Tensor) -> None:
-        self.flat, self.gradient, self.statistics = flat, torch.zeros_like(flat), statistics
-        self.layers, self._gradients = self._split(flat), self._split(self.gradient)
-        self._running = statistics.split(list(self.sizes[1:-1]), 2)  # batch norm's mean and variance, per layer
-        self._first_member = [(weight[:1], bias[:1]) for weight, bias in self.layers]
-
-    def _split(self, flat: Tensor) -> Layers:
-        shapes = [(self.members, wide, width) for narrow, wide in pairwise(self.sizes) for width in (narrow, 1)]
-        parts = [
-            part.view(shape) for part, shape in zip(flat.split([a * b * c for a, b, c in shapes]), shapes, strict=True)
-        ]
-        return list(zip(parts[::2], parts[1::2], strict=True))
-
-    def clone(self) -> "Mlp":
-        twin = copy.copy(self)
-        twin._adopt(self.flat.clone(), self.statistics.clone())
-        return twin
-
-    def follow(self, leader: "Mlp", tau: float) -> None:
-        self.flat.lerp_(leader.flat, tau)
-        if self.norm == "batch":
-            self.statistics.lerp_(leader.statistics, tau)
-
-    def _normalise(self, values: Tensor, layer: int, tape: Tape) -> Tensor:
-        running = self._running[layer][:, : len(values)]
-        if self.norm == "batch" and not tape.training:
-            mean, variance = running
-        else:
-            over = 1 if self.norm == "layer" else 2
-            mean = values.mean(over, keepdim=True)
-            variance = (values - mean).square().mean(over, keepdim=True)
-            if self.norm == "batch":
-                running.lerp_(torch.stack([mean, variance]), BATCH_NORM_MOMENTUM)
-        scale = (variance + NORM_EPSILON).rsqrt()
-        tape.normalised.append(((values - mean) * scale, scale))
-        return tape.normalised[-1][0].clone()
-
-    def forward(self, inputs: Tensor, training: bool = False, first_only: bool = False) -> tuple[Tensor, Tape]:
-        """Batch x inputs in; members x batch x outputs out."""
-        layers = self._first_member if first_only else self.layers
-        tape = Tape(layers, training)
-        values = inputs.T.expand(len(layers[0][0]), -1, -1)
-        for index, (weight, bias) in enumerate(layers):
-            if index:
-                values = (values if self.norm == "none" else self._normalise(values, index - 1, tape)).relu_()
-            tape.inputs.append(values)
-            values = torch.baddbmm(bias, weight, values)
-        return values.mT, tape
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return self.forward(inputs)[0]
-
-    def backward(self, tape: Tape, slope: Tensor, learn: bool = True, inputs: slice | None = None) -> Tensor:
-        """Takes the loss's slope at the outputs. Fills `gradient` if `learn`, and returns the slope at
-        the chosen input columns, summed over members."""
-        slope = slope.mT
-        for index in reversed(range(len(self.layers))):
-            weight, seen = tape.layers[index][0], tape.inputs[index]
-            if learn:
-                if index:
-                    torch.bmm(slope, seen.mT, out=self._gradients[index][0])
-                else:  # all members saw the same inputs, and one tall product is quicker than several
-                    torch.mm(slope.flatten(0, 1), seen[0].T, out=self._gradients[0][0].flatten(0, 1))
-                torch.sum(slope, 2, keepdim=True, out=self._gradients[index][1])
-            if index == 0:
-                break
-            slope = weight.mT * slope if weight.shape[1] == 1 else torch.bmm(weight.mT, slope)
-            _relu_backward(slope, seen, 0, grad_input=slope)
-            if self.norm != "none":
-                values, scale = tape.normalised[index - 1]
-                if self.norm == "layer" or tape.training:
-                    over = 1 if self.norm == "layer" else 2
-                    slope = slope - slope.mean(over, keepdim=True) - values * (slope * values).mean(over, keepdim=True)
-                slope = slope * scale
-        return slope.new_empty(0) if inputs is None else torch.bmm(weight[:, :, inputs].mT, slope).sum(0).T
-
-    def export(self, name: str, members: int | None = None) -> dict[str, Array]:
-        """As NetworkPolicy holds them, with batch norm folded into the weights."""
+    @torch.no_grad()
+    def policy_weights(self) -> dict[str, Tensor]:
+        """As a NetworkPolicy multiplies by them: inputs x outputs, with batch norm folded in."""
         weights = {}
-        for index, (weight, bias) in enumerate(self.layers):
-            if self.norm == "batch" and index < len(self._running):
-                mean, variance = self._running[index]
+        for index, linear in enumerate(self.linears):
+            weight, bias = linear.weight.T, linear.bias[None]
+            if index < len(self.batch_norms):
+                mean, variance = self.batch_norms[index].running_mean, self.batch_norms[index].running_var
+                assert mean is not None and variance is not None
                 scale = (variance + NORM_EPSILON).rsqrt()
                 weight, bias = weight * scale, (bias - mean) * scale
-            weights[f"{name}.{index}.weight"], weights[f"{name}.{index}.bias"] = weight[:members].mT, bias[:members].mT
-        return {key: tensor.cpu().numpy().copy() for key, tensor in weights.items()}
+            weights[f"{index}.weight"], weights[f"{index}.bias"] = weight, bias
+        return weights
 
-    def fits(self, name: str, weights: dict[str, Array]) -> bool:
-        found: Sequence[Array] = [
-            array for key, array in weights.items() if key.startswith(name) and key.endswith("weight")
-        ]
-        return sorted(array.shape[1:] for array in found) == sorted(pairwise(self.sizes))
-
-    def load(self, name: str, weights: dict[str, Array]) -> None:
-        """From an export. Members that it lacks start as copies of those that it has."""
-        for index, layer in enumerate(self.layers):
-            for tensor, part in zip(layer, ("weight", "bias"), strict=True):
-                saved = torch.tensor(weights[f"{name}.{index}.{part}"]).mT
-                tensor.copy_(saved[torch.arange(self.members) % len(saved)])
+    @torch.no_grad()
+    def load_policy_weights(self, weights: dict[str, Tensor]) -> None:
+        for index, linear in enumerate(self.linears):
+            linear.weight.copy_(weights[f"{index}.weight"].T)
+            linear.bias.copy_(weights[f"{index}.bias"][0])

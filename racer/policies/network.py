@@ -1,4 +1,4 @@
-"""A trained network as plain numpy. Collectors, drivers and exported files all act through this one class."""
+"""A trained network as plain numpy, so that collectors, drivers and exported files act without torch."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from racer.policies.heads import POLICY_HEADS
 from racer.policies.protocol import State
 from racer.policies.shapes import Shapes
 from sim_bridge.arrays import Array
@@ -22,38 +23,42 @@ def _layer_norm(values: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkPolicy:
-    head: str  # td3, dqn or ppo
+class TrainedPolicy:
+    """What our learners give. It has two networks, "actor" and "critic", and each may have several members."""
+
+    head: str  # a name in POLICY_HEADS
     shapes: Shapes
     weights: dict[str, Array]  # layers are NETWORK.INDEX.weight (members x inputs x outputs) and .bias
     layer_norm: bool = False
 
     def features(self, observations: Array) -> Array:
+        """The code of the pictures, if there are any, then the normalised numbers."""
         weights, shapes = self.weights, self.shapes
         frames = observations.reshape(len(observations), shapes.stack, shapes.frame)
         numbers = frames[..., shapes.pixels :].reshape(len(frames), -1)
         if "inputs.mean" in weights:
-            numbers = np.clip(
-                (numbers - weights["inputs.mean"]) * weights["inputs.scale"],
-                -weights["inputs.clip"],
-                weights["inputs.clip"],
-            )
+            clip = weights["inputs.clip"]
+            numbers = np.clip((numbers - weights["inputs.mean"]) * weights["inputs.scale"], -clip, clip)
         if not shapes.image:
             return numbers
-        planes = frames[..., : shapes.pixels].reshape(len(frames), shapes.stack, *shapes.image)
-        planes = planes.transpose(0, 2, 3, 1, 4).reshape(len(frames), *shapes.image[:2], -1)
+        return np.concatenate([self._encode(frames[..., : shapes.pixels]), numbers], 1)
+
+    def _encode(self, pictures: Array) -> Array:
+        weights, shapes, rows = self.weights, self.shapes, len(pictures)
+        planes = pictures.reshape(rows, shapes.stack, *shapes.image)
+        planes = planes.transpose(0, 2, 3, 1, 4).reshape(rows, *shapes.image[:2], -1)
         for index, (_, size, stride) in enumerate(CONVOLUTIONS):
             patches = sliding_window_view(planes, (size, size), (1, 2))[:, ::stride, ::stride]
             planes = np.tensordot(patches, weights[f"encoder.{index}.weight"], ((3, 4, 5), (1, 2, 3)))
             planes = np.maximum(planes + weights[f"encoder.{index}.bias"], 0)
-        code = (
-            planes.transpose(0, 3, 1, 2).reshape(len(frames), -1) @ weights["encoder.out.weight"].T
-            + weights["encoder.out.bias"]
-        )
-        return np.concatenate([np.tanh(code), numbers], 1)
+        flat = planes.transpose(0, 3, 1, 2).reshape(rows, -1)
+        return np.tanh(flat @ weights["encoder.out.weight"].T + weights["encoder.out.bias"])
 
     def layers(self, network: str) -> int:
         return sum(name.startswith(network) for name in self.weights) // 2
+
+    def members(self, network: str) -> int:
+        return len(self.weights.get(f"{network}.0.weight", ()))
 
     def run(self, network: str, values: Array) -> Array:
         """Members x rows x outputs."""
@@ -65,16 +70,6 @@ class NetworkPolicy:
             values = values @ self.weights[f"{network}.{index}.weight"] + self.weights[f"{network}.{index}.bias"]
         return values
 
-    def _expected(self, outputs: Array) -> Array:
-        if "support" not in self.weights:
-            return outputs
-        logits = outputs.reshape(len(outputs), -1, len(self.weights["support"]))
-        odds = np.exp(logits - logits.max(-1, keepdims=True))
-        return odds @ self.weights["support"] / odds.sum(-1)
-
-    def _critique(self, features: Array, actions: Array) -> Array:
-        return self.run("critic", np.concatenate([features, actions], 1)).mean(0)[:, 0]
-
     def act(
         self,
         observations: Array,
@@ -82,39 +77,49 @@ class NetworkPolicy:
         starts: Array | None = None,
         random: np.random.Generator | None = None,
     ) -> tuple[Array, State]:
-        return self.actions(observations, random), None
+        features = self.features(observations)
+        return POLICY_HEADS[self.head].actions(self, features, self.run("actor", features), random), None
+
+    def actions(self, observations: Array, random: np.random.Generator | None = None) -> Array:
+        """Those of `act`, with each row taken as the start of an episode."""
+        return self.act(observations, random=random)[0]
+
+    def value(self, observations: Array, actions: Array) -> Array:
+        """In scaled reward."""
+        return POLICY_HEADS[self.head].value(self, self.features(observations), actions)
+
+    @property
+    def value_name(self) -> str:
+        """Q for an action's value, V for a state's."""
+        return POLICY_HEADS[self.head].value_name
+
+    def network_settings(self) -> dict[str, Any]:
+        """The settings of [net] that these weights were made for."""
+        settings: dict[str, Any] = {
+            "norm": "layer" if self.layer_norm else "none",
+            "input_clip": float(np.max(self.weights.get("inputs.clip", 0))),
+            "frame_stack": self.shapes.stack,
+        }
+        for network in ("critic", "actor"):
+            if hidden_layers := range(self.layers(network) - 1):
+                settings["hidden"] = tuple(self.weights[f"{network}.{index}.bias"].shape[-1] for index in hidden_layers)
+        return settings
+
+    def to_tree(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class NetworkPolicy(TrainedPolicy):
+    """All of its networks are the built-in ones, so it needs numpy alone."""
+
+    def acting_weights(self) -> dict[str, Array]:
+        """Those that `act` reads: critics count only where they choose among several actors."""
+        if self.members("actor") > 1:
+            return self.weights
+        return {name: array for name, array in self.weights.items() if not name.startswith("critic")}
 
     def to_tree(self) -> dict[str, Any]:
         return {"kind": "network", **asdict(self)}
-
-    def actions(self, observations: Array, random: np.random.Generator | None = None) -> Array:
-        """The best actions; with a generator, ppo samples its policy."""
-        features = self.features(observations)
-        if self.head == "td3":
-            proposals = np.tanh(self.run("actor", features))
-            if len(proposals) == 1:
-                return proposals[0]
-            chosen = np.argmax([self._critique(features, actions) for actions in proposals], 0)
-            return proposals[chosen, np.arange(len(features))]
-        outputs = self.run("actor", features)[0]
-        if self.head == "dqn":
-            outputs = self._expected(outputs)
-        elif self.shapes.low:
-            spread = np.exp(self.weights["log_spread"])
-            return outputs + spread * random.standard_normal(outputs.shape, np.float32) if random else outputs
-        elif random:
-            outputs = outputs + random.gumbel(size=outputs.shape)
-        choices = np.eye(self.shapes.actions, dtype=np.float32)[outputs.argmax(1)]
-        return choices + 0 * outputs.sum(1, keepdims=True)  # keeps a NaN
-
-    def value(self, observations: Array, actions: Array) -> Array:
-        """Q, or for ppo the state's value, in scaled reward."""
-        features = self.features(observations)
-        if self.head == "td3":
-            return self._critique(features, actions)
-        if self.head == "dqn":
-            return self._expected(self.run("actor", features)[0])[np.arange(len(features)), actions.argmax(1)]
-        return self._expected(self.run("critic", features)[0])[:, 0]
 
 
 def from_tree(tree: dict[str, Any]) -> NetworkPolicy:

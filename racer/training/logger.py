@@ -1,6 +1,7 @@
 """A run's logs: TensorBoard under Stable-Baselines3's tags, and the history that reports are drawn from."""
 
 import json
+import logging
 import os
 import warnings
 from collections import deque
@@ -14,43 +15,26 @@ from torch.utils.tensorboard import SummaryWriter
 
 from racer.algorithms.base import Learner
 from racer.collect.messages import EpisodeEnd, Rollout, Trial
+from racer.networks.actor_critic import ActorCritic
 from racer.storage import write_text
 from racer.training.run_folder import RunFolder
 from sim_bridge.errors import RacerError
 
+log = logging.getLogger("racer")
 EPISODES_AVERAGED = 100
 EPISODES_KEPT_PER_ENTRY = 20  # so that the history grows with time, not with speed
 
 
-def _as_modules(learner: Learner) -> torch.nn.Module:
-    """The networks' structure as torch modules, which TensorBoard can draw."""
+class _ActionsAndValues(torch.nn.Module):
+    """Runs the actors and the critics, so that TensorBoard draws both."""
 
-    def chain(sizes: tuple[int, ...]) -> torch.nn.Sequential:
-        layers: list[torch.nn.Module] = []
-        for index in range(len(sizes) - 1):
-            norms: dict[str, list[torch.nn.Module]] = {
-                "layer": [torch.nn.LayerNorm(sizes[index])],
-                "batch": [torch.nn.BatchNorm1d(sizes[index])],
-            }
-            layers += [*norms.get(learner.network.norm, []), torch.nn.ReLU()] if index else []
-            layers.append(torch.nn.Linear(sizes[index], sizes[index + 1]))
-        return torch.nn.Sequential(*layers)
+    def __init__(self, net: ActorCritic) -> None:
+        super().__init__()
+        self.net = net
 
-    class Networks(torch.nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.actor = chain(learner.networks["actor"].sizes)
-            critic = learner.networks.get("critic")
-            self.critics = torch.nn.ModuleList([chain(critic.sizes) for _ in range(critic.members)] if critic else [])
-
-        def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, ...]:
-            action = self.actor(features)
-            if learner.settings.algorithm == "td3":
-                action = action.tanh()
-                features = torch.cat([features, action], 1)
-            return (action, *(critic(features) for critic in self.critics))
-
-    return Networks().eval()
+    def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        actions = self.net(observations)
+        return actions, self.net.value(observations, actions)
 
 
 def _name_for_tensorboard(folder: Path, stack: ExitStack) -> str:
@@ -80,8 +64,15 @@ class Logger:
         self._board = SummaryWriter(place, purge_step=steps + 1 if steps else None, flush_secs=5)
         self._open.callback(self._board.close)
         if not steps:
-            with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
-                self._board.add_graph(_as_modules(learner), torch.zeros(1, learner.inputs.size))
+            self._draw_network()
+
+    def _draw_network(self) -> None:
+        observations = torch.zeros(2, self._learner.shapes.inputs, device=self._learner.device)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._board.add_graph(_ActionsAndValues(self._learner.net), observations)
+        except RuntimeError as error:  # a user's module may be beyond torch's tracer, and still learn
+            log.warning("TensorBoard cannot draw this network: %s", str(error).splitlines()[0])
 
     @property
     def mean_return(self) -> float | None:
@@ -109,7 +100,7 @@ class Logger:
         figures: dict[str, float] = {}
         observations = learner.tensor(np.concatenate([episode.observations for episode in self._latest]))
         actions = learner.tensor(np.concatenate([episode.actions for episode in self._latest]))
-        for network in ("online", "target") if learner.targets else ("online",):
+        for network in ("online", "target") if learner.target else ("online",):
             start, end = learner.values(observations, actions, network == "target").view(-1, 2).mean(0).tolist()
             figures |= {
                 f"q/{network}_start": start / learner.settings.reward_scale,

@@ -1,4 +1,5 @@
-/* A network's forward pass, backward pass and AdamW step, on the flat tensors of nets/mlp.py. */
+/* A network's forward pass, backward pass and AdamW step, for the Mlp of networks/mlp.py.
+ * Parameters lie in torch's order: member by member, and in each layer the weights before the biases. */
 #pragma once
 #include <math.h>
 #include <string.h>
@@ -10,7 +11,8 @@
 /* The order of these fields is that of _Network in fused_td3.py. */
 typedef struct {
     int members, layers, layer_norm, sizes[MOST_LAYERS + 1];
-    float *weights, *target, *gradient, *moments, *steps;
+    float *weights, *target, *average; /* the last may be null */
+    float *gradient, *exp_avg, *exp_avg_sq, *step; /* AdamW's state; it counts the steps of each parameter */
     double rate, weight_decay;
 } Network;
 
@@ -21,22 +23,24 @@ typedef struct {
     float *by_sample;                     /* a layer's inputs, transposed */
 } Pass;
 
-static long layer_start(const Network *network, int layer)
+/* Floats in the first `layers` layers of one member. */
+static long floats_in(const Network *network, int layers)
 {
-    long start = 0;
-    for (int earlier = 0; earlier < layer; earlier++)
-        start += (long)network->members * network->sizes[earlier + 1] * (network->sizes[earlier] + 1);
-    return start;
+    long floats = 0;
+    for (int layer = 0; layer < layers; layer++) floats += (long)network->sizes[layer + 1] * (network->sizes[layer] + 1);
+    return floats;
 }
+
+static long all_floats(const Network *network) { return network->members * floats_in(network, network->layers); }
 
 static long weights_at(const Network *network, int layer, int member)
 {
-    return layer_start(network, layer) + (long)member * network->sizes[layer + 1] * network->sizes[layer];
+    return member * floats_in(network, network->layers) + floats_in(network, layer);
 }
 
 static long biases_at(const Network *network, int layer, int member)
 {
-    return weights_at(network, layer, network->members) + member * network->sizes[layer + 1];
+    return weights_at(network, layer, member) + (long)network->sizes[layer + 1] * network->sizes[layer];
 }
 
 /* From pass->inputs[0] to the returned rows. `weights` is the network's own, or its target's. */
@@ -91,14 +95,23 @@ static void add_gradient(const Network *network, int member, const Pass *pass, i
 static void adam_step(const Network *network)
 {
     const double beta1 = 0.9, beta2 = 0.999;
-    long count = layer_start(network, network->layers);
-    float *restrict weights = network->weights, *restrict mean = network->moments, *restrict square = mean + count;
+    long count = all_floats(network);
+    float *restrict weights = network->weights, *restrict mean = network->exp_avg, *restrict square = network->exp_avg_sq;
     const float *restrict gradient = network->gradient;
-    float steps = ++*network->steps, kept = (float)(1 - network->rate * network->weight_decay);
+    for (int parameter = 0; parameter < 2 * network->layers * network->members; parameter++) network->step[parameter]++;
+    float steps = *network->step, kept = (float)(1 - network->rate * network->weight_decay);
     float size = (float)(network->rate / (1 - pow(beta1, steps))), unbias = (float)(1 / (1 - pow(beta2, steps)));
     for (long at = 0; at < count; at++) {
         mean[at] += (float)(1 - beta1) * (gradient[at] - mean[at]);
         square[at] = (float)beta2 * square[at] + (float)(1 - beta2) * gradient[at] * gradient[at];
         weights[at] = kept * weights[at] - size * mean[at] / (sqrtf(unbias * square[at]) + 1e-8f);
     }
+}
+
+static void soft_update(float *restrict follower, const Network *leader, float tau)
+{
+    long count = all_floats(leader);
+    const float *restrict weights = leader->weights;
+    if (tau == 1) memcpy(follower, weights, sizeof(float) * (size_t)count); /* exactly */
+    for (long at = 0; at < count; at++) follower[at] += tau * (weights[at] - follower[at]);
 }

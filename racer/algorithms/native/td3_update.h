@@ -1,4 +1,4 @@
-/* The gradient steps of learners/td3.py in one call. tests/test_fused.py compares the two step for step. */
+/* The steps of algorithms/td3.py. tests/test_fused.py compares the two step for step. */
 #include "mlp.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -143,4 +143,11 @@ EXPORTED void update_actor(Update *update)
     }
     adam_step(actor);
     update->actor_loss = loss;
+}
+
+EXPORTED void move_followers(const Update *update, float target_share, float average_share)
+{
+    soft_update(update->actor.target, &update->actor, target_share);
+    soft_update(update->critic.target, &update->critic, target_share);
+    if (update->actor.average) soft_update(update->actor.average, &update->actor, average_share);
 }

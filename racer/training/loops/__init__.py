@@ -15,5 +15,5 @@ OFF_POLICY_LOOPS: dict[str, type[Loop]] = {"plain": OffPolicy, "cem-rl": CemRl, 
 
 
 def make_loop(config: Config, learner: Learner, clock: Clock, random: np.random.Generator) -> Loop:
-    kind = OnPolicy if config.learner.algorithm == "ppo" else OFF_POLICY_LOOPS[config.loop.kind]
+    kind = OnPolicy if learner.on_policy else OFF_POLICY_LOOPS[config.loop.kind]
     return kind(config, learner, clock, random)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils import parameters_to_vector
 
 from racer.algorithms.base import Learner
-from racer.algorithms.td3 import Td3
 from racer.collect.messages import Request, Rollout
 from racer.config.schema import Config
+from racer.networks.steps import soft_update
 from racer.training.loops.base import Clock
 from racer.training.loops.off_policy import OffPolicy
 from racer.training.ranks import from_first_rank
@@ -33,9 +34,7 @@ class CemRl(OffPolicy):
 
     def __init__(self, config: Config, learner: Learner, clock: Clock, random: np.random.Generator) -> None:
         super().__init__(config, learner, clock, random)
-        assert isinstance(learner, Td3)
-        self._td3 = learner
-        self._mean = learner.actor.flat.cpu().numpy().astype(float)
+        self._mean = self._actor_weights().astype(float)
         self._variance = np.full_like(self._mean, config.loop.population_spread**2)
         self._members = self._draw()
 
@@ -45,8 +44,16 @@ class CemRl(OffPolicy):
         steps[1::2] = -steps[::2]
         return from_first_rank(self._mean + np.sqrt(self._variance) * steps)
 
+    def _actor_weights(self) -> Array:
+        return parameters_to_vector(self.learner.net.actor.parameters()).numpy(force=True)
+
+    @torch.no_grad()
     def _become(self, weights: Array) -> None:
-        self._td3.actor.flat.copy_(torch.from_numpy(weights))
+        """In place, unlike torch's vector_to_parameters: the fused update holds the parameters' addresses."""
+        parameters = list(self.learner.net.actor.parameters())
+        pieces = torch.from_numpy(weights).split([parameter.numel() for parameter in parameters])
+        for parameter, piece in zip(parameters, pieces, strict=True):
+            parameter.copy_(piece.view_as(parameter))
 
     def request(self, steps: int) -> Request:
         population = []
@@ -57,7 +64,7 @@ class CemRl(OffPolicy):
         return replace(super().request(steps), population=tuple(population), candidate=None)
 
     def learn(self, rollout: Rollout) -> None:
-        size, learner = len(self._members), self._td3
+        size, learner = len(self._members), self.learner
         rewards, usable = (column.reshape(-1, size) for column in (rollout.rewards, rollout.usable))
         driven = usable.any(0)  # a member all of whose cars were lent to trials has shown nothing
         fitness = (rewards * usable).sum(0) / np.maximum(usable.sum(0), 1)
@@ -70,9 +77,10 @@ class CemRl(OffPolicy):
         updates = self.store(rollout)
         for index in range(size // 2):
             self._become(self._members[index])
-            learner.targets["actor"].follow(learner.actor, 1.0)
+            if learner.target:
+                soft_update(learner.target.actor, learner.net.actor, 1.0)
             self.update(len(range(index, updates, size // 2)))
-            self._members[index] = learner.actor.flat.cpu().numpy()
+            self._members[index] = self._actor_weights()
         self._become(self._mean)
 
     def state(self) -> dict[str, Any]:

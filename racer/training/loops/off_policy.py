@@ -48,7 +48,7 @@ class OffPolicy(Loop):
             batch, weights = self.sample()
             errors = learner.update(learner.tensors(batch), None if weights is None else learner.tensor(weights))
             if weights is not None:
-                self.buffer.learned(errors.cpu())
+                self.buffer.learned(errors.numpy(force=True))
 
     def state(self) -> dict[str, Any]:
         return {"replay": self.buffer.state(), "owed": self._owed}

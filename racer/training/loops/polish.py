@@ -10,6 +10,7 @@ import torch
 from racer.algorithms.base import Learner
 from racer.collect.messages import Request, Rollout
 from racer.config.schema import Config
+from racer.networks.mlp import Mlp
 from racer.training.loops.base import Clock, Loop
 from racer.training.loops.cem_rl import cem_update
 from sim_bridge.arrays import Array
@@ -33,18 +34,28 @@ class Polish(Loop):
     def __init__(self, config: Config, learner: Learner, clock: Clock, random: np.random.Generator) -> None:
         if not config.start_from:
             raise RacerError("polish improves a trained driver. Name one with --start-from.")
+        if not isinstance(actor := learner.net.actor, Mlp):
+            raise RacerError("polish evolves the output layer of the built-in actor, so net.actor cannot go with it.")
         super().__init__(config, learner, clock, random)
-        self._actor, self._spread = learner.networks["actor"], FIRST_SPREAD
+        self._actor, self._spread = actor, FIRST_SPREAD
         self._members = self._layer()[None]  # the first race shows what the driver sees
 
     def _layer(self) -> Array:
         """Actions x hidden units, with the bias last."""
-        return torch.cat(self._actor.layers[-1], 2)[0].cpu().numpy().astype(float)
+        output = self._actor.output
+        return torch.column_stack([output.weight, output.bias]).numpy(force=True).astype(float)
+
+    @torch.no_grad()
+    def _set_layer(self, values: Array) -> None:
+        output = self._actor.output
+        layer = torch.from_numpy(values).view(output.out_features, -1)
+        output.weight.copy_(layer[:, :-1])
+        output.bias.copy_(layer[:, -1])
 
     def _draw(self, observations: Array) -> Array:
         """The mean itself first, then mirrored pairs."""
-        _, tape = self._actor.forward(self.learner.inputs(self.learner.tensor(observations)))
-        hidden = tape.inputs[-1][0].T.cpu().numpy()
+        features = self.learner.net.inputs(self.learner.tensor(observations))
+        hidden = self._actor.hidden(features).numpy(force=True)
         mean, size = self._layer(), self.config.loop.cars // len(self.config.sim.track) - self.config.trial_variants
         noise = self.random.standard_normal((size // 2, *mean.shape))
         noise[:, 1:] *= 2
@@ -52,7 +63,7 @@ class Polish(Loop):
         return mean + np.concatenate([0 * steps[:1], steps, -steps])[:size]
 
     def request(self, steps: int) -> Request:
-        request, name = super().request(steps), f"actor.{len(self._actor.layers) - 1}"
+        request, name = super().request(steps), f"actor.{len(self._actor.linears) - 1}"
         layers = [
             {f"{name}.weight": member.T[None, :-1], f"{name}.bias": member.T[None, -1:]}
             for member in self._members.astype(np.float32)
@@ -65,10 +76,7 @@ class Polish(Loop):
             shares, laps = np.array(rollout.scores).T
             ranks = np.lexsort((laps, shares)).argsort()
             mean, _ = cem_update(self._layer().ravel(), self._members.reshape(len(ranks), -1), ranks, 0)
-            weight, bias = self._actor.layers[-1]
-            layer = torch.from_numpy(mean).view(weight.shape[1], -1)
-            weight.copy_(layer[:, :-1])
-            bias.copy_(layer[:, -1:])
+            self._set_layer(mean)
             finishing = float(np.mean(shares == 1))
             self._spread *= float(np.exp((finishing - np.interp(self.clock.progress, (0, 1), FINISHING_SHARE)) / 2))
             self.figures = {"population/finishing": finishing, "population/spread": self._spread}
