@@ -5,12 +5,17 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from helpers import DATA, run_racer
 
 import racer
+from racer.algorithms import make_learner
+from racer.policies.shapes import Shapes
 from racer.racing.recording import Recording
+from racer.replay.transitions import Trajectories, Transitions
 from racer.storage import load_tree, save_tree
 from racer.training.run_folder import RunFolder
+from sim_bridge.settings import overlay
 
 SAMPLES = DATA / "formats"
 
@@ -31,6 +36,53 @@ def test_config_history_and_checkpoint_1(tmp_path):
     folder = RunFolder(shutil.copytree(SAMPLES / "run-1", tmp_path / "run"))
     assert folder.config().net.hidden == (8, 8) and folder.history()[-1]["steps"] == 256
     assert racer.resume(folder.path, steps=64).steps == 320
+
+
+RUNS_1 = ["ensemble", "cem-rl", "dyna", "c51", "ppo", "a2c"]
+
+
+def waves(*shape, phase):
+    """Numbers that no release of a library changes."""
+    return torch.sin(1.7 * torch.arange(float(np.prod(shape))) + phase).view(shape)
+
+
+@pytest.mark.parametrize("name", [*RUNS_1, "pixels"])
+def test_a_learner_of_checkpoint_1_goes_on_as_that_release_did(name):
+    """expected.json has what that release's policy gave for these inputs, before and after these updates."""
+    folder = RunFolder(SAMPLES / "runs-1" / name)
+    expected = json.loads((folder.path / "expected.json").read_text())
+    shapes = overlay(Shapes(0, 0), expected["shapes"])
+    learner = make_learner(folder.config(), shapes)
+    learner.restore(load_tree(folder.checkpoint, "checkpoint")["learner"])
+    observations, actions = waves(32, shapes.inputs, phase=0), waves(32, shapes.actions, phase=1)
+    discounts = 0.9 * waves(32, phase=3).abs()
+    batch = Transitions(observations, actions, waves(32, phase=2), discounts, waves(32, shapes.inputs, phase=4))
+    ended, usable = waves(8, 4, phase=5) > 0.7, waves(8, 4, phase=6) > -0.8
+    rollout = Trajectories(*(column.unflatten(0, (8, 4)) for column in batch), ended, ended, usable, torch.zeros(4, 0))
+
+    def outputs():
+        policy, rows = learner.policy(), observations.numpy()[:3]
+        return [*policy.run("actor", policy.features(rows))[0].ravel(), *policy.value(rows, actions.numpy()[:3])]
+
+    assert outputs() == pytest.approx(expected["saved"], abs=1e-6)
+    for _ in range(4):
+        learner.learn(rollout) if learner.on_policy else learner.update(batch)
+    # Torch's batch norm keeps the unbiased variance, and that release kept the biased one.
+    tolerance = 1e-4 if learner.network.norm == "batch" else 2e-6
+    assert outputs() == pytest.approx(expected["after_four_updates"], abs=tolerance)
+
+
+@pytest.mark.parametrize("name", RUNS_1)
+def test_runs_1_resume(tmp_path, name):
+    assert racer.resume(shutil.copytree(SAMPLES / "runs-1" / name, tmp_path / "run"), steps=32).steps == 160
+
+
+def test_the_learned_model_of_checkpoint_1():
+    env = racer.ModelEnv(SAMPLES / "runs-1/dyna")
+    env.reset(seed=0)
+    observation, reward, *_ = env.step(1)
+    as_that_release_gave = [-0.041662, -0.0204489, -0.0177417, -0.07981, 1.0000033]
+    assert [*observation, reward] == pytest.approx(as_that_release_gave, abs=1e-6)
 
 
 def test_driver_2():

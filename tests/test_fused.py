@@ -1,10 +1,17 @@
 """The fused TD3 update against the plain one."""
 
+import re
+from collections import defaultdict
+
+import numpy as np
 import pytest
 import torch
 
+from racer.algorithms import make_learner
 from racer.algorithms.fused_td3 import FusedTd3, can_fuse, load_library
+from racer.algorithms.saved_state import optimisers_of, parameters_of
 from racer.algorithms.td3 import Td3
+from racer.config.layers import build_config
 from racer.config.schema import Learning, Network
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
@@ -27,6 +34,20 @@ def random_batch(size, shapes, generator):
 
     observations = 4 * draw(2, shapes.inputs) - 2
     return Transitions(observations[:, 0], 2 * draw(shapes.actions) - 1, 3 * draw() - 1, draw(), observations[:, 1])
+
+
+def all_numbers(learner):
+    """Flat arrays, by network and by kind of optimiser state."""
+    parts = defaultdict(list)
+    for name, tensor in learner.state_dict().items():
+        parts[re.split(r"\.\d", name)[0]].append(tensor.flatten())
+    for owner, optimiser in optimisers_of(learner).items():
+        for parameter in parameters_of(optimiser):
+            state = optimiser.state.get(parameter) or {"step": torch.zeros(())}
+            parts[f"{owner}.step"].append(state["step"].flatten())
+            for name in ("exp_avg", "exp_avg_sq"):
+                parts[f"{owner}.{name}"].append(state.get(name, 0 * parameter.detach()).flatten())
+    return {name: torch.cat(tensors).numpy() for name, tensors in parts.items()}
 
 
 @pytest.mark.parametrize(
@@ -55,17 +76,52 @@ def test_it_agrees_with_the_plain_learner_step_for_step(
         weights = torch.rand(batch.size, generator=generator) if prioritised else None
         torch.testing.assert_close(fused.update(batch, weights), plain.update(batch, weights), atol=1e-5, rtol=1e-4)
         assert fused.metrics == pytest.approx({name: float(loss) for name, loss in plain.metrics.items()}, abs=1e-4)
-        for name in plain.networks:
-            expected = plain.networks[name].gradient
-            torch.testing.assert_close(fused.networks[name].gradient, expected, atol=1e-5, rtol=1e-3)
-        for name, expected in plain.state()["tensors"].items():
-            differences = abs(fused.state()["tensors"][name] - expected)
-            assert (differences > 2e-5).mean() < 1e-3, name  # Adam magnifies the few gradients that are nearly 0
+        for name, expected in plain.named_parameters():
+            if expected.grad is not None:
+                torch.testing.assert_close(fused.get_parameter(name).grad, expected.grad, atol=1e-5, rtol=1e-3)
+        found, expected = all_numbers(fused), all_numbers(plain)
+        for part in expected:
+            differences = abs(found[part] - expected[part])
+            assert (differences > 2e-5).mean() < 1e-3, part  # Adam magnifies the few gradients that are nearly 0
+
+
+def test_it_is_chosen_for_the_default_recipe_but_not_for_a_subclass():
+    class Mine(Td3):
+        pass
+
+    assert type(make_learner(build_config(), Shapes(4, 2))) is FusedTd3
+    assert type(make_learner(build_config("fast", {"learner": {"algorithm": Mine}}), Shapes(4, 2))) is Mine
+
+
+def test_c_and_torch_take_turns_on_the_same_weights_and_moments():
+    shapes, settings, generator = Shapes(5, 2), Learning(batch_size=64, **DDPG), torch.Generator().manual_seed(1)
+    plain, fused = (kind(shapes, settings, Network((8,)), 0) for kind in (Td3, FusedTd3))
+    for size in (64, 10, 64, 10, 64):  # C takes only batches of batch_size
+        batch = random_batch(size, shapes, generator)
+        plain.update(batch), fused.update(batch)
+    for part, expected in all_numbers(plain).items():
+        np.testing.assert_allclose(all_numbers(fused)[part], expected, atol=1e-5, err_msg=part)
+
+
+@pytest.mark.parametrize("name", ["exp_avg", "exp_avg_sq", "step"])
+def test_a_checkpoint_with_too_short_an_array_never_reaches_c(name):
+    learner = FusedTd3(Shapes(4, 2), Learning(), Network((8,)), 0)
+    state = learner.state()
+    state["optimisers"]["critic_optimiser"][0][name] = np.zeros(0, np.float32)
+    with pytest.raises(ValueError, match="optimiser's"):
+        learner.restore(state)
 
 
 @pytest.mark.parametrize(
     ("settings", "network"),
-    [({"actors": 2}, {}), ({"gradient_clip": 1}, {}), ({"batch_size": 100}, {}), ({}, {"norm": "batch"})],
+    [
+        ({"actors": 2}, {}),
+        ({"gradient_clip": 1}, {}),
+        ({"batch_size": 100}, {}),
+        ({}, {"norm": "batch"}),
+        ({}, {"critic": "mine:Critic"}),
+        ({}, {"input_clip": 5}),
+    ],
 )
 def test_what_it_does_not_cover_goes_to_the_plain_learner(settings, network):
     assert not can_fuse(Shapes(4, 2), Learning(**settings), Network(**network), "cpu")

@@ -1,4 +1,4 @@
-"""Each formula against values worked out by hand, in closed form, or by autograd."""
+"""Each formula against values worked out by hand or in closed form. test_losses.py has the learners' losses."""
 
 from dataclasses import replace
 
@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 import torch
 from pytest import approx
+from torch.nn.utils import parameters_to_vector
 
 from racer.algorithms import LEARNERS
-from racer.algorithms.categorical import project
 from racer.algorithms.ppo import advantages
 from racer.config.schema import Exploration, Learning, Network, Replaying
-from racer.networks.adam import Adam
+from racer.networks.actor_critic import module_of
+from racer.networks.categorical import Support
 from racer.networks.inputs import Normaliser
 from racer.networks.mlp import Mlp
+from racer.networks.steps import gradient_step
 from racer.policies.noise import Explorer, coloured, remaining_share
 from racer.policies.shapes import FrameStack, Shapes, goal_numbers
 from racer.replay.hindsight import HindsightAdder
@@ -32,11 +34,16 @@ def learner_of(shapes=BOX, network=None, seed=0, **settings):
     return LEARNERS[settings.algorithm](shapes, settings, network or Network((8, 8)), seed)
 
 
-def constant(network, *outputs):
+def flat(module):
+    return parameters_to_vector(module.parameters()).detach()
+
+
+@torch.no_grad()
+def constant(members, *outputs):
     """Makes each member give fixed outputs."""
-    weight, bias = network.layers[-1]
-    weight.zero_()
-    bias.copy_(T(outputs).view(bias.shape))
+    for member, own in zip(members, T(outputs).view(len(members), -1), strict=True):
+        member.output.weight.zero_()
+        member.output.bias.copy_(own)
 
 
 def batch_of(rewards, discounts, actions=1):
@@ -75,16 +82,16 @@ def test_n_step_sums(crashed, discounts):
 
 def test_td3_targets_take_the_lower_target_critic_and_stay_one_dimensional():
     learner = learner_of(reward_scale=0.5)
-    constant(learner.targets["critic"], 10.0, 4.0)
-    constant(learner.critic, 99.0, 99.0)
+    constant(learner.target.critics, 10.0, 4.0)
+    constant(learner.net.critics, 99.0, 99.0)
     assert learner.target_values(batch_of([2.0, 2, 6], [0.5, 0, 0.25])).tolist() == [1 + 2, 1, 3 + 1]
 
 
 @pytest.mark.parametrize(("double", "value"), [(False, 7), (True, 3)])
 def test_dqn_targets_and_huber_loss(double, value):
     learner = learner_of(CHOICE, algorithm="dqn", double=double)
-    constant(learner.targets["actor"], 3.0, 7.0)
-    constant(learner.q, 1.5, 0.0)
+    constant(learner.target.actors, 3.0, 7.0)
+    constant(learner.net.actors, 1.5, 0.0)
     batch = batch_of([1.0, 1], [0.5, 0], 2)
     assert learner.target_values(batch)[:, 0].tolist() == [1 + value / 2, 1]
     learner.update(batch)
@@ -95,95 +102,93 @@ def test_dqn_targets_and_huber_loss(double, value):
 def test_targets_start_as_copies_and_move_only_by_tau(algorithm):
     shapes = Shapes(16 * 16 + 1, 2, *([(-1.0,) * 2, (1.0,) * 2] if algorithm == "td3" else []), image=(16, 16, 1))
     learner = learner_of(shapes, algorithm=algorithm, tau=0.25, target_every=2)
-    encoder = learner.inputs.encoder
-    pairs = [(learner.networks[name].flat, target.flat) for name, target in learner.targets.items()] + [
-        (encoder.flat, encoder.target)
-    ]
-    starts = [online.clone() for online, _ in pairs]
+    parts = ["actors", "inputs"] + ["critics"] * (algorithm == "td3")
+    starts = [flat(learner.net.get_submodule(part)) for part in parts]
     learner.update(random_batch(shapes))
-    assert all(torch.equal(target, start) for (_, target), start in zip(pairs, starts, strict=True))
+    assert all(map(torch.equal, starts, [flat(learner.target.get_submodule(part)) for part in parts]))
     learner.update(random_batch(shapes))
-    for (online, target), start in zip(pairs, starts, strict=True):
+    for part, start in zip(parts, starts, strict=True):
+        online, target = flat(learner.net.get_submodule(part)), flat(learner.target.get_submodule(part))
         assert not torch.equal(online, start) and torch.allclose(target, 0.75 * start + 0.25 * online, atol=1e-7)
+
+
+def test_trials_take_the_averaged_actor_and_it_survives_a_checkpoint():
+    learner, resumed = (learner_of(seed=seed, averaging=1, target_every=1) for seed in (0, 1))
+    for value in (3.0, 6.0, 15.0):  # with the whole run as its memory, this is the plain mean of these and the first 0
+        constant(learner.net.actors, value)
+        learner.finish_update()
+    resumed.restore(learner.state())
+    assert resumed.candidate(resumed.policy()).weights["actor.2.bias"].item() == approx(6, abs=1e-3)
+    assert resumed.policy().weights["actor.2.bias"].item() == 15
+
+
+def test_the_step_sizes_follow_the_rate_share():
+    learner = learner_of(rate=0.1, actor_rate=0.01, actor_every=1)
+    learner.rate_share = 0.9
+    learner.rate_share = 0.5
+    critics, actors = flat(learner.net.critics), flat(learner.net.actors)
+    learner.update(random_batch(BOX))  # Adam's first step is as long as its step size
+    assert float((flat(learner.net.critics) - critics).abs().max()) == approx(0.05, rel=1e-3)
+    assert float((flat(learner.net.actors) - actors).abs().max()) == approx(0.005, rel=1e-2)
 
 
 def test_the_actor_is_updated_every_second_step():
     learner, changes = learner_of(), []
     for _ in range(4):
-        before = learner.actor.flat.clone()
+        before = flat(learner.net.actor)
         learner.update(random_batch(BOX))
-        changes.append(not torch.equal(before, learner.actor.flat))
+        changes.append(not torch.equal(before, flat(learner.net.actor)))
     assert changes == [False, True, False, True]
 
 
 def test_seed_zero_is_a_seed():
-    first, again, other = (learner_of(seed=seed).actor.flat for seed in (0, 0, 1))
+    first, again, other = (flat(learner_of(seed=seed)) for seed in (0, 0, 1))
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
-@pytest.mark.parametrize(("norm", "training"), [("none", True), ("layer", True), ("batch", True), ("batch", False)])
-@pytest.mark.parametrize("outputs", [1, 3])
-def test_the_written_out_backward_pass_equals_autograd(norm, training, outputs):
-    generator = torch.Generator().manual_seed(0)
-    network = Mlp(5, outputs, Network((7, 6), norm), generator, members=2)
-    network.flat.normal_(generator=generator)
-    inputs, slope = torch.randn(9, 5, generator=generator), torch.randn(2, 9, outputs, generator=generator)
-    flat, leaf = network.flat.clone().requires_grad_(), inputs.clone().requires_grad_()
-    values = leaf.expand(2, -1, -1)
-    for index, (weight, bias) in enumerate(network._split(flat)):
-        if index and norm == "layer":
-            values = torch.nn.functional.layer_norm(values, values.shape[2:])
-        if index and norm == "batch":
-            running = torch.zeros(values.shape[2]), torch.ones(values.shape[2])
-            values = torch.stack(
-                [torch.nn.functional.batch_norm(member, *running, training=training) for member in values]
-            )
-        values = (values.relu() if index else values) @ weight.mT + bias.mT
-    (values * slope).sum().backward()
-    found, tape = network.forward(inputs, training)
-    input_slope = network.backward(tape, slope, inputs=slice(3, None))
-    for ours, theirs in ((found, values), (network.gradient, flat.grad), (input_slope, leaf.grad[:, 3:])):
-        torch.testing.assert_close(ours, theirs, atol=2e-4, rtol=1e-3)
-
-
-def test_adam_and_clipping_equal_torchs():
-    ours, theirs = torch.ones(3), torch.ones(3, requires_grad=True)
-    adam, reference = Adam(ours, torch.zeros(3), 0.1, clip=2), torch.optim.Adam([theirs], 0.1)
-    for gradient in T([[1.0, -9, 0.1], [0.2, 0.3, -0.5], [5, 5, 5]]):
-        adam.gradient.copy_(gradient)
-        theirs.grad = gradient.clone()
-        torch.nn.utils.clip_grad_norm_(theirs, 2)
-        adam.step(), reference.step()
-    torch.testing.assert_close(ours, theirs.detach())
+def test_gradients_are_clipped_by_group_and_reach_no_other_parameter():
+    steep, gentle, other = (torch.nn.Parameter(torch.zeros(2)) for _ in range(3))
+    optimiser = torch.optim.SGD([{"params": [steep]}, {"params": [gentle]}], lr=1)
+    gradient_step(steep @ T([30.0, 40]) + gentle @ T([0.3, 0.4]) + other.sum(), optimiser, clip=2)
+    assert steep.tolist() == approx([-1.2, -1.6]) and gentle.tolist() == approx([-0.3, -0.4]) and other.grad is None
 
 
 @pytest.mark.parametrize(
     ("scheme", "variance"), [("uniform", 1 / 300), ("he", 2 / 100), ("xavier", 2 / 200), ("orthogonal", 2 / 100)]
 )
 def test_initialisation(scheme, variance):
-    assert float(
-        Mlp(100, 1, Network((100,), init=scheme), torch.Generator().manual_seed(0)).layers[0][0].var()
-    ) == approx(variance, rel=0.05)
+    torch.manual_seed(0)
+    weight = Mlp(100, 1, Network((100,), init=scheme)).linears[0].weight
+    assert weight.var().item() == approx(variance, rel=0.05)
 
 
-@pytest.mark.parametrize("norm", ["none", "layer", "batch"])
-def test_the_numpy_policy_acts_as_the_learner_thinks(norm):
-    shapes = Shapes(16 * 16 * 3 + 2, 2, (-1.0, 0.0), (1.0, 5.0), image=(16, 16, 3), stack=2)
-    learner, batch = (
-        learner_of(shapes, Network((8, 8), norm, input_clip=3), actors=3, actor_rate=0.03, rate=0.03),
-        random_batch(shapes),
-    )
-    learner.inputs.watch(batch.observation)
-    for _ in range(6):
-        learner.update(batch)
-    features = learner.inputs(batch.observation)
-    proposals = learner.actor(features).tanh()
-    best = torch.stack([learner.critic(torch.cat([features, action], 1)).mean(0)[:, 0] for action in proposals]).argmax(
-        0
-    )
-    np.testing.assert_allclose(
-        learner.policy().actions(batch.observation.numpy()), proposals[best, torch.arange(16)], atol=1e-4
-    )
+@pytest.mark.parametrize(
+    ("norm", "discrete", "settings"),
+    [
+        ("none", False, {"actors": 3}),
+        ("layer", False, {"actors": 3}),
+        ("batch", False, {"actors": 3}),
+        ("batch", True, {"algorithm": "dqn", "atoms": 5, "support": (0, 9)}),
+        ("layer", False, {"algorithm": "ppo", "atoms": 5, "support": (0, 9)}),
+    ],
+)
+def test_the_numpy_policy_is_the_twin_of_the_torch_module(norm, discrete, settings):
+    bounds = [] if discrete else [(-1.0, 0.0), (1.0, 5.0)]
+    shapes = Shapes(16 * 16 * 3 + 2, 2, *bounds, image=(16, 16, 3), stack=2)
+    net, batch = learner_of(shapes, Network((8, 8), norm, input_clip=1), **settings).net, random_batch(shapes)
+    net.inputs.watch(batch.observation)
+    with torch.no_grad():
+        for member in (*net.actors, *net.critics):
+            for linear in member.linears:
+                linear.bias.normal_(std=0.1)
+            member.output.weight.normal_()
+            member(3 * torch.randn(9, member.linears[0].in_features) + 1)  # moves batch norm's statistics
+        policy, observations = net.policy(), batch.observation.numpy()
+        for module in (net.eval(), module_of(policy)):
+            expected = shapes.to_env(module(batch.observation).numpy())
+            np.testing.assert_allclose(shapes.to_env(policy.actions(observations)), expected, atol=1e-4)
+            expected = module.value(batch.observation, batch.action)
+            np.testing.assert_allclose(policy.value(observations, batch.action.numpy()), expected, atol=1e-4)
 
 
 def test_bounds_need_not_be_symmetric():
@@ -204,7 +209,7 @@ def test_gae_stops_at_a_time_limit_but_keeps_its_next_value():
         column(0.5, 0.5, 0.5, 0),
         column(1.0, 2, 3, 4),
         column(2.0, 6, 4, 99),
-        column(0.0, 1, 0, 1),
+        column(False, True, False, True),
         0.5,
     )
     assert found[:, 0].tolist() == [1 + 0.25 * 3, 3, 2 + 0.25 * 4, 4]
@@ -212,13 +217,13 @@ def test_gae_stops_at_a_time_limit_but_keeps_its_next_value():
 
 def test_the_c51_projection():
     points, masses = T([[0.25, 1.0, 7.0], [-3.0, 1.5, 2.0]]), T([[0.4, 0.5, 0.1], [0.2, 0.6, 0.2]])
-    torch.testing.assert_close(project(points, masses, T([0.0, 1, 2])), T([[0.3, 0.6, 0.1], [0.2, 0.3, 0.5]]))
+    torch.testing.assert_close(Support(3, (0, 2)).project(points, masses), T([[0.3, 0.6, 0.1], [0.2, 0.3, 0.5]]))
 
 
 def test_the_c51_support_holds_every_possible_return():
     learner = learner_of(CHOICE, algorithm="dqn", atoms=11, reward_scale=0.5)
     learner.watch(Transitions(*(column.numpy() for column in batch_of([2.0, -6], [0.99, 0], 2))))
-    assert learner.extras["support"][[0, -1]].tolist() == approx([-3, 100], rel=1e-4)
+    assert learner.net.support.atoms[[0, -1]].tolist() == approx([-3, 100], rel=1e-4)
 
 
 def test_priorities_and_importance_weights():

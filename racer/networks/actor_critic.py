@@ -232,6 +232,8 @@ def module_of(policy: TrainedPolicy) -> ActorCritic:
     support = Support(len(policy.weights["support"])) if "support" in policy.weights else None
     settings = Network(**policy.network_settings())
     with torch.random.fork_rng(devices=[]):
-        module = BY_HEAD[policy.head](policy.shapes, settings, policy.members("actor"), policy.members("critic"), support)
+        module = BY_HEAD[policy.head](
+            policy.shapes, settings, policy.members("actor"), policy.members("critic"), support
+        )
     module.load_policy(policy)
     return module.eval()

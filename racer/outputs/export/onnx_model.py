@@ -23,7 +23,9 @@ def _disagreement(found: Array, expected: Array) -> float:
 
 def _compare(session: Any, policy: TrainedPolicy) -> float:
     """The largest difference between onnxruntime and the policy. A recurrent one is checked at its second step."""
-    earlier, observations = np.random.default_rng(0).standard_normal((2, CHECKED_ROWS, policy.shapes.inputs), np.float32)
+    earlier, observations = np.random.default_rng(0).standard_normal(
+        (2, CHECKED_ROWS, policy.shapes.inputs), np.float32
+    )
     _, state = policy.act(earlier)
     actions, next_state = policy.act(observations, state)
     inputs, expected = {"observation": observations}, [policy.shapes.to_env(actions)]
