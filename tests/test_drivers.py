@@ -109,8 +109,8 @@ def test_the_exported_file_needs_only_numpy_and_drives_the_same_lap(tmp_path):
 def test_onnx_gives_the_policys_actions(tmp_path, settings, network, discrete, image):
     shapes = Shapes(600, 3, *([] if discrete else [(-1.0, 0.0, 2.0), (1.0, 1.0, 9.0)]), image=image, stack=2)
     learner = LEARNERS[settings.algorithm](shapes, settings, network, 0)
-    for own in learner.networks.values():
-        own.layers[-1][0].mul_(100)
+    for member in (*learner.net.actors, *learner.net.critics):
+        member.output.weight.data *= 100
     Driver(policy := learner.policy()).save(tmp_path)
     main(["export", str(tmp_path), "--out", str(tmp_path / "a.onnx")])
     rows = np.random.default_rng(5).standard_normal((20, shapes.inputs), np.float32)

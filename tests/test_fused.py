@@ -72,6 +72,7 @@ def test_it_agrees_with_the_plain_learner_step_for_step(
     plain.rate_share = fused.rate_share = 0.7
     for _ in range(12):
         fused.restore(plain.state())  # Adam would blow the last step's rounding up
+        plain.zero_grad()
         batch = random_batch(settings.batch_size, shapes, generator)
         weights = torch.rand(batch.size, generator=generator) if prioritised else None
         torch.testing.assert_close(fused.update(batch, weights), plain.update(batch, weights), atol=1e-5, rtol=1e-4)

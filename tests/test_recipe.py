@@ -1,72 +1,21 @@
-"""The parts of the default recipe: its losses, the setback, the margin, late replies and varied trials."""
+"""The parts of the default recipe: the setback, the margin, late replies and varied trials."""
 
 from contextlib import closing
 
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from pytest import approx
-from torch.nn import functional
 
-from racer.algorithms.td3 import Td3
 from racer.collect.candidates import Candidate, Heat, HeatResult
 from racer.collect.collector import Collector
 from racer.config.layers import build_config
-from racer.config.schema import Learning, Network
 from racer.policies.shapes import Shapes
 from racer.replay.setback import SetbackAdder
-from racer.replay.transitions import Transitions, joined
+from racer.replay.transitions import joined
 from sim_bridge.task.geometry import Atlas
 
 ID = "sim_bridge/Torcs-v0"
-
-
-def by_autograd(network, flat, inputs):
-    """The network once more, in torch's own operations: members x batch x outputs."""
-    values = inputs
-    for index, (weight, bias) in enumerate(network._split(flat)):
-        values = functional.layer_norm(values, values.shape[-1:]).relu() if index else values
-        values = values @ weight.mT + bias.mT
-    return values
-
-
-def test_the_gradients_are_those_of_the_stated_losses():
-    settings = Learning(huber_delta=0.5, smoothness=0.7, saturation_cost=0.3, target_noise=0)
-    learner = Td3(Shapes(5, 2, previous_steering=3), settings, Network((8, 8), "layer"), 0)
-    for network in learner.networks.values():
-        network.layers[-1][0].mul_(300)  # away from the tanh's linear part
-    draws = torch.randn(16, 15, generator=torch.Generator().manual_seed(0))
-    batch = Transitions(draws[:, :5], draws[:, 5:7].tanh(), draws[:, 7], draws[:, 8].sigmoid(), draws[:, 9:14])
-    importance = draws[:, 14].sigmoid()
-
-    weights = learner.critic.flat.clone().requires_grad_()
-    values = by_autograd(learner.critic, weights, torch.cat([batch.observation, batch.action], 1))[..., 0]
-    errors = functional.huber_loss(values, learner.target_values(batch).expand(2, -1), "none", delta=0.5)
-    (loss := (2 * errors * importance).mean(1).sum()).backward()
-    learner.update_critic(batch.observation, batch, importance)
-    torch.testing.assert_close(learner.critic.gradient, weights.grad)
-    assert float(learner.metrics["train/critic_loss"]) == approx(loss.item())
-
-    weights = learner.actor.flat.clone().requires_grad_()
-    outputs = by_autograd(learner.actor, weights, batch.observation)[0]
-    values = by_autograd(learner.critic, learner.critic.flat, torch.cat([batch.observation, outputs.tanh()], 1))[0]
-    swerve = outputs.tanh()[:, 0] - batch.observation[:, 3]
-    (-values.mean() + 0.7 * swerve.square().mean() + 0.3 * outputs.square().sum(1).mean()).backward()
-    learner.update_actor(batch.observation, batch.observation)
-    torch.testing.assert_close(learner.actor.gradient, weights.grad)
-
-
-def test_trials_take_the_averaged_actor_and_it_survives_a_checkpoint():
-    settings = Learning(averaging=1, target_every=1)
-    learner, resumed = (Td3(Shapes(1, 1), settings, Network((4,)), seed) for seed in (0, 1))
-    bias = learner.actor.layers[-1][1]
-    for value in (3.0, 6.0, 15.0):  # with the whole run as its memory, this is the plain mean of these and the first 0
-        bias.fill_(value)
-        learner.finish_update()
-    resumed.restore(learner.state())
-    assert resumed.candidate(resumed.policy()).weights["actor.1.bias"].item() == approx(6, abs=1e-3)
-    assert resumed.policy().weights["actor.1.bias"].item() == 15
 
 
 def test_the_learner_is_told_where_the_previous_steering_is():

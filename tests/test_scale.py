@@ -150,7 +150,9 @@ def test_torchrun_trains_and_only_the_first_rank_writes(tmp_path):
     )
     assert output.count("Trained 2,048 steps") == 1 and len(list((tmp_path / "run/tensorboard").iterdir())) == 1
     assert (
-        load_tree(tmp_path / "run/checkpoint.safetensors", "checkpoint")["learner"]["tensors"]["inputs.sums"][0, 0]
+        load_tree(tmp_path / "run/checkpoint.safetensors", "checkpoint")["learner"]["tensors"][
+            "net.inputs.normaliser.sums"
+        ][0, 0]
         > 3500
     )
 
