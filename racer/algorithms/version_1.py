@@ -96,7 +96,7 @@ def load_learner_1(learner: "Learner", saved: Saved) -> None:
         _load_normaliser(net.inputs.normaliser, saved, "inputs")
     if net.support:
         _fill([net.support.atoms], saved["support"])
-    states = {}
+    states: dict[Tensor, dict[str, Array]] = {}
     for name, parameters in _flat_parts(net).items():
         states |= _adam_states(parameters, saved[f"adam.{name}.moments"], saved[f"adam.{name}.steps"])
     _load_optimisers(learner, states)

@@ -157,6 +157,10 @@ class QNetwork(ActorCritic):
     def actor_outputs(self) -> int:
         return self.shapes.actions * self.value_size
 
+    @property
+    def critic(self) -> nn.Module:
+        return self.actor
+
     def outputs(self, observations: Tensor) -> Tensor:
         """Rows x actions x value_size."""
         return self.actor(self.inputs(observations)).reshape(-1, self.shapes.actions, self.value_size)

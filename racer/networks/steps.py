@@ -42,8 +42,8 @@ def gradient_step(loss: Tensor, optimiser: Optimizer, clip: float = 0) -> None:
 @torch.no_grad()
 def soft_update(follower: nn.Module, leader: nn.Module, tau: float) -> None:
     """Polyak averaging: the follower goes the share tau of the way to the leader, statistics included."""
-    for own, leading in zip(follower.parameters(), leader.parameters(), strict=True):
-        own.lerp_(leading, tau)
+    for parameter, leading_parameter in zip(follower.parameters(), leader.parameters(), strict=True):
+        parameter.lerp_(leading_parameter, tau)
     for own, leading in zip(follower.buffers(), leader.buffers(), strict=True):
         if own is not leading:
             own.copy_(own.lerp(leading, tau) if own.is_floating_point() else leading)

@@ -63,13 +63,13 @@ class Polish(Loop):
         return mean + np.concatenate([0 * steps[:1], steps, -steps])[:size]
 
     def request(self, steps: int) -> Request:
-        request, name = super().request(steps), f"actor.{len(self._actor.linears) - 1}"
+        policy, name = self.learner.policy(), f"actor.{len(self._actor.linears) - 1}"
         layers = [
             {f"{name}.weight": member.T[None, :-1], f"{name}.bias": member.T[None, -1:]}
             for member in self._members.astype(np.float32)
         ]
-        rivals = [replace(request.policy, weights=request.policy.weights | layer) for layer in layers]
-        return replace(request, rivals=tuple(rivals), candidate=None)
+        rivals = [replace(policy, weights=policy.weights | layer) for layer in layers]
+        return replace(super().request(steps), rivals=tuple(rivals), candidate=None)
 
     def learn(self, rollout: Rollout) -> None:
         if len(self._members) > 1:
