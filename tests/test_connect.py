@@ -174,12 +174,12 @@ def test_a_map_of_another_track_is_warned_of(caplog):
 def test_training_keeps_learning_and_garbage_collection_out_of_episodes(tmp_path, monkeypatch):
     from racer.algorithms.td3 import Td3
 
-    events, send, connect, update = [], ScrClient.send, ScrClient.connect, Td3.update
+    events, send, connect, update = [], ScrClient.send, ScrClient.connect, Td3.finish_update
     monkeypatch.setattr(
         ScrClient, "send", lambda *call: (events.append("g" if gc.isenabled() else "s"), send(*call))[1]
     )
     monkeypatch.setattr(ScrClient, "connect", lambda *call: (events.append("c"), connect(*call))[1])
-    monkeypatch.setattr(Td3, "update", lambda *call: (events.append("u"), update(*call))[1])
+    monkeypatch.setattr(Td3, "finish_update", lambda *call: (events.append("u"), update(*call))[1])
     with Patched() as server:
         run = racer.train("classic", connect=server.address, steps=400, out=tmp_path / "run", net=TINY["net"])
     order = "".join(events)

@@ -86,6 +86,20 @@ def test_it_agrees_with_the_plain_learner_step_for_step(
             assert (differences > 2e-5).mean() < 1e-3, part  # Adam magnifies the few gradients that are nearly 0
 
 
+def test_many_updates_on_stored_rows_are_the_plain_learners_too():
+    shapes, settings = Shapes(21, 3, previous_steering=2), Learning(batch_size=128, **EVERYTHING)
+    stored = Transitions(*(column.numpy() for column in random_batch(999, shapes, torch.Generator().manual_seed(1))))
+    places = np.random.default_rng(0).integers(999, size=(5, 128))
+    plain, fused = (kind(shapes, settings, Network((8,), "layer"), 0) for kind in (Td3, FusedTd3))
+    for learner in (plain, fused):
+        for critic in (*learner.net.critics, *learner.target.critics):
+            critic.output.weight.data *= 300  # so that the noise on the target actions matters
+        learner.update_many(stored, places)
+    assert fused.updates == plain.updates == 5
+    for part, expected in all_numbers(plain).items():
+        np.testing.assert_allclose(all_numbers(fused)[part], expected, atol=1e-5, err_msg=part)
+
+
 def test_it_is_chosen_for_the_default_recipe_but_not_for_a_subclass():
     class Mine(Td3):
         pass

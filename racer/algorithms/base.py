@@ -92,6 +92,11 @@ class Learner(nn.Module):
         """From the generator that checkpoints keep."""
         return torch.randn(shape, generator=self.generator).to(self.device)
 
+    @property
+    def actor_is_due(self) -> bool:
+        """Whether the update under way is one of every learner.actor_every."""
+        return (self.updates + 1) % self.settings.actor_every == 0
+
     def finish_update(self) -> None:
         """Counts the update, and moves the target networks and the averaged actor when they are due."""
         self.updates += 1
@@ -134,6 +139,11 @@ class Learner(nn.Module):
 
     def tensors(self, batch: Transitions) -> Transitions:
         return Transitions(*map(self.tensor, batch))
+
+    def update_many(self, stored: Transitions, places: Array) -> None:
+        """One update for each row of `places`, on the batch that it picks from the stored arrays."""
+        for chosen in places:
+            self.update(self.tensors(stored.rows(chosen)))
 
     def watch(self, fresh: Transitions) -> None:
         """Sees each transition once, as arrays, when it arrives."""

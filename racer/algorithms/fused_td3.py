@@ -6,11 +6,12 @@ It is chosen wherever it applies, and is the one place where gradients are writt
 import ctypes
 import math
 from collections.abc import Iterable
-from ctypes import POINTER, Structure, byref, c_double, c_float, c_int, c_long, c_void_p
+from ctypes import POINTER, Structure, c_double, c_float, c_int, c_long, c_void_p
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
@@ -22,6 +23,7 @@ from racer.networks.members import Members
 from racer.networks.steps import ranks
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
+from sim_bridge.arrays import Array
 
 CHUNK = 64  # the batch is worked through in pieces of this size
 MOST_LAYERS = 17
@@ -45,8 +47,8 @@ class _Update(Structure):
         *_fields(_Network, "actor critic"),
         *_fields(c_int, "batch_size previous_steering"),
         *_fields(c_float, "reward_scale huber_delta saturation_cost smoothness"),
-        *_fields(c_void_p, "observation action reward discount next_observation noise importance"),
-        *_fields(c_void_p, "targets errors scratch"),
+        ("stored", c_void_p * len(Transitions._fields)),
+        *_fields(c_void_p, "places noise importance errors scratch"),
         *_fields(c_float, "critic_loss actor_loss"),
     )
 
@@ -85,8 +87,7 @@ class FusedTd3(Td3):
         library = _library()
         assert library
         self._native = library
-        self._equal_weights = torch.ones(settings.batch_size)
-        self._target_values = torch.zeros(settings.batch_size)
+        self._errors = torch.zeros(settings.batch_size)
         self._update = _Update(
             batch_size=settings.batch_size,
             previous_steering=shapes.previous_steering,
@@ -94,10 +95,10 @@ class FusedTd3(Td3):
             huber_delta=settings.huber_delta or math.inf,
             saturation_cost=settings.saturation_cost,
             smoothness=settings.smoothness,
-            targets=self._target_values.data_ptr(),
+            errors=self._errors.data_ptr(),
         )
         self._share_with_c()
-        self._scratch = torch.zeros(library.scratch_floats(byref(self._update)))
+        self._scratch = torch.zeros(library.scratch_floats(self._update))
         self._update.scratch = self._scratch.data_ptr()
 
     def _share_with_c(self) -> None:
@@ -144,30 +145,41 @@ class FusedTd3(Td3):
         super().restore(state)
         self._share_with_c()  # the optimisers have new tensors
 
-    def update_critics(self, features: Tensor, batch: Transitions, weights: Tensor | None) -> Tensor:
+    def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
         if batch.size != self.settings.batch_size:
-            return super().update_critics(features, batch, weights)
-        update, errors = self._update, torch.empty(batch.size)
-        given = batch._asdict()
-        given["noise"] = self.smoothing_noise(batch.action.shape)
-        given["importance"] = self._equal_weights if weights is None else weights
-        given = {name: tensor.contiguous() for name, tensor in given.items()}
-        for name, tensor in given.items():
-            setattr(update, name, tensor.data_ptr())
-        update.errors = errors.data_ptr()
-        update.critic.rate = self.critic_optimiser.param_groups[0]["lr"]
-        self._native.update_critic(byref(update))
-        self.metrics["train/critic_loss"] = update.critic_loss
-        return errors
+            return super().update(batch, weights)
+        self._update_in_c(batch, np.arange(batch.size)[None], weights)
+        return self._errors.clone()
 
-    def update_actors(self, features: Tensor, batch: Transitions) -> None:
-        if batch.size != self.settings.batch_size:
-            return super().update_actors(features, batch)
-        update, observations = self._update, batch.observation.contiguous()
-        update.observation = observations.data_ptr()
+    def update_many(self, stored: Transitions, places: Array) -> None:
+        self._update_in_c(stored, places, None)
+
+    def _update_in_c(self, stored: Transitions, places: Array, weights: Tensor | None) -> None:
+        """C fetches each batch itself. Python between two updates is slow, because they empty the cache."""
+        update, size = self._update, self.settings.batch_size
+        inputs, actions, rows = self.shapes.inputs, self.shapes.actions, stored.size
+        columns = [np.ascontiguousarray(column, np.float32) for column in stored]
+        places = np.ascontiguousarray(places, np.int64)
+        importance = np.ones(size, np.float32) if weights is None else np.ascontiguousarray(weights, np.float32)
+        noise = self.smoothing_noise(torch.Size((len(places), size, actions)))
+        # C checks no bounds.
+        assert [column.size for column in columns] == [rows * width for width in (inputs, actions, 1, 1, inputs)]
+        assert places.shape[1] == importance.size == size and 0 <= places.min() <= places.max() < rows
+
+        update.stored[:] = [column.ctypes.data for column in columns]
+        update.places, update.noise, update.importance = places.ctypes.data, noise.data_ptr(), importance.ctypes.data
+        update.critic.rate = self.critic_optimiser.param_groups[0]["lr"]
         update.actor.rate = self.actor_optimiser.param_groups[0]["lr"]
-        self._native.update_actor(byref(update))
-        self.metrics["train/actor_loss"] = update.actor_loss
+        places_bytes, noise_bytes = places[0].nbytes, noise[0].nbytes
+        for _ in range(len(places)):
+            self._native.update_critic(update)
+            if self.actor_is_due:
+                self._native.update_actor(update)
+                self.metrics["train/actor_loss"] = update.actor_loss
+            self.finish_update()
+            update.places += places_bytes
+            update.noise += noise_bytes
+        self.metrics["train/critic_loss"] = update.critic_loss
 
     def move_followers(self, target_share: float, average_share: float) -> None:
-        self._native.move_followers(byref(self._update), target_share, average_share)
+        self._native.move_followers(self._update, target_share, average_share)

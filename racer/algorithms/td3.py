@@ -32,7 +32,7 @@ class Td3(Learner):
     def update(self, batch: Transitions, weights: Tensor | None = None) -> Tensor:
         features = self.net.inputs(batch.observation)
         errors = self.update_critics(features, batch, weights)
-        if (self.updates + 1) % self.settings.actor_every == 0:
+        if self.actor_is_due:
             self.update_actors(features.detach(), batch)
         self.finish_update()
         return errors

@@ -55,9 +55,12 @@ class ReplayBuffer:
     def take(self, places: Array) -> Transitions:
         return Transitions(*(column.take(places, 0) for column in self.stored))
 
+    def random_places(self, shape: int | tuple[int, ...]) -> Array:
+        return self._random.integers(len(self), size=shape)
+
     def sample(self, count: int, progress: float = 0) -> tuple[Transitions, Array | None]:
         """A batch, and its importance weights if it is not uniform."""
-        return self.take(self._random.integers(len(self), size=count)), None
+        return self.take(self.random_places(count)), None
 
     def learned(self, errors: Any) -> None:
         """Takes the TD errors of the last sample."""

@@ -2,19 +2,26 @@
 #include "mlp.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define ROWS_AHEAD 8
+
+typedef struct { float *observation, *action, *reward, *discount, *next_observation; } Transitions;
 
 /* The order of these fields is that of _Update in fused_td3.py. */
 typedef struct {
     Network actor, critic;
     int batch_size, previous_steering;
     float reward_scale, huber_delta, saturation_cost, smoothness;
-    const float *observation, *action, *reward, *discount, *next_observation, *noise, *importance;
-    float *targets, *errors, *scratch;
+    Transitions stored;
+    const long *places; /* the batch's rows in `stored` */
+    const float *noise, *importance;
+    float *errors, *scratch;
     float critic_loss, actor_loss;
 } Update;
 
 typedef struct {
     Pass actor, critic;
+    Transitions batch;
+    float *targets;
     long floats;
 } Workspace;
 
@@ -45,11 +52,38 @@ static Workspace workspace(const Update *update)
     Workspace space = {0};
     lay_out(&update->actor, &space.actor, update->scratch, &space);
     lay_out(&update->critic, &space.critic, update->scratch, &space);
+    long size = update->batch_size, features = update->actor.sizes[0];
+    space.batch.observation = take(update->scratch, &space, size * features);
+    space.batch.action = take(update->scratch, &space, size * (update->critic.sizes[0] - features));
+    space.batch.reward = take(update->scratch, &space, size);
+    space.batch.discount = take(update->scratch, &space, size);
+    space.batch.next_observation = take(update->scratch, &space, size * features);
+    space.targets = take(update->scratch, &space, size);
     space.actor.inputs[0] = space.critic.inputs[0]; /* the critic reads the same observation, then the action */
     return space;
 }
 
 EXPORTED long scratch_floats(const Update *update) { return workspace(update).floats; }
+
+/* Copies the batch's rows of a stored column. They lie scattered, so each is asked for ahead of its turn. */
+static void gather(const Update *update, const float *column, int width, float *to)
+{
+    for (int sample = 0; sample < update->batch_size; sample++) {
+        if (sample + ROWS_AHEAD < update->batch_size)
+            for (int at = 0; at < width; at += SKEW) __builtin_prefetch(column + update->places[sample + ROWS_AHEAD] * width + at);
+        memcpy(to + (long)sample * width, column + update->places[sample] * width, sizeof(float) * (size_t)width);
+    }
+}
+
+static void gather_batch(const Update *update, const Transitions *batch)
+{
+    int features = update->actor.sizes[0];
+    gather(update, update->stored.observation, features, batch->observation);
+    gather(update, update->stored.action, update->critic.sizes[0] - features, batch->action);
+    gather(update, update->stored.reward, 1, batch->reward);
+    gather(update, update->stored.discount, 1, batch->discount);
+    gather(update, update->stored.next_observation, features, batch->next_observation);
+}
 
 /* A chunk of samples x features becomes features x samples. */
 static void load_chunk(const float *rows, int width, int first, float *to)
@@ -69,21 +103,21 @@ static void compute_targets(const Update *update, const Workspace *space)
     int features = actor->sizes[0], actions = critic->sizes[0] - features;
     float *pair = space->critic.inputs[0];
     for (int first = 0; first < update->batch_size; first += CHUNK) {
-        load_chunk(update->next_observation, features, first, pair);
+        load_chunk(space->batch.next_observation, features, first, pair);
         const float *outputs = forward(actor, actor->target, 0, &space->actor);
         for (int action = 0; action < actions; action++)
             for (int sample = 0; sample < CHUNK; sample++) {
                 float noise = update->noise[(first + sample) * actions + action];
                 pair[(features + action) * ROW + sample] = clamp(tanhf(outputs[action * ROW + sample]) + noise, 1);
             }
-        float *targets = update->targets + first;
+        float *targets = space->targets + first;
         for (int member = 0; member < critic->members; member++) {
             const float *values = forward(critic, critic->target, member, &space->critic);
             for (int sample = 0; sample < CHUNK; sample++)
                 if (member == 0 || values[sample] < targets[sample]) targets[sample] = values[sample];
         }
         for (int sample = 0; sample < CHUNK; sample++)
-            targets[sample] = update->reward_scale * update->reward[first + sample] + update->discount[first + sample] * targets[sample];
+            targets[sample] = update->reward_scale * space->batch.reward[first + sample] + space->batch.discount[first + sample] * targets[sample];
     }
 }
 
@@ -93,15 +127,16 @@ EXPORTED void update_critic(Update *update)
     Workspace space = workspace(update);
     const Pass *pass = &space.critic;
     int features = update->actor.sizes[0], size = update->batch_size;
+    gather_batch(update, &space.batch);
     compute_targets(update, &space);
     float loss = 0;
     for (int member = 0; member < critic->members; member++)
         for (int first = 0; first < size; first += CHUNK) {
-            load_chunk(update->observation, features, first, pass->inputs[0]);
-            load_chunk(update->action, critic->sizes[0] - features, first, pass->inputs[0] + features * ROW);
+            load_chunk(space.batch.observation, features, first, pass->inputs[0]);
+            load_chunk(space.batch.action, critic->sizes[0] - features, first, pass->inputs[0] + features * ROW);
             const float *values = forward(critic, critic->weights, member, pass);
             for (int sample = 0; sample < CHUNK; sample++) {
-                float error = values[sample] - update->targets[first + sample], clipped = clamp(error, update->huber_delta);
+                float error = values[sample] - space.targets[first + sample], clipped = clamp(error, update->huber_delta);
                 float share = update->importance[first + sample] / (float)size;
                 pass->gradients[critic->layers - 1][sample] = 2 * clipped * share;
                 loss += clipped * (2 * error - clipped) * share;
@@ -114,6 +149,7 @@ EXPORTED void update_critic(Update *update)
     update->critic_loss = loss;
 }
 
+/* On the batch that update_critic has gathered. */
 EXPORTED void update_actor(Update *update)
 {
     const Network *actor = &update->actor, *critic = &update->critic;
@@ -122,7 +158,7 @@ EXPORTED void update_actor(Update *update)
     float *pair = space.critic.inputs[0], *chosen = pair + features * ROW, *gradient = space.actor.gradients[actor->layers - 1];
     float loss = 0, share = 1 / (float)size;
     for (int first = 0; first < size; first += CHUNK) {
-        load_chunk(update->observation, features, first, pair);
+        load_chunk(space.batch.observation, features, first, pair);
         const float *outputs = forward(actor, actor->weights, 0, &space.actor);
         for (int row = 0; row < actions * ROW; row += ROW)
             for (int at = row; at < row + CHUNK; at++) chosen[at] = tanhf(outputs[at]);

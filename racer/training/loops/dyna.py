@@ -1,5 +1,6 @@
 """Dyna (Sutton 1991) with short roll-outs from real states (Janner et al. 2019): part of each batch is imagined."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -13,7 +14,6 @@ from racer.replay.buffer import ReplayBuffer
 from racer.replay.transitions import Transitions, joined
 from racer.training.loops.base import Clock
 from racer.training.loops.off_policy import OffPolicy
-from sim_bridge.arrays import Array
 
 HOLD_OUT_EVERY = 10  # the model never trains on these places of the buffer
 IMAGINED_KEPT = 20_000
@@ -53,19 +53,20 @@ class Dyna(OffPolicy):
             if not len(observations):
                 break
 
-    def sample(self) -> tuple[Transitions, Array | None]:
-        real = self.buffer.sample(self.config.learner.batch_size - self._imagined_per_batch)[0]
-        return joined([real, self.imagined.sample(self._imagined_per_batch)[0]]), None
+    def update(self, times: int) -> None:
+        for _ in range(times):
+            real, _ = self.buffer.sample(self.config.learner.batch_size - self._imagined_per_batch)
+            imagined, _ = self.imagined.sample(self._imagined_per_batch)
+            self.learner.update(self.learner.tensors(joined([real, imagined])))
 
     def learn(self, rollout: Rollout) -> None:
         updates = self.store(rollout)
         assert rollout.transitions is not None
         self.model.watch(self.learner.tensors(rollout.transitions))
-        self.starts = np.concatenate([self.starts, *(episode.observations[:1] for episode in rollout.episodes)])[
-            -STARTS_KEPT:
-        ]
+        new_starts = [episode.observations[:1] for episode in rollout.episodes]
+        self.starts = np.concatenate([self.starts, *new_starts])[-STARTS_KEPT:]
         if updates:
-            for _ in range(-(-updates // 2)):
+            for _ in range(math.ceil(updates / 2)):
                 self.model.update(self._real(held_out=False))
             self.figures["model/hold_out_error"] = self.model.error(self._real(held_out=True))
             self._imagine(max(1, updates * self._imagined_per_batch // 4))

@@ -3,15 +3,17 @@
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from racer.algorithms.base import Learner
 from racer.collect.messages import Rollout
 from racer.config.schema import Config
 from racer.replay.buffer import ReplayBuffer
 from racer.replay.prioritised import PrioritisedBuffer
-from racer.replay.transitions import Transitions
 from racer.training.loops.base import Clock, Loop
-from sim_bridge.arrays import Array
+from sim_bridge.errors import RacerError
+
+UPDATES_AT_ONCE = 64  # bounds the memory for their places and noise
 
 
 class OffPolicy(Loop):
@@ -36,19 +38,30 @@ class OffPolicy(Loop):
         updates, self._owed = divmod(self._owed + earning * loop.updates_per_step, 1)
         return int(updates)
 
-    def sample(self) -> tuple[Transitions, Array | None]:
-        return self.buffer.sample(self.config.learner.batch_size, self.clock.progress)
-
     def learn(self, rollout: Rollout) -> None:
         self.update(self.store(rollout))
 
     def update(self, times: int) -> None:
+        if self.config.replay.priority:
+            for _ in range(times):
+                self._update_by_priority()
+            return
+        for done in range(0, times, UPDATES_AT_ONCE):
+            shape = (min(UPDATES_AT_ONCE, times - done), self.config.learner.batch_size)
+            self.learner.update_many(self.buffer.stored, self.buffer.random_places(shape))
+
+    def _update_by_priority(self) -> None:
+        """Each batch depends on the errors of the last."""
         learner = self.learner
-        for _ in range(times):
-            batch, weights = self.sample()
-            errors = learner.update(learner.tensors(batch), None if weights is None else learner.tensor(weights))
-            if weights is not None:
-                self.buffer.learned(errors.numpy(force=True))
+        batch, weights = self.buffer.sample(self.config.learner.batch_size, self.clock.progress)
+        assert weights is not None
+        errors = learner.update(learner.tensors(batch), learner.tensor(weights))
+        if not isinstance(errors, Tensor) or errors.shape != (batch.size,):
+            raise RacerError(
+                f"replay.priority needs {type(learner).__name__}.update to return a tensor with one TD error for each "
+                "transition of the batch."
+            )
+        self.buffer.learned(errors.numpy(force=True))
 
     def state(self) -> dict[str, Any]:
         return {"replay": self.buffer.state(), "owed": self._owed}
