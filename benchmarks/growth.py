@@ -17,9 +17,9 @@ import racer
 from benchmarks.common import Targets, family_memory, scratch
 from racer.policies.flat_env import make_vector
 from racer.policies.shapes import Shapes
-from racer.racing.entrants import Entrant
-from racer.racing.event import Event
+from racer.racing.entrants import entrant_of
 from racer.racing.recording import Recording
+from racer.racing.runner import LocalRunner, RaceSettings
 from racer.replay.buffer import ReplayBuffer
 from racer.storage import load_tree, save_tree
 
@@ -48,7 +48,9 @@ def steps(scale: int) -> None:
 
 def recording(scale: int) -> None:
     with scratch() as folder:
-        Event([Entrant.named("g-track-1")], "g-track-1", 3 * scale).run(record=True).recording.save(folder / "race")
+        LocalRunner([entrant_of("g-track-1")], "g-track-1", RaceSettings(3 * scale)).run(record=True).recording.save(
+            folder / "race"
+        )
         Recording.read(folder / "race").write_csv(folder / "race.csv")
 
 

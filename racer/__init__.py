@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from racer.api import evaluate, resume, train
-    from racer.racing.driver import load
+    from racer.api import evaluate, report, resume, train, watch
+    from racer.racing.driver import Driver, load
     from racer.training.model_env import ModelEnv
     from sim_bridge.errors import RacerError
 
-__all__ = ["ModelEnv", "RacerError", "evaluate", "load", "resume", "train"]
-_HOMES = {"load": "racer.racing.driver", "ModelEnv": "racer.training.model_env", "RacerError": "sim_bridge.errors"}
+__all__ = ["Driver", "ModelEnv", "RacerError", "evaluate", "load", "report", "resume", "train", "watch"]
+_HOMES = {
+    "Driver": "racer.racing.driver",
+    "load": "racer.racing.driver",
+    "ModelEnv": "racer.training.model_env",
+    "RacerError": "sim_bridge.errors",
+}
 
 
 def __getattr__(name: str) -> Any:

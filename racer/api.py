@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from racer.config.layers import build_config
 from racer.consent import trusting
-from racer.racing.entrants import Entrant, Source
-from racer.racing.evaluation import episode_summary, race_summary, robots_beside, solo_events
+from racer.racing.entrants import DriverLike, entrant_of
+from racer.racing.evaluation import episode_summary, race_summary, robots_beside, solo_runners
+from racer.racing.runner import RaceSettings
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.settings import merged
+from sim_bridge.torcs.view import Camera
 
 if TYPE_CHECKING:
     from racer.training.runs import Run
@@ -34,7 +36,7 @@ def resume(folder: str | Path, *, trust: bool = False, **changes: Any) -> "Run":
 
 
 def evaluate(
-    driver: Source,
+    driver: DriverLike,
     *,
     track: str | Sequence[str] = (),
     car: str = "",
@@ -49,14 +51,64 @@ def evaluate(
     trust: bool = False,
 ) -> list[dict[str, Any]]:
     """One dict per track, as `racer evaluate --json` prints them."""
-    entrant = Entrant.named(driver)
-    if entrant.driver and entrant.driver.env:
-        with trusting(trust):
+    with trusting(trust):
+        entrant = entrant_of(driver)
+        if entrant.driver and entrant.env:
             return [episode_summary(entrant.driver, episodes, seed)]
-    tracks = [track] if isinstance(track, str) else track
-    chance = {"noise_seed": abs(seed) if noisy else None, "late_replies": late_replies, "late_seed": abs(seed)}
+    settings = RaceSettings(
+        laps, car, connect=connect, launch=launch, noisy=noisy, late_replies=late_replies, seed=seed
+    )
     summaries = []
-    for event in solo_events(entrant, tracks, laps, car=car, connect=connect, launch=launch, **chance):
-        with robots_beside(event, robots) as robot_lap:
-            summaries.append(race_summary(event, event.run(), robot_lap()))
+    for runner in solo_runners(entrant, [track] if isinstance(track, str) else track, settings):
+        with robots_beside(runner, robots) as robot_lap:
+            summaries.append(race_summary(runner, runner.run(), robot_lap()))
     return summaries
+
+
+def watch(
+    driver: DriverLike,
+    *,
+    track: str = "",
+    car: str = "",
+    laps: int = 3,
+    opponents: Sequence[DriverLike] = (),
+    grid: int = 1,
+    video: str | Path | None = None,
+    size: str = "800x600",
+    camera: Camera = "behind",
+    speed: float = 1,
+    fps: float = 0,
+    trust: bool = False,
+) -> dict[str, Any]:
+    """Shows a race in TORCS's window, or films it. Gives the dict that `evaluate` would."""
+    from racer.outputs.video import show_episode
+    from racer.outputs.watching import Viewing, WatchedRace, require_display, require_place
+
+    opponents = [opponents] if isinstance(opponents, str) else opponents
+    viewing = Viewing(size, camera, speed, Path(video).expanduser() if video else None, fps)
+    require_place(grid, len(opponents))
+    if not video:
+        require_display(instead='video="race.mp4"')
+    with trusting(trust):
+        entrant = entrant_of(driver)
+        if entrant.driver and entrant.env:
+            episode_return = show_episode(entrant.driver, viewing.video, seed=0)
+            return {"driver": entrant.name, "env": entrant.env, "episodes": 1, "mean_return": episode_return}
+        race = WatchedRace(entrant, opponents, track, RaceSettings(laps, car, followed=grid - 1), viewing)
+    return race.summary(race.run())
+
+
+def report(
+    *drivers: DriverLike,
+    out: str | Path = "report.html",
+    track: str = "",
+    against: DriverLike = "",
+    trust: bool = False,
+) -> Path:
+    """Writes one HTML page about runs or drivers, and gives its path."""
+    from racer.outputs.report.page import write_report
+
+    page = Path(out).expanduser()
+    with trusting(trust):
+        write_report(drivers, page, track, against)
+    return page

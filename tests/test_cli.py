@@ -43,13 +43,18 @@ def test_the_public_api():
     from sim_bridge.gym_torcs import TorcsEnv
 
     assert (racer.__all__, sim_bridge.__all__) == (
-        ["ModelEnv", "RacerError", "evaluate", "load", "resume", "train"],
-        ["RacerError", "Telemetry"],
+        ["Driver", "ModelEnv", "RacerError", "evaluate", "load", "report", "resume", "train", "watch"],
+        ["Cars", "RacerError", "Step", "Telemetry", "term"],
     )
     signatures = {
         racer.train: "preset out settings",
         racer.resume: "folder trust changes",
-        racer.load: "source",
+        racer.load: "source trust",
+        racer.Driver.from_policy: "policy env name",
+        racer.Driver.act: "self observation starts",
+        racer.Driver.make_env: "self trust settings",
+        racer.watch: "driver track car laps opponents grid video size camera speed fps trust",
+        racer.report: "drivers out track against trust",
         racer.evaluate: "driver track car laps episodes seed noisy connect launch robots late_replies trust",
         racer.ModelEnv: "run max_steps",
         TorcsEnv: "vision throttle gear_change dialect port settings",

@@ -15,7 +15,7 @@ from dialects import Patched
 from helpers import ROOT, TINY, alive, family, free_port, serving, udp
 
 import racer
-from racer.racing.pilot import Pilot
+from racer.racing.pilot import Pilot, ScriptedPilot
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.client import ScrClient, parse_address
 from sim_bridge.scr.telemetry import make_controls
@@ -30,7 +30,7 @@ def connected(server, **options):
 
 
 def drive(client, ticks):
-    pilot, states = Pilot(), []
+    pilot, states = ScriptedPilot(), []
     for _ in range(ticks):
         states.append(client.receive())
         client.send(pilot(states[-1]))

@@ -19,10 +19,11 @@ from racer.cli import main
 from racer.config.schema import Learning, Network
 from racer.policies.shapes import Shapes
 from racer.racing.driver import Driver, shipped_folder, shipped_names
-from racer.racing.entrants import Entrant
-from racer.racing.event import Event
-from racer.racing.pilot import Pilot
+from racer.racing.entrants import entrant_of
+from racer.racing.other_pilots import PilotWrapper
+from racer.racing.pilot import ScriptedPilot
 from racer.racing.recording import Recording
+from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.scr.telemetry import GEAR, Telemetry, make_controls
 from sim_bridge.torcs.catalog import tracks
 
@@ -57,29 +58,27 @@ def test_a_shipped_driver_drives_as_its_card_says(name):
 def test_a_clock_just_below_zero_at_the_line_is_no_countdown():
     state = Telemetry(Telemetry.blank(1).data[0])
     state.lap_time[...], state.last_lap_time[...], state.speed_x[...] = -1.9e-6, 41.066, 150
-    assert Pilot()(state)[GEAR] > 1
+    assert ScriptedPilot()(state)[GEAR] > 1
 
 
 def sabotaged(pilot, start, end, controls):
-    class Saboteur(Pilot):
+    class Saboteur(PilotWrapper):
         def __call__(self, state):
             own = pilot(state)
             return controls if state.laps == 0 and start < state.lap_time < end else own
 
-    saboteur = Saboteur()
-    saboteur.recovery = pilot.recovery
-    return saboteur
+    return Saboteur(pilot)
 
 
 @pytest.mark.parametrize("driver", ["g-track-1", "allrounder", "scripted"])
 @pytest.mark.parametrize("steer", [1, -0.3], ids=["spin", "into the wall"])
 def test_a_driver_recovers_and_the_void_lap_is_marked(driver, steer):
-    event = Event([Entrant.named(driver)], "g-track-1", 2)
-    event.pilots[0] = sabotaged(event.pilots[0], 3, 8, make_controls(accel=1, gear=2, steer=steer))
-    outcome = event.run()
-    first, second = outcome.result.laps
-    assert outcome.recoveries >= 1 and outcome.result.outcome == "finished"
-    assert (first.valid, second.valid, outcome.result.best_lap) == (False, True, second.time)
+    runner = LocalRunner([entrant_of(driver)], "g-track-1", RaceSettings(2))
+    runner.pilots[0] = sabotaged(runner.pilots[0], 3, 8, make_controls(accel=1, gear=2, steer=steer))
+    results = runner.run()
+    first, second = results.followed.laps
+    assert results.recoveries >= 1 and results.followed.outcome == "finished"
+    assert (first.valid, second.valid, results.followed.best_lap) == (False, True, second.time)
 
 
 def test_the_exported_file_needs_only_numpy_and_drives_the_same_lap(tmp_path):
@@ -120,13 +119,13 @@ def test_onnx_gives_the_policys_actions(tmp_path, settings, network, discrete, i
 
 
 def test_a_race_in_traffic_replays_exactly_and_a_changed_one_does_not(tmp_path, capsys):
-    entrants = [Entrant.named(name) for name in ("scripted", "g-track-1", "robot:berniw")]
-    outcome = Event(entrants, "g-track-1", 1, followed=1, noise_seed=3).run(record=True)
-    outcome.recording.save(file := tmp_path / "race.rec")
+    entrants = [entrant_of(name) for name in ("scripted", "g-track-1", "robot:berniw")]
+    results = LocalRunner(entrants, "g-track-1", RaceSettings(1, followed=1, noisy=True, seed=3)).run(record=True)
+    results.recording.save(file := tmp_path / "race.rec")
     main(["replay", str(file)])
-    ticks = f"{len(outcome.recording.states):,}"
+    ticks = f"{len(results.recording.states):,}"
     assert (
-        f"{ticks} of {ticks} ticks replayed exactly on g-track-1. Laps: {outcome.result.laps[0].time:.3f}"
+        f"{ticks} of {ticks} ticks replayed exactly on g-track-1. Laps: {results.followed.laps[0].time:.3f}"
         in capsys.readouterr().out
     )
     recording = Recording.read(file)

@@ -9,17 +9,17 @@ import racer
 from racer.cli import main
 from racer.cli.results import print_summaries
 from racer.racing.baseline import best_robot
-from racer.racing.entrants import Entrant
+from racer.racing.entrants import entrant_of
 from racer.racing.evaluation import race_summary
-from racer.racing.event import Event
-from racer.racing.pilot import Pilot
+from racer.racing.pilot import ScriptedPilot
 from racer.racing.recording import Recording
+from racer.racing.runner import LocalRunner, RaceSettings
 from racer.racing.style import DrivingStyle
 from sim_bridge.scr.telemetry import STEER, Telemetry, make_controls
 from sim_bridge.torcs.catalog import find_track
 
 
-class Straying(Pilot):
+class Straying(ScriptedPilot):
     """The scripted driver, made to think that the middle of the road is elsewhere for a stretch."""
 
     def __init__(self, start, end, offset):
@@ -38,9 +38,9 @@ class Straying(Pilot):
     ("start", "end", "offset", "cause", "side"), [(300, 480, 1.5, "cut corner", "left"), (20, 250, -4, "wall", "right")]
 )
 def test_a_void_lap_has_its_cause_and_place(start, end, offset, cause, side, capsys):
-    event = Event([Entrant("scripted")], "g-track-1", 1)
-    event.pilots[0] = Straying(start, end, offset)
-    summary = race_summary(event, event.run())
+    runner = LocalRunner([entrant_of("scripted")], "g-track-1", RaceSettings(1))
+    runner.pilots[0] = Straying(start, end, offset)
+    summary = race_summary(runner, runner.run())
     (lap,) = summary["laps"]
     assert not lap["valid"] and (lap["foul"]["cause"], lap["foul"]["side"]) == (cause, side)
     assert start < lap["foul"]["from_start"] < end and 0.01 < summary["off_road_share"] < 0.5

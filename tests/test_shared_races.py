@@ -10,9 +10,9 @@ import pytest
 from helpers import family, serving, udp
 
 from racer.cli import main
-from racer.racing.entrants import Entrant
-from racer.racing.event import Event
-from racer.racing.pilot import Pilot
+from racer.racing.entrants import entrant_of
+from racer.racing.pilot import Pilot, ScriptedPilot
+from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.codec import decode_state
 from sim_bridge.scr.telemetry import Telemetry
@@ -29,7 +29,7 @@ def greeted(port, greeting=b"SCR(init)"):
 def scripted_client(port):
     with closing(ScrClient(("127.0.0.1", port), Pilot.angles, patience=60)) as client:
         client.connect()
-        pilot = Pilot()
+        pilot = ScriptedPilot()
         while (state := client.receive()) is not None:
             client.send(pilot(state))
 
@@ -87,11 +87,11 @@ def test_time_penalties_decide_the_standings():
 
 
 def test_a_pit_stop_does_not_end_a_robots_recording():
-    event = Event([Entrant("robot:bt")], "g-track-1", 4)
+    runner = LocalRunner([entrant_of("robot:bt")], "g-track-1", RaceSettings(4))
     thirsty = (
         '<params name="x"><section name="Races"><section name="1"><attstr name="name" val="R"/></section></section>'
     )
     thirsty += '<section name="R"><attnum name="fuel consumption factor" val="2.3"/></section></params>'
-    object.__setattr__(event.race, "template", thirsty)
-    states = Telemetry(event.run(record=True).recording.states)
+    object.__setattr__(runner.race, "template", thirsty)
+    states = Telemetry(runner.run(record=True).recording.states)
     assert np.diff(states.fuel).max() > 1 and states.laps[-1] == 4

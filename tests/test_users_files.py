@@ -9,8 +9,8 @@ import pytest
 
 import racer
 from racer.cli import main
-from racer.racing.entrants import Entrant
-from racer.racing.event import Event
+from racer.racing.entrants import entrant_of
+from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
@@ -175,14 +175,14 @@ def test_a_track_without_a_model_is_filmed_and_its_folder_left_alone(tmp_path, c
 
 def test_a_driver_gets_an_edited_tracks_map_and_keeps_its_gears(tmp_path, caplog):
     driver = replace(racer.load("g-track-1"), setup=FIRST_GEAR)
-    pilot = Entrant("mine", driver).pilot(ring(tmp_path / "g-track-1"))
+    pilot = entrant_of(replace(driver, name="mine")).pilot(ring(tmp_path / "g-track-1"))
     assert pilot.track.length == pytest.approx(554.16, abs=0.01) and "has changed since mine" in caplog.text
-    spec = Entrant("mine", driver)._map_and_car(driver, "forza", "Car1-TRB1")[1]
+    spec = entrant_of(driver).map_and_car("forza", "Car1-TRB1")[1]
     assert spec.ratios[0] == pytest.approx(2.5 * FINAL_DRIVE)
 
 
 def test_a_driver_without_tracks_races_on_the_default_one():
-    assert Entrant("mine", replace(racer.load("allrounder"), tracks=())).tracks == ("g-track-1",)
+    assert entrant_of(replace(racer.load("allrounder"), tracks=())).tracks == ("g-track-1",)
 
 
 def test_a_race_runs_without_the_robots_that_cannot(tmp_path, caplog):
@@ -224,7 +224,7 @@ def test_a_full_grid_starts_from_a_temporary_folder_with_a_colon(tmp_path, monke
 
 
 def test_a_robot_in_another_car_and_a_tank_too_small_are_warned_of(caplog):
-    Event([Entrant("robot:berniw")], "g-track-1", 200, "p406")
+    LocalRunner([entrant_of("robot:berniw")], "g-track-1", RaceSettings(200, "p406"))
     assert "has no p406" in caplog.text and "fuel" not in caplog.text  # robots refuel
     race = Race(find_track("g-track-1"), (ScrCar(CAR),), 40)
     preflight(race)

@@ -16,7 +16,7 @@ from PIL import Image, ImageGrab
 import racer
 from racer.cli import main
 from racer.outputs.report import laps, plots
-from racer.racing.entrants import Entrant
+from racer.racing.entrants import entrant_of
 from racer.racing.recording import Recording
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.view import View, start_screen
@@ -148,7 +148,7 @@ def test_a_report_compares_runs_needs_nothing_outside_and_keeps_names_as_text(tm
 
 def test_time_gained_ends_at_the_difference_of_the_laps():
     ours, robot = (
-        laps.drive(Entrant.named(name), "g-track-1", "car1-trb1", name) for name in ("g-track-1", "robot:olethros")
+        laps.drive(entrant_of(name), "g-track-1", "car1-trb1", name) for name in ("g-track-1", "robot:olethros")
     )
     gained = laps.time_gained(ours, robot)
     assert robot.time == 40.608 and gained[np.isfinite(gained)][[0, -1]] == pytest.approx(

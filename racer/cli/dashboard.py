@@ -2,10 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Annotated
+
+from tyro.conf import arg
 
 from racer.cli.live import live_view
 from racer.cli.race_options import LcdOptions
-from racer.cli.terminal import notes, parse
+from racer.cli.terminal import (
+    Host,
+    notes,
+    parse,
+)
 from sim_bridge.dashboard.packet import Receiver
 from sim_bridge.errors import require
 from sim_bridge.torcs.server import LOOPBACK, bind
@@ -15,11 +22,11 @@ from sim_bridge.torcs.server import LOOPBACK, bind
 class Options(LcdOptions):
     """Show UDP telemetry on an LCD: from a race's --telemetry-to, or from an rFactor plugin."""
 
-    lcd: str = "terminal"
+    lcd: Annotated[str, arg(metavar="DEVICE")] = "terminal"
     """A 16x2 LCD's serial port or pyserial URL, or terminal."""
     port: int = 27015
     """The UDP port to listen on."""
-    host: str = LOOPBACK
+    host: Host = LOOPBACK
     """The address to listen on; 0.0.0.0 lets in other machines."""
     max_rpm: float = 0
     """The end of the rev bar for rFactor packets; by default the highest rpm seen."""

@@ -9,8 +9,9 @@ from importlib.metadata import PackageNotFoundError, version
 from racer.cli.terminal import parse
 from racer.outputs.video import find_encoder
 from racer.racing.baseline import cache_folder
-from racer.racing.entrants import DEFAULT_CAR, DEFAULT_TRACK, Entrant
-from racer.racing.event import Event
+from racer.racing.driver import DEFAULT_TRACK
+from racer.racing.entrants import entrant_of
+from racer.racing.runner import LocalRunner, RaceSettings
 from racer.storage import write_text
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs import catalog
@@ -28,7 +29,7 @@ def _torcs() -> str:
 
 
 def _lap() -> str:
-    lap = Event([Entrant("scripted")], DEFAULT_TRACK, 1, DEFAULT_CAR).run().result.best_lap
+    lap = LocalRunner([entrant_of("scripted")], DEFAULT_TRACK, RaceSettings(laps=1)).run().followed.best_lap
     if lap is None:
         raise RacerError(
             "The scripted driver set no lap, so this TORCS is not the stock one. Reinstall the `torcs` and "

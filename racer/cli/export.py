@@ -5,7 +5,13 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from racer.cli.terminal import check_writable, parse
+from racer.cli.terminal import (
+    DriverName,
+    File,
+    TrackName,
+    parse,
+)
+from racer.outputs.destination import check_writable
 from racer.outputs.export.onnx_model import write_onnx
 from racer.outputs.export.standalone import write_standalone
 from racer.racing.driver import load
@@ -16,11 +22,11 @@ from sim_bridge.errors import RacerError
 class Options:
     """Write a driver as one Python file that needs only numpy and drives any SCR server, or its network as ONNX."""
 
-    driver: Positional[str]
+    driver: Positional[DriverName]
     """A run folder, a driver folder or a shipped driver."""
-    out: Path = Path("driver.py")
+    out: File = Path("driver.py")
     """The file to write: FILE.py or FILE.onnx."""
-    track: str = ""
+    track: TrackName = ""
     """The track whose map the Python file carries; by default the driver's first."""
 
 
@@ -29,11 +35,10 @@ def run(arguments: list[str]) -> None:
     driver, kind = load(options.driver), options.out.suffix.lower()
     check_writable(options.out)
     if kind == ".py":
-        write_standalone(driver, options.track or driver.tracks[0], options.out)
+        write_standalone(driver, options.track, options.out)
         print(f"Wrote {options.out}. Run it with: python {options.out} --host localhost --port 3001")
     elif kind == ".onnx":
-        print(
-            f"Wrote {options.out}; onnxruntime agrees with the driver to {write_onnx(driver.policy, options.out):.1e}."
-        )
+        difference = write_onnx(driver.policy, options.out)
+        print(f"Wrote {options.out}; onnxruntime agrees with the driver to {difference:.1e}.")
     else:
         raise RacerError(f"--out is {options.out}, but must end in .py or .onnx.")

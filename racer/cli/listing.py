@@ -29,10 +29,13 @@ def _robots() -> list[tuple[object, ...]]:
 
 
 def _drivers() -> list[tuple[object, ...]]:
-    drivers = [load(name) for name in shipped_names()]
-    return [
-        (d.name, d.car, *((d.tracks[0], d.training.get("eval/lap_time")) if d.maps else ("any", None))) for d in drivers
-    ]
+    rows: list[tuple[object, ...]] = []
+    for driver in map(load, shipped_names()):
+        if driver.maps:
+            rows.append((driver.name, driver.car, driver.tracks[0], driver.training.get("eval/lap_time")))
+        else:
+            rows.append((driver.name, driver.car, "any", None))
+    return rows
 
 
 TABLES: dict[str, tuple[list[str], Callable[[], list[tuple[object, ...]]]]] = {

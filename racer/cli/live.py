@@ -9,8 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from racer.cli.terminal import notes
-from racer.racing.pilot import LearnedPilot, Pilot
-from sim_bridge.arrays import Array
+from racer.racing.pilot import Pilot
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.dashboard.panel import Panel
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, GEAR, STEER
@@ -22,31 +21,17 @@ def _bar(share: float) -> str:
     return ("█" * round(10 * min(1.0, max(0.0, share)))).ljust(10, "·")
 
 
-def _numbers(values: Array) -> str:
-    return " ".join(f"{value:+.2f}" for value in values)
-
-
-def race_lines(feed: Feed, pilot: Pilot | None, reward_scale: float) -> list[str]:
+def race_lines(feed: Feed, pilot: Pilot | None) -> list[str]:
     if not feed.latest:
         return ["Waiting for the start"]
     state, controls = feed.latest
+    lap = f"lap {int(state.laps) + 1}  {float(state.lap_time):6.2f} s  last {float(state.last_lap_time):.3f}"
     lines = [
-        f"P{float(state.position):.0f}  lap {int(state.laps) + 1}  {float(state.lap_time):6.2f} s  last "
-        f"{float(state.last_lap_time):.3f}  "
-        f"{float(state.speed_x):4.0f} km/h  gear {int(controls[GEAR])}",
+        f"P{float(state.position):.0f}  {lap}  {float(state.speed_x):4.0f} km/h  gear {int(controls[GEAR])}",
         f"throttle {_bar(controls[ACCEL])}  brake {_bar(controls[BRAKE])}  steer {controls[STEER]:+.2f}",
     ]
-    if pilot and pilot.recovery.active:
-        lines.append("recovering")
-    elif isinstance(pilot, LearnedPilot) and pilot.decision:
-        observation, action = pilot.decision
-        shown = _numbers(action[0]) if pilot.policy.shapes.low else str(action[0].argmax())
-        noise = f"  noise {_numbers(pilot.noise)}" if pilot.policy.shapes.low else ""
-        lines.append(
-            f"action {shown}{noise}  {'V' if pilot.policy.head == 'ppo' else 'Q'} "
-            f"{pilot.policy.value(observation, action)[0] / reward_scale:.1f}"
-        )
-    return lines
+    status = pilot and pilot.status()
+    return [*lines, status] if status else lines
 
 
 @contextmanager
@@ -88,14 +73,15 @@ def _keys(panel: Panel) -> Iterator[None]:
 
 
 @contextmanager
-def live_view(
-    feed: Feed | None, panel: Panel | None, pilot: Pilot | None = None, reward_scale: float = 1
-) -> Iterator[None]:
+def live_view(feed: Feed | None, panel: Panel | None, pilot: Pilot | None = None) -> Iterator[None]:
     def lines() -> list[str]:
         return [
-            *(race_lines(feed, pilot, reward_scale) if feed else []),
+            *(race_lines(feed, pilot) if feed else []),
             *(panel.drawing() if panel and panel.on_terminal else []),
         ]
+
+    def text() -> Text:
+        return Text("\n".join(lines()))
 
     def print_plainly() -> None:
         while not done.wait(PLAIN_LINE_PERIOD):
@@ -107,11 +93,8 @@ def live_view(
         if panel and sys.stdin and sys.stdin.isatty():
             stack.enter_context(_keys(panel))
         if notes.is_terminal:
-            stack.enter_context(
-                Live(
-                    console=notes, get_renderable=lambda: Text("\n".join(lines())), refresh_per_second=8, transient=True
-                )
-            )
+            live = Live(console=notes, get_renderable=text, refresh_per_second=8, transient=True)
+            stack.enter_context(live)
         else:
             (printer := threading.Thread(target=print_plainly, daemon=True)).start()
             stack.callback(printer.join)

@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-from racer.cli.terminal import check_writable
+from tyro.conf import arg
+
+from racer.cli.terminal import (
+    Address,
+    CarName,
+    OptionalFile,
+)
+from racer.outputs.destination import check_writable
 from racer.racing.races import Observer
+from racer.racing.runner import RaceSettings
 from sim_bridge.dashboard.commands import CommandSetName
 from sim_bridge.dashboard.feed import Feed, Source
 from sim_bridge.dashboard.packet import Sender
@@ -17,7 +24,7 @@ from sim_bridge.scr.client import parse_address
 
 @dataclass(frozen=True)
 class LcdOptions:
-    lcd: str = ""
+    lcd: Annotated[str, arg(metavar="DEVICE")] = ""
     """A 16x2 LCD's serial port or pyserial URL, or terminal."""
     lcd_commands: CommandSetName = "matrix-orbital"
     """The LCD's command set; Adafruit's backpack speaks matrix-orbital."""
@@ -32,7 +39,7 @@ class LcdOptions:
 
 @dataclass(frozen=True)
 class DashboardOptions(LcdOptions):
-    telemetry_to: str = ""
+    telemetry_to: Address = ""
     """HOST:PORT of a `racer dashboard` to send telemetry to."""
 
     @property
@@ -49,11 +56,11 @@ class DashboardOptions(LcdOptions):
 
 @dataclass(frozen=True)
 class RaceOptions(DashboardOptions):
-    car: str = ""
+    car: CarName = ""
     """The car; by default the driver's own."""
-    connect: str = ""
+    connect: Address = ""
     """HOST:PORT of another TORCS's SCR server."""
-    launch: str = ""
+    launch: Annotated[str, arg(metavar="COMMAND")] = ""
     """With --connect: the command that starts that TORCS."""
     noisy: bool = False
     """Noisy range finders, as with the patched TORCS's -noisy."""
@@ -61,19 +68,20 @@ class RaceOptions(DashboardOptions):
     """The share of ticks, such as 0.02, on which the reply counts as missed and the previous controls stay."""
     seed: int = 0
     """Seed of the noise and the late replies, or of the episodes of a Gymnasium environment."""
-    record: Path | None = None
+    record: OptionalFile = None
     """Record the race to this file, for `racer replay`."""
 
     def __post_init__(self) -> None:
         if self.record:
             check_writable(self.record)
 
-    def event_settings(self) -> dict[str, Any]:
-        return {
-            "car": self.car,
-            "connect": self.connect,
-            "launch": self.launch,
-            "noise_seed": abs(self.seed) if self.noisy else None,
-            "late_replies": self.late_replies,
-            "late_seed": abs(self.seed),
-        }
+    def race_settings(self, laps: int) -> RaceSettings:
+        return RaceSettings(
+            laps,
+            self.car,
+            connect=self.connect,
+            launch=self.launch,
+            noisy=self.noisy,
+            late_replies=self.late_replies,
+            seed=self.seed,
+        )

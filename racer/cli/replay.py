@@ -1,13 +1,17 @@
 """racer replay"""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from tyro.conf import Positional
 
 from racer.cli.live import live_view
 from racer.cli.race_options import DashboardOptions
-from racer.cli.terminal import check_writable, parse
+from racer.cli.terminal import (
+    File,
+    OptionalFile,
+    parse,
+)
+from racer.outputs.destination import check_writable
 from racer.racing.recording import Recording
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.errors import require
@@ -19,9 +23,9 @@ from sim_bridge.torcs.survey import survey
 class Options(DashboardOptions):
     """Drive a recording's controls again in TORCS, checking every tick against the recorded one."""
 
-    recording: Positional[Path] = field(kw_only=True)
+    recording: Positional[File] = field(kw_only=True)
     """A file from `racer evaluate --record` or `racer watch --record`."""
-    csv: Path | None = None
+    csv: OptionalFile = None
     """Write the recording to this CSV file instead; this needs no TORCS."""
     speed: float = 1
     """Times real time, with a dashboard. Without one the replay runs flat out."""

@@ -2,13 +2,21 @@
 
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from tyro.conf import arg
 
 from racer.cli.results import print_standings
-from racer.cli.terminal import check_writable, notes, parse
+from racer.cli.terminal import (
+    CarName,
+    Host,
+    OptionalFile,
+    TrackName,
+    notes,
+    parse,
+)
+from racer.outputs.destination import check_writable
 from racer.racing.recording import Recording, describe
-from sim_bridge.engines.garage import CAMERA_VIEW
 from sim_bridge.errors import RacerError, require
 from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import Robot, find_car, find_track
@@ -17,7 +25,7 @@ from sim_bridge.torcs.process import Event
 from sim_bridge.torcs.race import MOST_LAPS, MOST_SCR_CARS, Race, ScrCar, line_up
 from sim_bridge.torcs.race_file import read_race
 from sim_bridge.torcs.server import LOOPBACK, Server
-from sim_bridge.torcs.view import View, has_display
+from sim_bridge.torcs.view import CAMERA_VIEW, View, has_display
 
 PATCHED_SPELLINGS = {
     "-nofuel": "--no-fuel",
@@ -35,17 +43,17 @@ PATCHED_TIMEOUT_MS = 10
 class Options:
     """Run stock TORCS as an SCR server. The flags -nofuel, -nodamage, -nolaptime, -noisy, -vision, -r and -t work."""
 
-    race: Path | None = None
+    race: OptionalFile = None
     """A TORCS race file, in place of --track, --cars and --opponents. Its first race or practice is run."""
-    track: str = ""
+    track: TrackName = ""
     """The track; g-track-1 if none is named."""
     laps: int | None = None
     """Laps; by default the race file's, or 3; with --vtorcs there is no end."""
-    car: str = "car1-trb1"
+    car: CarName = "car1-trb1"
     """The car that clients drive."""
     cars: int = 1
     """SCR cars, up to ten, on consecutive ports."""
-    opponents: tuple[str, ...] = ()
+    opponents: Annotated[tuple[str, ...], arg(metavar="ROBOT [ROBOT ...]")] = ()
     """Built-in robots by name."""
     vtorcs: bool = False
     """Stand in for gym_torcs's TORCS: port 3101, a state every 0.2 s, no countdown, fuel use or lap time limit."""
@@ -53,7 +61,7 @@ class Options:
     """As --vtorcs, with a 64 x 64 picture from the first car in each state."""
     port: int | None = None
     """The first car's UDP port, by default 3001; 0 takes free ones."""
-    host: str = LOOPBACK
+    host: Host = LOOPBACK
     """The address to listen on; 0.0.0.0 lets in other machines."""
     timeout_ms: float = 1000
     """How long to wait for a reply before repeating the old controls. The patched TORCS waits 10; 0 waits for ever."""
@@ -71,7 +79,7 @@ class Options:
     """Times real time; 0 is as fast as the clients answer."""
     window: bool = False
     """Show the race in the 3D window, in real time."""
-    record: Path | None = None
+    record: OptionalFile = None
     """Record the last race, as its first SCR car saw it, for `racer replay`."""
 
 
@@ -165,7 +173,7 @@ def run(arguments: list[str]) -> None:
                     _tell(event, names, options.timeout_ms)
         except KeyboardInterrupt:
             server.process.stop()
-        print_standings(names, race, server.results())
+        print_standings(names, [entry.car for entry in race.grid], server.results())
         if options.record:
             controls = {str(place): server.tape(place)[1] for place in server.ports}
             states = server.tape(first)[0]

@@ -70,12 +70,12 @@ def run(arguments: list[str]) -> None:
         ],
         table,
     )
-    from racer.outputs.report.page import MOST_SOURCES, write_report
+    from racer.outputs.report.page import MOST_DRIVERS, write_report
 
     done = sorted((row for row in rows if "error" not in row), key=cost)
     if done:
-        write_report([str(options.out / row["name"]) for row in done[:MOST_SOURCES]], options.out / "report.html")
-        print(f"The best {min(len(done), MOST_SOURCES)} runs are in {options.out / 'report.html'}")
+        write_report([str(options.out / row["name"]) for row in done[:MOST_DRIVERS]], options.out / "report.html")
+        print(f"The best {min(len(done), MOST_DRIVERS)} runs are in {options.out / 'report.html'}")
     if failed := len(rows) - len(done):
         raise RacerError(
             f"{failed} runs failed, as shown above. Mend the cause, and repeat the command to try them again."

@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import tyro
 from rich import box
@@ -15,12 +15,19 @@ from rich.console import Console
 from rich.table import Table
 
 from racer.consent import is_trusting
-from racer.storage import stored_kind
 from sim_bridge.errors import RacerError, unexpected
 
 Options = TypeVar("Options")
-INPUT_SUFFIXES = (".xml", ".toml")  # tracks, races, set-ups and configs: no command's result is one
-RUN_FILES = ("history.jsonl", "sweep.json", "checkpoint.safetensors", "driver.safetensors")
+# Kinds of argument, by the names that --help shows.
+DriverName = Annotated[str, tyro.conf.arg(metavar="DRIVER")]
+TrackName = Annotated[str, tyro.conf.arg(metavar="TRACK")]
+CarName = Annotated[str, tyro.conf.arg(metavar="CAR")]
+File = Annotated[Path, tyro.conf.arg(metavar="FILE")]
+OptionalFile = Annotated[Path | None, tyro.conf.arg(metavar="FILE")]
+Address = Annotated[str, tyro.conf.arg(metavar="HOST:PORT")]
+Host = Annotated[str, tyro.conf.arg(metavar="HOST")]
+DriverNames = Annotated[tuple[str, ...], tyro.conf.arg(metavar="DRIVER [DRIVER ...]")]
+TrackNames = Annotated[tuple[str, ...], tyro.conf.arg(metavar="TRACK [TRACK ...]")]
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -64,42 +71,21 @@ def parse(options: type[Options], command: str, arguments: list[str]) -> Options
     return tyro.cli(options, prog=f"racer {command}", args=arguments, config=(tyro.conf.FlagCreatePairsOff,))
 
 
+def _cell_text(cell: object) -> str:
+    if cell is None:
+        return "-"
+    return f"{cell:.3f}" if isinstance(cell, float) else printable(cell)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     table = Table(
         *headings, box=box.SIMPLE_HEAD, title=title or None, title_justify="left", pad_edge=False, collapse_padding=True
     )
     for row in rows:
-        table.add_row(
-            *("-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else printable(cell) for cell in row)
-        )
+        table.add_row(*map(_cell_text, row))
     _Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 
 def command_line(*words: object) -> str:
     """As the user would type it, through ./run if that is how they came."""
     return f"{os.environ.get('RACER_COMMAND', 'racer')} {shlex.join(map(str, words))}{' --trust' * is_trusting()}"
-
-
-def _obstacle(path: Path, inputs: Sequence[Path]) -> str | None:
-    place = os.path.realpath(path)
-    folder = next((parent for parent in Path(place).parents if parent.exists()), path)
-    if path.is_dir():
-        return "it is a folder"
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        return f"{folder} is no writable folder"
-    for other in inputs:
-        if os.path.realpath(other) == place or (path.exists() and other.exists() and path.samefile(other)):
-            return "this command uses that file already"
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        return "it is a link, a pipe or a device"
-    if path.name in RUN_FILES or (path.exists() and stored_kind(path) in ("driver", "checkpoint")):
-        return "that is the place of a run's own file or a driver"
-    if path.exists() and path.suffix.lower() in INPUT_SUFFIXES:
-        return "it would replace a config, track, race or set-up file"
-    return None
-
-
-def check_writable(path: Path, *inputs: Path | str | None) -> None:
-    """Before long work whose result would be lost, or would destroy other work."""
-    if obstacle := _obstacle(path, [Path(other).expanduser() for other in inputs if other]):
-        raise RacerError(f"Cannot write {path}: {obstacle}. Choose another place.")

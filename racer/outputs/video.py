@@ -15,7 +15,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from racer.policies.flat_env import play
 from racer.racing.driver import Driver
-from racer.racing.evaluation import flat_env_of
 from racer.storage import atomic
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require
@@ -48,14 +47,12 @@ def frame_rate(path: Path, wanted: float) -> float:
 
 def with_overlay(frame: Frame) -> Array:
     picture = Image.fromarray(frame.pixels)
-    text = f"Lap {max(1, frame.lap)}   {frame.lap_time:.2f} s" + (
-        f"   last {frame.last_lap_time:.3f}" if frame.last_lap_time else ""
-    )
+    text = f"Lap {max(1, frame.lap)}   {frame.lap_time:.2f} s"
+    if frame.last_lap_time:
+        text += f"   last {frame.last_lap_time:.3f}"
     size = max(10, picture.height // 20)
-    font = ImageFont.load_default(size)
-    ImageDraw.Draw(picture).text(
-        (picture.width * 0.3, size * 0.5), text, "white", font, stroke_width=max(1, size // 12), stroke_fill="black"
-    )
+    font, place = ImageFont.load_default(size), (picture.width * 0.3, size * 0.5)
+    ImageDraw.Draw(picture).text(place, text, "white", font, stroke_width=max(1, size // 12), stroke_fill="black")
     return np.asarray(picture)
 
 
@@ -65,24 +62,23 @@ class Film:
         self.path, self.rate, self.frames = path, rate, 0
         self._encoder = find_encoder()
 
+    def _start_encoder(self, picture: Array, file: Path) -> "subprocess.Popen[bytes]":
+        height, width = picture.shape[:2]
+        source = f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {self.rate} -i -"
+        options = f"-y -v error {source} {_OUTPUT[self.path.suffix.lower()]}".split()
+        return subprocess.Popen(
+            [self._encoder, *options, f"file:{file}"],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=os.name != "nt",  # Ctrl-C ends the race, and the film is then finished
+        )
+
     def write(self, frames: Iterable[Array]) -> None:
         with atomic(self.path) as scratch, ExitStack() as stack:
             encoder = None
             with suppress(BrokenPipeError):
                 for pixels in frames:
-                    if encoder is None:
-                        source = (
-                            f"-f rawvideo -pix_fmt rgb24 -s {pixels.shape[1]}x{pixels.shape[0]} -r {self.rate} -i -"
-                        )
-                        command = [
-                            self._encoder,
-                            *f"-y -v error {source} {_OUTPUT[self.path.suffix.lower()]}".split(),
-                            f"file:{scratch}",
-                        ]
-                        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-                        encoder = stack.enter_context(
-                            subprocess.Popen(command, start_new_session=os.name != "nt", **pipes)
-                        )
+                    encoder = encoder or stack.enter_context(self._start_encoder(pixels, scratch))
                     assert encoder.stdin
                     encoder.stdin.write(pixels.tobytes())
                     self.frames += 1
@@ -122,14 +118,16 @@ class Film:
 def show_episode(driver: Driver, video: Path | None, seed: int) -> float:
     """One episode in the driver's own Gymnasium environment, drawn by that environment. Gives its return."""
     from_the_grid = {"random_starts": 0, "retries": 0} if "random_starts" in driver.env_arguments else {}
-    flat_env = flat_env_of(driver, 1, render_mode="rgb_array" if video else "human", **from_the_grid)
+    flat_env = driver.make_flat_env(1, render_mode="rgb_array" if video else "human", **from_the_grid)
     frames: list[Array] = []
     render: Any = flat_env.env.render
+
+    def keep_frame(observation: Array, action: Array) -> None:
+        frames.append(render()[0])
+
     try:
         with closing(flat_env.env):
-            returns, _ = play(
-                flat_env, driver.policy, seed, (lambda *step: frames.append(render()[0])) if video else None
-            )
+            returns, _ = play(flat_env, driver.policy, seed, keep_frame if video else None)
     except gymnasium.error.Error as error:
         raise RacerError(f"{driver.env} cannot draw itself: {error}") from None
     if video:

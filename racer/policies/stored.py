@@ -9,7 +9,6 @@ from racer.policies.protocol import Policy
 MODULES = {
     "network": "racer.policies.network",
     "torch": "racer.policies.torch_policy",
-    "foreign": "racer.policies.foreign",
 }
 
 

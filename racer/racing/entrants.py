@@ -1,113 +1,155 @@
 """From the DRIVER argument to a car on the grid and a pilot in it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from racer.config.schema import Exploration
 from racer.policies.noise import Explorer
-from racer.racing.driver import Driver, load
-from racer.racing.pilot import LearnedPilot, Pilot
-from sim_bridge.arrays import Array
+from racer.racing.driver import DEFAULT_CAR, DEFAULT_TRACK, Driver, load
+from racer.racing.other_pilots import OwnPilot, RobotPilot
+from racer.racing.pilot import LearnedPilot, Pilot, ScriptedPilot
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track, tracks
+from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track, robots, tracks
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 
-DEFAULT_TRACK, DEFAULT_CAR = "g-track-1", "car1-trb1"
-Source = str | Path | Driver
+DriverLike = str | Path | Driver | Callable[[Telemetry], Any]  # the last is a user's own pilot
 
 
-@dataclass(frozen=True)
 class Entrant:
-    name: str
-    driver: Driver | None = None  # None for scripted and for robots
+    """Whoever takes part in a race. The defaults are those of one that was trained nowhere."""
 
-    @classmethod
-    def named(cls, source: Source) -> "Entrant":
-        if isinstance(source, Driver):
-            return cls(source.name, source)
-        if str(source).lower() == "scripted" or str(source).lower().startswith("robot:"):
-            return cls(str(source).lower())
-        return cls((driver := load(source)).name, driver)
+    is_robot = False
+    driver: Driver | None = None
+    env = ""  # a Gymnasium id, for a driver that was not trained to race
+    tracks: tuple[str, ...] = (DEFAULT_TRACK,)
+    own_car = DEFAULT_CAR
+    car_spec = CarSpec()
 
-    @property
-    def is_robot(self) -> bool:
-        return self.driver is None and self.name != "scripted"
+    def __init__(self, name: str) -> None:
+        self.name = name
 
-    @property
-    def tracks(self) -> tuple[str, ...]:
-        return self.driver.tracks if self.driver and self.driver.tracks else (DEFAULT_TRACK,)
+    def car(self, wanted: str = "", taken: Sequence[Robot] = ()) -> ScrCar | Robot:
+        return ScrCar(find_car(wanted or self.own_car), name=self.name)
 
-    def car(self, wanted: str = "", taken: tuple[Robot, ...] = ()) -> ScrCar | Robot:
+    def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
+        """One for each race."""
+        raise NotImplementedError
+
+
+class ScriptedEntrant(Entrant):
+    def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
+        return ScriptedPilot()
+
+
+class PilotEntrant(Entrant):
+    def __init__(self, drive: Callable[[Telemetry], Any]) -> None:
+        super().__init__(getattr(drive, "__name__", type(drive).__name__))
+        self._drive = drive
+
+    def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
+        return OwnPilot(self._drive, self.name)
+
+
+class RobotEntrant(Entrant):
+    is_robot = True
+
+    def car(self, wanted: str = "", taken: Sequence[Robot] = ()) -> Robot:
+        name = find_car(wanted or self.own_car)
+        robot = find_robot(self.name, name, taken)
+        if wanted and robot.car != name:
+            warn_once(
+                f"{self.name} races in {robot.car}, since it has no {name}. `racer list robots` shows their cars."
+            )
+        return robot
+
+    def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
+        return RobotPilot()
+
+
+class DriverEntrant(Entrant):
+    driver: Driver
+
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver.name)
+        self.driver, self.env = driver, driver.env
+        self.tracks = driver.tracks or self.tracks
+        self.own_car, self.car_spec = driver.car, driver.car_spec
+
+    def car(self, wanted: str = "", taken: Sequence[Robot] = ()) -> ScrCar:
         """A driver keeps its fuel load and set-up in its own car only."""
-        name = find_car(wanted or (self.driver.car if self.driver else DEFAULT_CAR))
-        if self.is_robot:
-            robot = find_robot(self.name, name, taken)
-            if wanted and robot.car != name:
-                warn_once(
-                    f"{self.name} races in {robot.car}, since it has no {name}. `racer list robots` shows their cars."
-                )
-            return robot
-        if self.driver and name == self.driver.car:
-            return ScrCar(name, fuel=self.driver.fuel or None, setup=self.driver.setup, name=self.name)
-        return ScrCar(name, name=self.name)
+        name = find_car(wanted or self.own_car)
+        if name != self.own_car:
+            return ScrCar(name, name=self.name)
+        return ScrCar(name, fuel=self.driver.fuel or None, setup=self.driver.setup, name=self.name)
 
-    def _map_and_car(self, driver: Driver, track: str, car: str) -> tuple[TrackMap | None, CarSpec]:
+    def map_and_car(self, track: str, car: str) -> tuple[TrackMap | None, CarSpec]:
         """Measured by the local engine. What the driver carries serves only where the track is not at hand."""
-        name = Path(track).name.lower()
-        carried = next((own for own in driver.maps if own.name.lower() == name), None)
-        carries_enough = (carried or not driver.interface.needs_map) and car.lower() in ("", driver.car)
-        if carries_enough and not (has_engine() and (name in tracks() or Path(track).expanduser().exists())):
-            return carried, driver.car_spec
+        driver, name = self.driver, Path(track).name.lower()
+        carried_map = next((own for own in driver.maps if own.name.lower() == name), None)
+        carries_enough = (carried_map or not driver.interface.needs_map) and car.lower() in ("", driver.car)
+        track_at_hand = has_engine() and (name in tracks() or Path(track).expanduser().exists())
+        if carries_enough and not track_at_hand:
+            return carried_map, driver.car_spec
         if not has_engine():
             raise RacerError(
                 f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine "
                 "no other track or car can be measured. Use a driver made for them, or allrounder."
             )
-        own_car = self.car(car)
-        assert isinstance(own_car, ScrCar)
-        found = survey(find_track(track), own_car)
+        found = survey(find_track(track), self.car(car))
         if any(own.name == found.map.name and not own.matches(found.map) for own in driver.maps):
             warn_once(f"{track} has changed since {self.name} was trained on it. It drives by the new map.")
         return found.map, found.car
 
-    def pilot(self, track: str, car: str = "", noise: float = 0) -> Pilot:
+    def pilot(self, track: str, car: str = "", action_noise: float = 0) -> LearnedPilot:
         driver = self.driver
-        if driver is None:
-            return Pilot()
-        if driver.env:
-            raise RacerError(f"{self.name} was trained on {driver.env}, so it cannot race.")
-        track_map, spec = self._map_and_car(driver, track, car)
-        arguments = (driver.policy, driver.interface, spec, track_map, driver.track_limit)
-        if not noise:
-            return LearnedPilot(*arguments)
-        explorer = Explorer(
-            Exploration(sigma=(noise,)),
-            1,
-            driver.policy.shapes.actions,
-            driver.interface.control_period,
-            np.random.default_rng(0),
-        )
-
-        class NoisyPilot(LearnedPilot):
-            def explore(self, action: Array) -> Array:
-                return explorer.explore(action, 0)
-
-        return NoisyPilot(*arguments)
+        if self.env:
+            raise RacerError(f"{self.name} was trained on {self.env}, so it cannot race.")
+        track_map, spec = self.map_and_car(track, car)
+        reward_scale = driver.training.get("reward_scale", 1)
+        parts = (driver.policy, driver.interface, spec, track_map, driver.track_limit, reward_scale)
+        if not action_noise:
+            return LearnedPilot(*parts)
+        noise, period = Exploration(sigma=(action_noise,)), driver.interface.control_period
+        explorer = Explorer(noise, 1, driver.policy.shapes.actions, period, np.random.default_rng(0))
+        return LearnedPilot(*parts, explore=lambda actions: explorer.explore(actions, progress=0))
 
 
-def seat(entrants: list[Entrant], car: str = "") -> tuple[ScrCar | Robot, ...]:
-    """The grid, in this order. Each of our cars gets its own slot."""
+def entrant_of(given: DriverLike) -> Entrant:
+    if isinstance(given, Driver):
+        return DriverEntrant(given)
+    if isinstance(given, str | Path):
+        name = str(given).lower()
+        if name == "scripted":
+            return ScriptedEntrant(name)
+        return RobotEntrant(name) if name.startswith("robot:") else DriverEntrant(load(given))
+    if hasattr(given, "predict"):
+        raise RacerError("A policy needs its environment's settings to race: give racer.Driver.from_policy(it, env).")
+    if not callable(given):
+        raise RacerError(f"The driver is {given!r}, but must be a name, a folder, a racer.Driver or a pilot function.")
+    return PilotEntrant(given)
+
+
+def opponent_of(given: DriverLike) -> Entrant:
+    """Here a robot may go by its bare name."""
+    is_robot = isinstance(given, str) and given.lower().partition(":")[0] in {robot.module for robot in robots()}
+    return entrant_of(f"robot:{given}" if is_robot else given)
+
+
+def grid_of(entrants: Sequence[Entrant], car: str = "") -> tuple[ScrCar | Robot, ...]:
+    """Their cars, in this order. Each of ours gets its own slot."""
     grid: list[ScrCar | Robot] = []
     for entrant in entrants:
-        entry = entrant.car(car, tuple(robot for robot in grid if isinstance(robot, Robot)))
-        if isinstance(entry, ScrCar):
-            entry = replace(entry, slot=sum(isinstance(other, ScrCar) for other in grid))
-        grid.append(entry)
+        taken = [other for other in grid if isinstance(other, Robot)]
+        entry = entrant.car(car, taken)
+        grid.append(replace(entry, slot=len(grid) - len(taken)) if isinstance(entry, ScrCar) else entry)
     return tuple(grid)

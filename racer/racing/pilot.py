@@ -1,66 +1,133 @@
-"""Drivers at work: functions from SCR telemetry to SCR controls, called once a tick."""
+"""A pilot drives one car through one race: SCR telemetry in and SCR controls out, once a tick."""
+
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
-from racer.policies.network import NetworkPolicy
-from racer.policies.shapes import FrameStack, flatten
+from racer.policies.agent import Agent
+from racer.policies.protocol import Policy
+from racer.policies.shapes import flatten
 from racer.racing.recovery import Recovery, scripted_controls
 from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import COUNTDOWN_CONTROLS, Telemetry
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.cockpit import Cockpit
 from sim_bridge.task.interface import NARROW_ANGLES, Interface
+from sim_bridge.task.server_check import ServerCheck
 from sim_bridge.task.track_map import TrackMap
 
 ONE_CAR = np.ones(1, bool)
 
 
-class Pilot:
-    """The scripted driver, and the frame for the others: the countdown, then driving with recovery."""
+class Pilot(Protocol):
+    """A subclass need only write `__call__`."""
 
-    angles: tuple[float, ...] = NARROW_ANGLES
-    wants_picture = False  # on its next call
+    angles: tuple[float, ...] = NARROW_ANGLES  # of the range finders
+    wants_picture: bool = False  # in state.extra["img"]
+
+    def __call__(self, state: Telemetry) -> Array:
+        """The controls, as `make_controls` gives them."""
+        raise NotImplementedError
+
+    @property
+    def recoveries(self) -> int:
+        return 0
+
+    def status(self) -> str:
+        """A line for the live view, which asks from another thread."""
+        return ""
+
+    def check_server(self, state: Telemetry) -> None:
+        """Sees each state of another's server once the reply has gone, and may warn that the two do not fit."""
+        return
+
+
+class RecoveringPilot(Pilot):
+    """Revs through the countdown, and hands the car to the recovery whenever `drive` has lost it."""
 
     def __init__(self, track_limit: float = 1.0) -> None:
-        self.recovery = Recovery(track_limit)
+        self._recovery = Recovery(track_limit)
 
     def drive(self, state: Telemetry, afresh: bool) -> Array:
-        return scripted_controls(state)
+        """`afresh` is true on the first tick after a recovery."""
+        raise NotImplementedError
 
     def __call__(self, state: Telemetry) -> Array:
         if state.counting_down:
             return COUNTDOWN_CONTROLS
-        was_recovering = self.recovery.active
-        controls = self.recovery.controls(state)
+        was_recovering = self._recovery.active
+        controls = self._recovery.controls(state)
         return self.drive(state, was_recovering) if controls is None else controls
 
+    @property
+    def recoveries(self) -> int:
+        return self._recovery.uses
 
-class LearnedPilot(Pilot):
+    def status(self) -> str:
+        return "recovering" if self._recovery.active else ""
+
+
+class ScriptedPilot(RecoveringPilot):
+    def drive(self, state: Telemetry, afresh: bool) -> Array:
+        return scripted_controls(state)
+
+
+def _signed(values: Array) -> str:
+    return " ".join(f"{value:+.2f}" for value in values)
+
+
+class LearnedPilot(RecoveringPilot):
+    """Asks a policy for an action once per control period, and holds it through the aids, as training does."""
+
     def __init__(
-        self, policy: NetworkPolicy, interface: Interface, car: CarSpec, track: TrackMap | None, track_limit: float
+        self,
+        policy: Policy,
+        interface: Interface,
+        car: CarSpec,
+        track: TrackMap | None,
+        track_limit: float,
+        reward_scale: float = 1.0,  # of the policy's critic
+        explore: Callable[[Array], Array] = lambda actions: actions,
     ) -> None:
         super().__init__(track_limit)
-        self.policy, self.interface, self.track, self.angles = policy, interface, track, interface.angles
+        self.policy, self.track = policy, track
+        self._reward_scale, self._explore = reward_scale, explore
+        self._agent = Agent(policy)
         self._cockpit = Cockpit(interface, car, [track] if track else [], 1)
-        self._stack = FrameStack(policy.shapes, 1)
-        self.wants_picture = "camera" in interface.observation
-        self.decision: tuple[Array, Array] | None = None  # the latest observation and action
-        self.noise = np.zeros(policy.shapes.actions, np.float32)
-        if not self.wants_picture:
-            self._cockpit.observe(Telemetry.blank(1))  # builds the map's tables before any server is waiting
-
-    def explore(self, action: Array) -> Array:
-        return action
+        self._server_check = ServerCheck(interface, track if "map" in self._cockpit.needs else None)
+        self._decision: tuple[Array, Array, Array] | None = None  # the latest inputs, action and noise
+        self.angles = interface.angles
+        self.wants_picture = "camera" in self._cockpit.needs
+        self._cockpit.sample_observation()  # builds the map's tables before any server is waiting
 
     def drive(self, state: Telemetry, afresh: bool) -> Array:
         cockpit, telemetry = self._cockpit, Telemetry(state.data[None], state.extra)
-        if afresh := afresh or self.decision is None:
+        if afresh or self._decision is None:
             cockpit.reset(ONE_CAR, telemetry)
-        if afresh or not cockpit.advance(ONE_CAR, telemetry)[0]:
-            frame = flatten(cockpit.observe(telemetry))
-            observation = self._stack.restart(ONE_CAR, frame) if afresh else self._stack.push(frame)
-            intended = self.policy.actions(observation)
-            action = self.explore(intended)
-            self.decision, self.noise = (observation, action), (action - intended)[0]
-            cockpit.command(self.policy.shapes.to_env(action))
+            self._decide(telemetry, starts=ONE_CAR)
+        elif not cockpit.advance(ONE_CAR, telemetry)[0]:
+            self._decide(telemetry, starts=~ONE_CAR)
         return cockpit.controls(telemetry)[0]
+
+    def _decide(self, telemetry: Telemetry, starts: Array) -> None:
+        inputs, intended = self._agent.decide(flatten(self._cockpit.observe(telemetry)), starts)
+        action = self._explore(intended)
+        self._decision = (inputs, action, action - intended)
+        self._cockpit.command(self.policy.shapes.to_env(action))
+
+    def status(self) -> str:
+        if self._recovery.active or self._decision is None:
+            return super().status()
+        inputs, action, noise = self._decision
+        if self.policy.shapes.low:
+            line = f"action {_signed(action[0])}  noise {_signed(noise[0])}"
+        else:
+            line = f"action {action[0].argmax()}"
+        if hasattr(self.policy, "value"):  # it has a critic
+            value = self.policy.value(inputs, action)[0] / self._reward_scale
+            line += f"  {getattr(self.policy, 'value_name', 'Q')} {value:.1f}"
+        return line
+
+    def check_server(self, state: Telemetry) -> None:
+        self._server_check.notice(state)

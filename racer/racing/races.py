@@ -1,4 +1,4 @@
-"""Runs races over UDP: in the local engine, or on another's server."""
+"""The loops over the ticks of a race: in the local engine, or on another's server."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -8,52 +8,55 @@ import numpy as np
 
 from racer.racing.pilot import Pilot
 from sim_bridge.arrays import Array
-from sim_bridge.engines.udp import Link, as_img_field, fetch_picture
+from sim_bridge.engines.connection import Connection
+from sim_bridge.engines.udp import as_img_field, fetch_picture
 from sim_bridge.errors import TorcsFault
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.quiet import undisturbed
-from sim_bridge.scr.telemetry import Telemetry, make_controls
-from sim_bridge.task.interface import NARROW_ANGLES
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.server import LOOPBACK, Lap, Result, Server
 
 RUN_OUT = 2.5  # seconds; TORCS's console drives on for up to 2 after the flag
 GRID_PATIENCE = 60.0  # seconds for the race's other clients to arrive
+LOCAL_PATIENCE, DRAWING_PATIENCE = 30.0, 120.0  # seconds for the local engine, and for it with a 3D view
 Observer = Callable[[Telemetry, Array], None]  # called after each reply has gone out; it must be quick
 
 
-def race_locally(
-    server: Server, pilots: dict[int, Pilot], followed: int = 0, observers: Sequence[Observer] = ()
-) -> list[Result]:
-    """Pilots are given by place on the grid. Ctrl-C ends the race early, with its results so far."""
-    clients = {}
+def _client_for(server: Server, port: int, pilot: Pilot) -> ScrClient:
+    patience = DRAWING_PATIENCE if server.view else LOCAL_PATIENCE
+    return ScrClient(
+        (LOOPBACK, port), pilot.angles, patience=patience, lock_step=True, alive=lambda: server.process.running
+    )
+
+
+def _answer(server: Server, client: ScrClient, pilot: Pilot, observers: Sequence[Observer]) -> bool:
+    """One tick of one car. Returns whether it is still racing."""
+    state = client.receive()
+    if state is None:
+        return False
+    if pilot.wants_picture and not state.counting_down:
+        state.extra["img"] = as_img_field(fetch_picture(server, client))
+    controls = pilot(state)
+    client.send(controls)
+    for observe in observers:
+        observe(state, controls)
+    return True
+
+
+def race_locally(server: Server, pilots: Sequence[Pilot], observers: Sequence[Sequence[Observer]]) -> list[Result]:
+    """Pilots, observers and results are by place on the grid. Ctrl-C ends the race early, with its results so far."""
     with ExitStack() as stack:
-        for place, port in server.ports.items():
-            angles = pilots[place].angles if place in pilots else NARROW_ANGLES
-            client = ScrClient(
-                (LOOPBACK, port),
-                angles,
-                patience=120 if server.view else 30,
-                lock_step=True,
-                alive=lambda: server.process.running,
-            )
-            clients[place] = stack.enter_context(closing(client))
+        clients = {
+            place: stack.enter_context(closing(_client_for(server, port, pilots[place])))
+            for place, port in server.ports.items()
+        }
         try:
             for client in clients.values():
-                client.connect(30)
+                client.connect(LOCAL_PATIENCE)
             while clients:
                 for place, client in list(clients.items()):
-                    if (state := client.receive()) is None:
+                    if not _answer(server, client, pilots[place], observers[place]):
                         del clients[place]
-                        continue
-                    if pilot := pilots.get(place):
-                        if pilot.wants_picture and not state.counting_down:
-                            state.extra["img"] = as_img_field(fetch_picture(server, client))
-                        controls = pilot(state)
-                    else:
-                        controls = make_controls(*state.extra.pop("robotControls"))
-                    client.send(controls)
-                    for observe in observers if place == followed else ():
-                        observe(state, controls)
             server.process.wait(None)  # robots may still be racing
         except TorcsFault as fault:
             raise server.process.fault(f"failed: {fault}") from None
@@ -77,28 +80,35 @@ def _run_out(client: ScrClient, pilot: Pilot) -> None:
             client.send(pilot(state))
 
 
-def race_remotely(link: Link, pilot: Pilot, laps: int, observers: Sequence[Observer] = ()) -> Result:
+def race_remotely(connection: Connection, pilot: Pilot, laps: int, observers: Sequence[Observer] = ()) -> Result:
     """Drives until the laps are done or the server ends the race. Times are the server's own lastLapTime."""
     times: list[float] = []
     last, top_speed, outcome = None, 0.0, "stopped"
     with undisturbed(), suppress(KeyboardInterrupt):
         try:
-            link.launch()
-            link.join()
-            assert link.client
-            while len(times) < laps and (state := link.client.receive(0 if last else GRID_PATIENCE)) is not None:
-                link.client.send(controls := pilot(state))
+            connection.launch()
+            connection.join()
+            client = connection.client
+            assert client
+            while len(times) < laps:
+                state = client.receive(0 if last else GRID_PATIENCE)
+                if state is None:
+                    break
+                controls = pilot(state)
+                client.send(controls)
                 if state.laps > len(times):
                     times.append(round(float(state.last_lap_time), 3))
                 last, top_speed = state, max(top_speed, float(state.speed_x))
+                pilot.check_server(state)
                 for observe in observers:
                     observe(state, controls)
         except TorcsFault as fault:
-            raise link.explain(fault) from None
+            raise connection.explain(fault) from None
         # A server that ends the race just after the line has run its distance; elsewhere it has dropped the car.
         at_the_flag = bool(times) and last is not None and last.lap_time < RUN_OUT
         outcome = "finished" if len(times) >= laps or at_the_flag else "ended by the server"
         with suppress(TorcsFault):  # our own race is run
-            _run_out(link.client, pilot)
-    damage, position = (0, 0) if last is None else (int(last.damage), int(np.nan_to_num(last.position)))
+            _run_out(client, pilot)
+    damage = int(last.damage) if last else 0
+    position = int(np.nan_to_num(last.position)) if last else 0
     return Result(tuple(Lap(time, None) for time in times), outcome, damage, round(top_speed, 1), position)

@@ -1,7 +1,9 @@
 """Recordings: every tick of one car's race, and enough about the race to drive it again."""
 
 import csv
+import math
 from array import array
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,20 +11,23 @@ from typing import Any
 
 import numpy as np
 
+from racer.racing.other_pilots import ReplayPilot, RobotPilot
 from racer.racing.pilot import Pilot
 from racer.racing.races import Observer, race_locally
 from racer.storage import atomic, load_tree, save_tree, unpacking
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
-from sim_bridge.scr.telemetry import COLUMN_COUNT, CONTROL_NAMES, FIELDS, Telemetry, make_controls
+from sim_bridge.scr.telemetry import COLUMN_COUNT, CONTROL_NAMES, FIELDS, Telemetry
 from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.server import Result, Server
+from sim_bridge.torcs.view import CAMERA_VIEW
 
 CONTROL_UNITS = ("0..1", "0..1", "", "-1..1", "0..1", "deg", "")
+COMPARED = ("from_start", "track_pos", "speed_x", "speed_y", "angle")  # on every tick of a replay
 
 
-class Tape:
+class Recorder:
     """An observer that keeps ticks in memory, so that nothing is written during the race."""
 
     def __init__(self) -> None:
@@ -39,27 +44,6 @@ class Tape:
     @property
     def controls(self) -> Array:
         return np.array(self._controls, np.float32).reshape(-1, len(CONTROL_NAMES))
-
-
-class TapedPilot(Pilot):
-    """Drives as another pilot does, and keeps its controls."""
-
-    def __init__(self, pilot: Pilot) -> None:
-        self._pilot, self.tape = pilot, Tape()
-        self.angles, self.wants_picture, self.recovery = pilot.angles, pilot.wants_picture, pilot.recovery
-
-    def __call__(self, state: Telemetry) -> Array:
-        self.tape(state, controls := self._pilot(state))
-        return controls
-
-
-class Replayer(Pilot):
-    def __init__(self, controls: Array, angles: tuple[float, ...]) -> None:
-        super().__init__()
-        self._controls, self.angles = iter(controls), angles
-
-    def __call__(self, state: Telemetry) -> Array:
-        return next(self._controls, make_controls(brake=1))
 
 
 def describe(race: Race) -> dict[str, Any]:
@@ -98,7 +82,7 @@ class Recording:
             writer = csv.writer(file)
             writer.writerow(f"{name} [{unit}]" if unit else name for name, unit in names)
             for row in np.concatenate([self.states, self.controls[str(self.followed)]], 1):
-                writer.writerow("" if value != value else f"{value:.6g}" for value in row.tolist())
+                writer.writerow("" if math.isnan(value) else f"{value:.6g}" for value in row.tolist())
 
     def rebuilt_race(self) -> Race:
         with unpacking(Path("The file"), "recording"):
@@ -108,31 +92,42 @@ class Recording:
             ]
             return replace(Race(**self.race), track=find_track(self.race["track"]), grid=tuple(grid))
 
-    def replay(self, observers: list[Observer], speed: float = 0) -> tuple[Result, int]:
-        """Drives the recorded controls again, checking each state. Gives the result and the ticks checked."""
+    def _pilots(self, race: Race) -> list[Pilot]:
+        with unpacking(Path("The file"), "recording"):
+            return [
+                ReplayPilot(self.controls[str(place)]) if isinstance(car, ScrCar) else RobotPilot()
+                for place, car in enumerate(race.grid)
+            ]
+
+    def _require_same(self, tick: int, state: Telemetry) -> None:
+        recorded, again = Telemetry(self.states[tick]), Telemetry(state.data.astype(np.float32))
+        if all(getattr(recorded, name) == getattr(again, name) for name in COMPARED):
+            return
+        cause = "The track, car or TORCS has changed."
+        if self.remote:
+            cause = "The server had another grid, rules or tick, or missed a reply."
+        raise RacerError(
+            f"The replay leaves the recording at tick {tick}, {float(recorded.raced):.0f} m into the race. {cause}"
+        )
+
+    def replay(
+        self, observers: Sequence[Observer], speed: float = 0, angles: tuple[float, ...] = (), camera: bool = False
+    ) -> tuple[Result, int]:
+        """Drives the recorded controls again, checking each state. Gives the result and the ticks checked.
+        The observers may be given other range finders than were recorded, and the camera's picture."""
         race, tick = self.rebuilt_race(), 0
-        ours = [place for place, car in enumerate(race.grid) if isinstance(car, ScrCar)]
-        pilots: dict[int, Pilot] = {place: Replayer(self.controls[str(place)], tuple(self.angles)) for place in ours}
 
         def compare(state: Telemetry, controls: Array) -> None:
             nonlocal tick
             if tick == len(self.states):
                 raise KeyboardInterrupt  # the recording ends here, so the race does too
-            recorded, again = Telemetry(self.states[tick]), Telemetry(state.data.astype(np.float32))
-            if any(
-                getattr(recorded, name) != getattr(again, name)
-                for name in ("from_start", "track_pos", "speed_x", "speed_y", "angle")
-            ):
-                cause = (
-                    "The server had another grid, rules or tick, or missed a reply."
-                    if self.remote
-                    else "The track, car or TORCS has changed."
-                )
-                raise RacerError(
-                    f"The replay leaves the recording at tick {tick}, {float(recorded.raced):.0f} m into the "
-                    f"race. {cause}"
-                )
+            self._require_same(tick, state)
             tick += 1
 
-        with closing(Server(race, speed=speed, watched=[self.followed])) as server:
-            return race_locally(server, pilots, self.followed, [compare, *observers])[self.followed], tick
+        pilots, followed = self._pilots(race), self.followed
+        pilots[followed].angles = angles or tuple(self.angles)
+        pilots[followed].wants_picture = camera
+        observers_by_place = [[compare, *observers] if place == followed else [] for place in range(len(pilots))]
+        view = replace(CAMERA_VIEW, followed=followed) if camera else None
+        with closing(Server(race, view=view, speed=speed, watched=[followed])) as server:
+            return race_locally(server, pilots, observers_by_place)[followed], tick

@@ -12,12 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
+from racer.policies.network import NetworkPolicy
 from racer.racing.driver import Driver
-from racer.racing.entrants import Entrant
-from racer.racing.pilot import LearnedPilot
+from racer.racing.entrants import DriverEntrant
 from racer.storage import write_text
+from sim_bridge.errors import RacerError
+from sim_bridge.plugins import is_plugin
 
-MAIN_MODULE = "racer.outputs.export.standalone_main"
+MAIN_MODULES = ("racer.policies.network", "racer.outputs.export.standalone_main")
 OWN_PACKAGES = ("racer.", "sim_bridge.")
 
 
@@ -37,10 +39,26 @@ def _gather(module: str, imports: dict[str, None], bodies: dict[str, str]) -> No
     bodies[module] = f"# ---- {module}\n\n" + "\n".join(lines[header[-1].end_lineno :]).strip()
 
 
+def _exportable_policy(driver: Driver) -> NetworkPolicy:
+    """The file holds our own modules and numpy's arrays, and nobody else's code."""
+    if not isinstance(driver.policy, NetworkPolicy):
+        raise RacerError(
+            f"{driver.name} acts through your own network, which a file that needs only numpy cannot run. "
+            "Export it as FILE.onnx, or race it with --connect."
+        )
+    if own_terms := [name for name in driver.interface.observation if is_plugin(name)]:
+        raise RacerError(
+            f"{driver.name} observes through your own code ({', '.join(own_terms)}), which a standalone file cannot "
+            "carry. Export its network as FILE.onnx, or race it with --connect."
+        )
+    return driver.policy
+
+
 def write_standalone(driver: Driver, track: str, path: Path) -> None:
-    pilot = Entrant(driver.name, driver).pilot(track)
-    assert isinstance(pilot, LearnedPilot)
-    policy, track_map = driver.policy, pilot.track if driver.interface.needs_map else None
+    """With the map of this track, or of the driver's first."""
+    policy, entrant = _exportable_policy(driver), DriverEntrant(driver)
+    pilot = entrant.pilot(track or entrant.tracks[0])
+    track_map = pilot.track if driver.interface.needs_map else None
     chooses_by_critic = policy.head == "td3" and len(policy.weights["actor.0.weight"]) > 1
     arrays = {
         name: array for name, array in policy.weights.items() if chooses_by_critic or not name.startswith("critic")
@@ -49,7 +67,8 @@ def write_standalone(driver: Driver, track: str, path: Path) -> None:
     np.savez_compressed(packed, **arrays, **({"map": track_map.samples} if track_map else {}))  # type: ignore[arg-type]
     imports: dict[str, None] = {"from __future__ import annotations": None, "import base64": None, "import io": None}
     bodies: dict[str, str] = {}
-    _gather(MAIN_MODULE, imports, bodies)
+    for module in MAIN_MODULES:
+        _gather(module, imports, bodies)
     map_code = f'TrackMap({track_map.name!r}, {track_map.length!r}, arrays.pop("map"))' if track_map else "None"
     data = "\n".join(textwrap.wrap(base64.b64encode(packed.getvalue()).decode(), 116))
     ending = f'''# ---- the driver

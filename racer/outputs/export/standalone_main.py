@@ -8,7 +8,6 @@ from racer.racing.pilot import LearnedPilot
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.quiet import undisturbed
-from sim_bridge.task.server_check import ServerCheck
 
 
 def drive_from_command_line(pilot: LearnedPilot) -> None:
@@ -17,7 +16,7 @@ def drive_from_command_line(pilot: LearnedPilot) -> None:
     parser.add_argument("-p", "--port", type=int, default=3001)
     parser.add_argument("--wait", type=float, default=60, help="seconds to wait for the server, or through a pause")
     options = parser.parse_args()
-    check, laps = ServerCheck(pilot.interface, pilot.track), 0
+    laps = 0
     try:
         with (
             undisturbed(),
@@ -26,7 +25,7 @@ def drive_from_command_line(pilot: LearnedPilot) -> None:
             client.connect(options.wait)
             while (state := client.receive()) is not None:
                 client.send(pilot(state))
-                check.notice(state)
+                pilot.check_server(state)
                 if state.laps > laps:
                     laps += 1
                     print(f"lap {laps}: {float(state.last_lap_time):.3f} s, damage {float(state.damage):.0f}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from racer.racing.entrants import Entrant
-from racer.racing.event import Event
+from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.race import ScrCar
@@ -26,17 +26,18 @@ class DrivenLap:
 
 
 def drive(entrant: Entrant, track: str, car: str, name: str) -> DrivenLap:
-    event = Event([entrant], track, REPORT_LAPS, car, practice=entrant.is_robot)
-    outcome = event.run(record=True)
-    assert outcome.recording
-    result, states = outcome.result, Telemetry(outcome.recording.states)
+    runner = LocalRunner([entrant], track, RaceSettings(REPORT_LAPS, car, practice=entrant.is_robot))
+    results = runner.run(record=True)
+    recording, result = results.recording, results.followed
+    assert recording
+    states = Telemetry(recording.states)
     best = next((index for index, lap in enumerate(result.laps) if lap.valid and lap.time == result.best_lap), 0)
-    length = survey(event.race.track, ScrCar(event.car_name)).map.length
-    distance = states.from_start[0] + states.raced - (best + 1) * length  # the grid lies before the line
     ticks = (states.laps == best) & ~states.counting_down
-    controls = outcome.recording.controls["0"][ticks]
+    length = survey(runner.race.track, ScrCar(runner.car_name)).map.length
+    distance = states.from_start[0] + states.raced[ticks] - (best + 1) * length  # the grid lies before the line
+    controls = recording.controls["0"][ticks]
     return DrivenLap(
-        name, result, result.best_lap, Telemetry(states.data[ticks]), controls, np.maximum.accumulate(distance[ticks])
+        name, result, result.best_lap, Telemetry(states.data[ticks]), controls, np.maximum.accumulate(distance)
     )
 
 

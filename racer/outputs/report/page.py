@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
 
@@ -13,21 +13,22 @@ import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from racer.outputs.destination import check_writable
 from racer.outputs.report import laps, plots
 from racer.policies.flat_env import play
 from racer.racing.baseline import RobotLap, best_robot
-from racer.racing.entrants import DEFAULT_CAR, Entrant
-from racer.racing.evaluation import flat_env_of
+from racer.racing.entrants import DriverLike, Entrant, entrant_of
 from racer.storage import read_limited, write_text
 from racer.training.run_folder import RunFolder, check_plain
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require
+from sim_bridge.task.track_map import TrackMap
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 
-MOST_SOURCES = 12
+MOST_DRIVERS = 12
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white;
        max-width: 1100px; margin: 2em auto; padding: 0 1em }
@@ -46,22 +47,24 @@ class _Subject:
     config: str
 
 
-def _subjects(sources: Sequence[str]) -> list[_Subject]:
-    entrants = [Entrant.named(source) for source in sources]
-    names = [entrant.name for entrant in entrants]
-    subjects = []
-    for source, entrant in zip(sources, entrants, strict=True):
-        folder = RunFolder(Path(source).expanduser())
-        check_plain(folder.path, [folder.config_file])
-        config = read_limited(folder.config_file).decode(errors="replace") if folder.config_file.is_file() else ""
-        subjects.append(
-            _Subject(
-                entrant.name if names.count(entrant.name) == 1 else source,
-                entrant,
-                folder.history() if config else [],
-                config,
-            )
-        )
+def _subject(given: DriverLike) -> _Subject:
+    entrant = entrant_of(given)
+    if not isinstance(given, str | Path):
+        return _Subject(entrant.name, entrant, [], "")
+    folder = RunFolder(Path(given).expanduser())
+    check_plain(folder.path, [folder.config_file])
+    config = read_limited(folder.config_file).decode(errors="replace") if folder.config_file.is_file() else ""
+    return _Subject(entrant.name, entrant, folder.history() if config else [], config)
+
+
+def _subjects(drivers: Sequence[DriverLike]) -> list[_Subject]:
+    """Those that share a name go by their paths, or are numbered."""
+    subjects = [_subject(given) for given in drivers]
+    names = [subject.name for subject in subjects]
+    for index, given in enumerate(drivers):
+        if names.count(names[index]) > 1:
+            name = str(given) if isinstance(given, str | Path) else f"{names[index]} {index + 1}"
+            subjects[index] = replace(subjects[index], name=name)
     return subjects
 
 
@@ -84,146 +87,128 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def _overview(subjects: list[_Subject], racing: bool) -> str:
+    """Of those that were trained here."""
+    best_heading, best = ("Best lap in trials (s)", "eval/lap_time") if racing else ("Best return", "eval/mean_reward")
     rows = []
     for subject in subjects:
-        if driver := subject.entrant.driver:
-            notes, where = driver.training, driver.env or f"{', '.join(driver.tracks)} in {driver.car}"
+        driver = subject.entrant.driver
+        if driver and driver.training:
+            notes = driver.training
+            where = driver.env or f"{', '.join(driver.tracks)} in {driver.car}"
             found = f"{notes.get('steps', 0):,} steps, {notes.get('seconds', 0):.0f} s"
-            rows.append(
-                (
-                    subject.name,
-                    where,
-                    notes.get("preset"),
-                    notes.get("seed"),
-                    notes.get("eval/lap_time" if racing else "eval/mean_reward"),
-                    found,
-                )
-            )
-    return (
-        _table(
-            [
-                "Driver",
-                "Trained on",
-                "Preset",
-                "Seed",
-                "Best lap in trials (s)" if racing else "Best return",
-                "Found after",
-            ],
-            rows,
-        )
-        if rows
-        else ""
-    )
+            rows.append((subject.name, where, notes.get("preset"), notes.get("seed"), notes.get(best), found))
+    return _table(["Driver", "Trained on", "Preset", "Seed", best_heading, "Found after"], rows) if rows else ""
 
 
-def _race_sections(
-    subjects: list[_Subject], track_name: str, car: str, against: str, robot: RobotLap | None
-) -> Iterator[str]:
-    first, track = subjects[0], find_track(track_name)
-    track_map = survey(track, ScrCar(car)).map
-    lap = laps.drive(first.entrant, track_name, car, first.name)
-    rivals = (
-        [(Entrant.named(against), against)]
-        if against
-        else [(other.entrant, other.name) for other in subjects[1:] if other.entrant.tracks == first.entrant.tracks]
-    )
-    rivals += [(Entrant.named(f"robot:{robot.robot}"), f"robot:{robot.robot}")] if robot else []
-    rival = laps.drive(rivals[0][0], track_name, car, rivals[0][1]) if rivals else None
-    rows = [
-        (
-            own.name,
-            own.time,
-            " ".join(f"{each.time:.3f}{'' if each.valid else ' (void)'}" for each in own.result.laps),
-            f"{own.result.top_speed:.0f}",
-            own.result.damage,
-        )
-        for own in filter(None, (lap, rival))
+def _learning_section(subjects: list[_Subject], racing: bool, robot: RobotLap | None = None) -> str:
+    runs = {subject.name: subject.history for subject in subjects if subject.history}
+    note = "Dots are measurements, lines their moving mean. A trial is a test without noise."
+    return _section("Learning", note, plots.learning_curves(runs, racing, robot)) if runs else ""
+
+
+def _rival(subjects: list[_Subject], against: DriverLike, robot: RobotLap | None) -> tuple[Entrant, str] | None:
+    """With its name: the one asked for, or else another of the same tracks, or else the best robot."""
+    if against:
+        entrant = entrant_of(against)
+        return entrant, against if isinstance(against, str) else entrant.name
+    for other in subjects[1:]:
+        if other.entrant.tracks == subjects[0].entrant.tracks:
+            return other.entrant, other.name
+    return (entrant_of(f"robot:{robot.robot}"), f"robot:{robot.robot}") if robot else None
+
+
+def _laps_table(driven: list[laps.DrivenLap]) -> str:
+    rows = []
+    for own in driven:
+        times = " ".join(f"{lap.time:.3f}{'' if lap.valid else ' (void)'}" for lap in own.result.laps)
+        rows.append((own.name, own.time, times, f"{own.result.top_speed:.0f}", own.result.damage))
+    return _table(["Driver", "Best lap (s)", "Laps from rest", "Top speed (km/h)", "Damage"], rows)
+
+
+def _endings_section(subject: _Subject, track_map: TrackMap) -> str:
+    own_track = [index for index, name in enumerate(subject.entrant.tracks) if Path(name).name == track_map.name]
+    episodes = [
+        episode | {"seconds": record["seconds"]}
+        for record in subject.history
+        for episode in record.get("episodes", ())
+        if episode.get("track") in own_track and {"ending", "from_start"} <= set(episode)
     ]
-    yield f"<h2>{escape(f'Race on {track.title} in {car}')}</h2>" + _table(
-        ["Driver", "Best lap (s)", "Laps from rest", "Top speed (km/h)", "Damage"], rows
-    )
+    note = "Training episodes that failed, from a sample of up to 20 episodes a second."
+    return _section("Where episodes ended", note, plots.endings(track_map, episodes)) if episodes else ""
+
+
+def _racing_sections(subjects: list[_Subject], track_name: str, against: DriverLike) -> Iterator[str]:
+    yield _overview(subjects, racing=True)
+    if not has_engine():
+        yield _learning_section(subjects, racing=True)
+        yield "<p>Lap telemetry needs the local engine.</p>"
+        return
+    first, track, car = subjects[0], find_track(track_name), subjects[0].entrant.own_car
+    robot = best_robot(track, car)
+    same_track = all([Path(name).name for name in own.entrant.tracks] == [track.name] for own in subjects)
+    yield _learning_section(subjects, racing=True, robot=robot if same_track else None)
+
+    rival = _rival(subjects, against, robot)
+    lap = laps.drive(first.entrant, track_name, car, first.name)
+    rival_lap = laps.drive(rival[0], track_name, car, rival[1]) if rival else None
+    yield f"<h2>{escape(f'Race on {track.title} in {car}')}</h2>"
+    yield _laps_table([lap, rival_lap] if rival_lap else [lap])
+
+    track_map = survey(track, ScrCar(car)).map
     which = f"{lap.name}'s best lap" if lap.time else f"{lap.name} set no valid lap, so this is its first attempt"
     yield _section("Driven line", f"{which}.", plots.driven_line(track_map, lap))
-    yield _section(
-        "Telemetry",
-        f"{which}{f', against that of {rival.name}. Green is time ahead' if rival else ''}.",
-        plots.channels(lap, rival),
-    )
-    own_track = [index for index, name in enumerate(first.entrant.tracks) if Path(name).name == track.name]
-    episodes = [
-        own | {"seconds": record["seconds"]}
-        for record in first.history
-        for own in record.get("episodes", ())
-        if own.get("track") in own_track and {"ending", "from_start"} <= set(own)
-    ]
-    if episodes:
-        yield _section(
-            "Where episodes ended",
-            "Training episodes that failed, from a sample of up to 20 episodes a second.",
-            plots.endings(track_map, episodes),
-        )
+    comparison = f", against that of {rival_lap.name}. Green is time ahead" if rival_lap else ""
+    yield _section("Telemetry", f"{which}{comparison}.", plots.channels(lap, rival_lap))
+    yield _endings_section(first, track_map)
 
 
 def _episode_section(subject: _Subject) -> str:
     driver = subject.entrant.driver
     assert driver
-    shapes, steps = driver.policy.shapes, []
+    shapes, observations, actions = driver.policy.shapes, [], []
 
     def keep(observation: Array, action: Array) -> None:
         frame = observation[-shapes.frame :]
-        steps.append(
-            (
-                frame[shapes.pixels :] if shapes.frame > shapes.pixels else frame.mean(keepdims=True),
-                shapes.to_env(action),
-            )
-        )
+        observations.append(frame[shapes.pixels :] if shapes.frame > shapes.pixels else frame.mean(keepdims=True))
+        actions.append(shapes.to_env(action))
 
-    flat_env = flat_env_of(driver, 1)
+    flat_env = driver.make_flat_env(1)
     with closing(flat_env.env):
         returns, _ = play(flat_env, driver.policy, 0, keep)
-    observations, actions = map(np.array, zip(*steps, strict=True))
-    return _section(
-        "One episode",
-        f"{subject.name} without noise; return {returns[0]:.1f}. The first ten numbers of each.",
-        plots.episode(observations, actions),
-    )
+    note = f"{subject.name} without noise; return {returns[0]:.1f}. The first ten numbers of each."
+    return _section("One episode", note, plots.episode(np.array(observations), np.array(actions)))
+
+
+def _environment_sections(subjects: list[_Subject]) -> Iterator[str]:
+    yield _overview(subjects, racing=False)
+    yield _learning_section(subjects, racing=False)
+    yield _episode_section(subjects[0])
+
+
+def _configs(subjects: list[_Subject]) -> str:
+    parts = []
+    for subject in subjects:
+        if subject.config:
+            state = "open" if subject is subjects[0] else ""
+            content = f"<summary>{escape(subject.name)}</summary><pre>{escape(subject.config)}</pre>"
+            parts.append(f"<details {state}>{content}</details>")
+    return "<h2>Config</h2>" + "".join(parts) if parts else ""
 
 
 @style.context("default")  # a matplotlibrc in the current folder could have LaTeX run
-def write_report(sources: Sequence[str], out: Path, track: str = "", against: str = "") -> None:
-    require(1 <= len(sources) <= MOST_SOURCES, "The number of runs", len(sources), f"from 1 to {MOST_SOURCES}")
-    subjects = _subjects(sources)
+def write_report(drivers: Sequence[DriverLike], out: Path, track: str = "", against: DriverLike = "") -> None:
+    check_writable(out)
+    require(1 <= len(drivers) <= MOST_DRIVERS, "The number of runs", len(drivers), f"from 1 to {MOST_DRIVERS}")
+    subjects = _subjects(drivers)
     first = subjects[0].entrant
-    kinds = {not (subject.entrant.driver and subject.entrant.driver.env) for subject in subjects}
-    if len(kinds) > 1:
+    if any(bool(subject.entrant.env) != bool(first.env) for subject in subjects):
         raise RacerError("Racing drivers and --env runs have no common measure. Report them apart.")
-    racing, track, car = kinds.pop(), track or first.tracks[0], first.driver.car if first.driver else DEFAULT_CAR
-    robot = best_robot(find_track(track), car) if racing and has_engine() else None
-    parts = [_overview(subjects, racing)]
-    if runs := {subject.name: subject.history for subject in subjects if subject.history}:
-        same_track = all(
-            [Path(name).name for name in subject.entrant.tracks] == [Path(track).name] for subject in subjects
-        )
-        note = "Dots are measurements, lines their moving mean. A trial is a test without noise."
-        parts.append(_section("Learning", note, plots.learning_curves(runs, racing, robot if same_track else None)))
-    if not racing:
-        parts.append(_episode_section(subjects[0]))
+    if first.env:
+        sections = _environment_sections(subjects)
     else:
-        parts += (
-            _race_sections(subjects, track, car, against, robot)
-            if has_engine()
-            else ["<p>Lap telemetry needs the local engine.</p>"]
-        )
-    configs = [
-        "<details "
-        f"{'open' * (index == 0)}><summary>{escape(own.name)}</summary><pre>{escape(own.config)}</pre></details>"
-        for index, own in enumerate(subjects)
-        if own.config
-    ]
-    parts += ["<h2>Config</h2>", *configs] if configs else []
+        sections = _racing_sections(subjects, track or first.tracks[0], against)
     title = escape(subjects[0].name + (f" and {len(subjects) - 1} more" if len(subjects) > 1 else ""))
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
     head += f'<link rel="icon" href="data:,"><title>{title}</title><style>{STYLE}</style>'
-    write_text(
-        out, f'<!doctype html><html lang="en"><head>{head}</head><body><h1>{title}</h1>{"".join(parts)}</body></html>\n'
-    )
+    body = f"<h1>{title}</h1>{''.join(sections)}{_configs(subjects)}"
+    write_text(out, f'<!doctype html><html lang="en"><head>{head}</head><body>{body}</body></html>\n')

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from racer.outputs.report.laps import DrivenLap, time_gained
-from racer.racing.baseline import RobotLap
+from racer.racing.baseline import ROBOT_LAPS, RobotLap
 from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER
 from sim_bridge.task.track_map import TrackMap
@@ -56,7 +56,13 @@ def learning_curves(runs: dict[str, History], racing: bool, robot: RobotLap | No
             axes.plot(seconds, moving_mean(values), color=colour, label=_plain(name))
             everything += list(values)
         if tag == "eval/lap_time" and robot:
-            axes.axhline(robot.time, color="black", linestyle="--", linewidth=1, label=f"best robot ({robot.robot})")
+            axes.axhline(
+                robot.time,
+                color="black",
+                linestyle="--",
+                linewidth=1,
+                label=f"best robot in {ROBOT_LAPS} laps ({robot.robot})",
+            )
         if tag == "eval/lap_time" and everything and max(everything) > (ceiling := 1.2 * float(np.median(everything))):
             # The first laps would flatten the rest.
             axes.set_ylim(0.98 * min(*everything, robot.time if robot else np.inf), ceiling)

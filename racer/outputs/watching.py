@@ -1,0 +1,83 @@
+"""A race for people to see: in TORCS's window, or as a film."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from racer.outputs.destination import check_writable
+from racer.outputs.video import Film, frame_rate
+from racer.racing.entrants import DriverLike, Entrant, opponent_of
+from racer.racing.evaluation import race_summary, robots_beside
+from racer.racing.races import Observer
+from racer.racing.runner import Display, RaceResults, RaceSettings, runner_of
+from sim_bridge.errors import RacerError, require, unknown
+from sim_bridge.torcs.view import Camera, View, has_display
+
+LEAST_WIDTH_FOR_INSTRUMENTS = 640  # pixels
+
+
+def require_place(grid: int, opponents: int) -> None:
+    require(1 <= grid <= opponents + 1, "--grid", grid, f"from 1 to {opponents + 1}")
+
+
+def require_display(instead: str) -> None:
+    if not has_display():
+        raise RacerError(
+            f"There is no display to open a window on (DISPLAY is not set). Film the race instead: {instead}"
+        )
+
+
+@dataclass(frozen=True)
+class Viewing:
+    size: str  # WIDTHxHEIGHT
+    camera: Camera
+    speed: float  # times real time
+    video: Path | None
+    fps: float
+
+    def __post_init__(self) -> None:
+        require(0.05 <= self.speed <= 100, "--speed", self.speed, "from 0.05 to 100")
+        if self.camera not in get_args(Camera):
+            raise unknown("camera", str(self.camera), get_args(Camera))
+        if self.video:
+            check_writable(self.video)
+
+    def view(self, followed: int, film: Film | None) -> View:
+        size = re.fullmatch(r"(\d+)[xX×](\d+)", str(self.size).strip())
+        if not size:
+            raise RacerError(f"--size is {self.size!r}, but must be WIDTHxHEIGHT, such as 800x600.")
+        width, height = int(size[1]), int(size[2])
+        return View(
+            width,
+            height,
+            self.camera,
+            on_screen=film is None,
+            frames_per_second=film.rate / self.speed if film else 0,
+            instruments=width >= LEAST_WIDTH_FOR_INSTRUMENTS,
+            followed=followed,
+        )
+
+
+class WatchedRace:
+    def __init__(
+        self, entrant: Entrant, opponents: Sequence[DriverLike], track: str, settings: RaceSettings, viewing: Viewing
+    ) -> None:
+        if settings.connect and viewing.video:
+            raise RacerError("A remote server draws its own picture, so --video cannot go with --connect.")
+        self.film = Film(viewing.video, frame_rate(viewing.video, viewing.fps)) if viewing.video else None
+        view = viewing.view(settings.followed, self.film)
+        # A film takes its frames at fixed steps of simulated time, so it need not wait for the clock.
+        self._display = Display(view, filming=self.film.of_race) if self.film else Display(view, viewing.speed)
+        entrants = [opponent_of(opponent) for opponent in opponents]
+        entrants.insert(settings.followed, entrant)
+        self.runner = runner_of(entrants, track or entrant.tracks[0], settings)
+
+    def run(self, observers: Sequence[Observer] = (), record: bool = False) -> RaceResults:
+        return self.runner.run(observers, record, self._display)
+
+    def summary(self, results: RaceResults) -> dict[str, Any]:
+        """The robots are timed only now, so that the picture was smooth."""
+        with robots_beside(self.runner, results.followed.outcome == "finished") as robot_lap:
+            return race_summary(self.runner, results, robot_lap())
