@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -19,14 +20,17 @@ from benchmarks.common import Targets, seconds_each, serving
 from racer.algorithms.td3 import Td3
 from racer.collect.problems import problem_of
 from racer.config.layers import build_config
-from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.shapes import Shapes
 from racer.replay.buffer import ReplayBuffer
 from racer.replay.transitions import Transitions
-from sim_bridge.engines.batch import COMMAND_WIDTH, Order
+from sim_bridge.engines.protocol import COMMAND, Kind
+from sim_bridge.envs.vector import TorcsVectorEnv
 
 CONFIG = build_config()
 ROUNDS = 15  # short turns of each side, because a shared machine's speed drifts
+TICK = 0.02  # seconds
+STEPS = 500  # of the environment; longer than an episode, so that resets count in full
+NOISE = 0.6  # on the driver's actions, so that cars crash as they do in training
 
 GYM_TORCS_CLIENT = """
 import time, snakeoil3_gym as snakeoil
@@ -37,27 +41,34 @@ print((time.perf_counter() - began) / 4000)
 """
 
 
-def stepping(cars: int) -> list[float]:
-    """Seconds per 0.02 s of one racing car: bare SimUpdate; the batch transport; the whole vector environment."""
-    policy = racer.load("g-track-1").policy
-    with closing(make_vector("sim_bridge/Torcs-v0", cars, **problem_of(CONFIG).env_arguments())) as env:
-        world, rounds = FlatEnv(env), []
-        observation = world.reset(np.ones(cars, bool), seed=0)
-        commands = np.zeros((cars, COMMAND_WIDTH))
-        for _ in range(ROUNDS):
-            whole = driven = 0.0
-            for _ in range(10):
-                actions, before, step = policy.actions(observation), env._referee.seconds.sum(), []
-                whole += seconds_each(lambda: step.extend(world.step(actions)), 1)  # noqa: B023
-                driven += step[4]["seconds"].sum() - before
-                ended = step[2] | step[3]
-                observation = world.reset(ended) if ended.any() else step[0]
-            commands[:, 0] = Order.BARE_PHYSICS
-            bare = seconds_each(lambda: env.fleet.obey(commands), 3) / cars / 10
-            commands[:, 0], commands[:, 1:] = Order.DRIVE, env.cockpit.controls(env.telemetry)
-            transport = seconds_each(lambda: env.fleet.obey(commands), 5) * 0.02 / env.telemetry.tick.sum()
-            rounds.append((bare, transport, whole * 0.02 / driven))
-    return np.median(rounds, 0).tolist()
+def torcs_seconds(env: TorcsVectorEnv) -> float:
+    """The CPU time of its TORCS, on which other work on the machine has little effect."""
+    torcs = env.engines.members[0].engine.process.pid
+    return int(Path(f"/proc/{torcs}/schedstat").read_text().split()[0]) / 1e9
+
+
+def stepping(cars: int, autoreset_mode: str) -> tuple[float, float]:
+    """CPU seconds per simulated second of one racing car: bare SimUpdate, and the whole environment with its resets."""
+    policy, random = racer.load("g-track-1").policy, np.random.default_rng(0)
+    settings = problem_of(CONFIG).env_arguments()
+    bare_commands = np.zeros(cars, COMMAND)
+    bare_commands["kind"], bare_commands["period"] = Kind.BARE_PHYSICS, settings["control_period"]
+    with closing(TorcsVectorEnv(cars, autoreset_mode=autoreset_mode, **settings)) as env:
+        observation, _ = env.reset(seed=0)
+        bare = whole = driven = 0.0
+        for _ in range(STEPS):
+            actions = policy.actions(observation[:, : policy.shapes.inputs])
+            actions = np.clip(actions + random.normal(0, NOISE, actions.shape), -1, 1)
+            driving = ~env.scorer.ended  # the others spend this step on their reset
+            torcs_began, python_began = torcs_seconds(env), time.process_time()
+            observation = env.step(actions)[0]
+            whole += time.process_time() - python_began
+            torcs_stepped = torcs_seconds(env)
+            whole += torcs_stepped - torcs_began
+            driven += env.engines.periods["seconds"][driving].sum()
+            env.engines.run(bare_commands)
+            bare += torcs_seconds(env) - torcs_stepped
+    return bare / (STEPS * cars * settings["control_period"]), whole / driven
 
 
 def gym_torcs_tick() -> float:
@@ -114,16 +125,13 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     targets = Targets()
-    for count in (CONFIG.loop.cars, 256):
-        bare, transport, whole = stepping(count)
-        print(
-            f"{count} cars, µs per tick: SimUpdate {bare * 1e6:.1f}, batch {transport * 1e6:.1f}, with aids, "
-            f"observation and reward {whole * 1e6:.1f}"
-        )
-        targets.check(f"batch stepping / bare SimUpdate, {count} cars", bare / transport, least=0.75)
-        print(f"       the whole environment / bare SimUpdate: {bare / whole:.2f}")
+    cars = CONFIG.loop.cars
+    for mode in ("SameStep", "NextStep"):  # the first observes twice in a step that ends an episode, as training does
+        bare, whole = stepping(cars, mode)
+        print(f"{cars} cars, {mode}, µs per tick: SimUpdate {bare * TICK * 1e6:.1f}, whole {whole * TICK * 1e6:.1f}")
+        targets.check(f"the whole environment / bare SimUpdate, {mode}", bare / whole, least=0.8)
     udp = gym_torcs_tick()
-    print(f"gym-torcs over UDP: {udp * 1e6:.0f} µs per tick; batch stepping is {udp / transport:.1f} times as fast")
+    print(f"gym-torcs over UDP: {udp * 1e6:.0f} µs per tick, which is {udp / (whole * TICK):.1f} times ours")
     our_update, their_update, products_only = updating(racer.load("g-track-1").policy.shapes.inputs)
     print(
         f"updates per second: {1 / our_update:.0f}, Stable-Baselines3 {1 / their_update:.0f}; share of the "

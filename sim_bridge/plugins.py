@@ -1,6 +1,7 @@
 """A user's own functions and classes, which configs and driver files know by the name MODULE:NAME."""
 
 import importlib
+import inspect
 import os
 import sys
 from functools import reduce
@@ -14,9 +15,10 @@ _given: dict[str, Any] = {}  # the objects that this process was handed, by name
 def name_of(part: Any) -> str:
     """The name under which `resolve` finds this function or class again."""
     name = f"{part.__module__}:{getattr(part, '__qualname__', type(part).__qualname__)}"
-    if "<" in name or not hasattr(part, "__qualname__"):  # lambdas, inner functions and instances may share a name
+    # Lambdas, inner functions, instances and their methods may share a name.
+    if "<" in name or not hasattr(part, "__qualname__") or inspect.ismethod(part):
         earlier = [known for known in _given if known.startswith(f"{name}<")]
-        name = next((known for known in earlier if _given[known] is part), f"{name}<{len(earlier) + 1}>")
+        name = next((known for known in earlier if _given[known] == part), f"{name}<{len(earlier) + 1}>")
     _given[name] = part
     return name
 

@@ -22,6 +22,12 @@ def of_car(values: Any, car: int) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def per_car_infos(info: Info) -> list[Info]:
+    """`of_car` for every car of a flat info, several times faster."""
+    columns = {name: values.tolist() for name, values in info.items() if not name.startswith("_")}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def final_entries(observation: Any, info: Info, ended: Array) -> Info:
     """What same-step autoreset adds to the info: the last observation and info of the episodes that have ended."""
     observations = np.full(len(ended), None, object)

@@ -6,7 +6,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from sim_bridge.task.actions import ACTION_BOUNDS, DISCRETE_ACTIONS
-from sim_bridge.task.cockpit import OBSERVATION_LIMIT, Observation
+from sim_bridge.task.cockpit import Observation
+from sim_bridge.task.observations import OBSERVATION_LIMIT
 
 
 def observation_space_of(sample: Observation) -> Space[Any]:

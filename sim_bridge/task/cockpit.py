@@ -12,12 +12,11 @@ from sim_bridge.task.car import CarSpec
 from sim_bridge.task.cars import Cars
 from sim_bridge.task.geometry import Atlas
 from sim_bridge.task.interface import Interface
-from sim_bridge.task.observations import OBSERVATION_TERMS, PICTURE_TERMS, STEERING_FROM_END
+from sim_bridge.task.observations import OBSERVATION_LIMIT, OBSERVATION_TERMS, PICTURE_TERMS, STEERING_FROM_END
 from sim_bridge.task.own_terms import OwnObservation, make_term
 from sim_bridge.task.terms import Term, needs_of
 from sim_bridge.task.track_map import TrackMap
 
-OBSERVATION_LIMIT = 10.0
 Observation = Array | dict[str, Array]
 
 

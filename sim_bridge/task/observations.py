@@ -8,6 +8,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.task.cars import Cars
 from sim_bridge.task.terms import term
 
+OBSERVATION_LIMIT = 10.0  # every number is clipped to this size
 STEERING_FROM_END = 2  # `motion` ends with the steering and the pedal
 
 

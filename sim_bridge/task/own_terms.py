@@ -8,8 +8,10 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, unexpected
+from sim_bridge.notices import warn_once
 from sim_bridge.plugins import is_plugin, resolve
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.observations import OBSERVATION_LIMIT
 from sim_bridge.task.terms import Term
 
 
@@ -104,6 +106,12 @@ class OwnTerm(Term):
 class OwnObservation(OwnTerm):
     kind = "observation term"
     expectation = "one number or one row per car, as long each time"
+
+    def __call__(self, subject: Any, moved: Array) -> Array:
+        values = super().__call__(subject, moved)
+        if (np.abs(values[moved & self._started]) > OBSERVATION_LIMIT).any():
+            warn_once(f"The {self.kind} {self.name} is clipped to ±{OBSERVATION_LIMIT:g}. Scale it to about -2 to 2.")
+        return values
 
     def _fits(self, values: Array) -> bool:
         if not (values.ndim in (1, 2) and len(values) == self._cars and values.size and values.dtype.kind in "fiub"):

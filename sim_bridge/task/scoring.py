@@ -1,5 +1,6 @@
 """Scores the steps of many cars, and ends their episodes."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,6 +31,11 @@ def _reward_of(episode: Episode, cars: int) -> Term:
     return Term(episode.reward, REWARDS[episode.reward], cars)
 
 
+def _short_name(name: str) -> str:
+    """The function's own name, without its module, its surroundings or the number that tells it from its namesakes."""
+    return re.sub(r".*[:.]|<\d+>$", "", name)
+
+
 class Scorer:
     """Making one imports the user's own terms. Another task passes its `reward`, in place of the episode's, and its
     further `endings`."""
@@ -54,7 +60,7 @@ class Scorer:
         self.needs = needs_of(self._terms)
 
         # A car's ending is an index into these tables.
-        rows = [(ending.name.rpartition(":")[2], ending.truncates) for ending in self._ending_terms]
+        rows = [(_short_name(ending.name), ending.truncates) for ending in self._ending_terms]
         self._engine_endings = {name: 1 + len(rows) + index for index, name in enumerate(ENGINE_ENDINGS)}
         rows += ENGINE_ENDINGS.items()
         self._names = np.array(["", *(name for name, _ in rows)], object)
