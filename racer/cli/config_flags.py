@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 
 import tyro
 
+from racer.cli.settings_help import has_flag, print_help
 from racer.config.file import read_values
 from racer.config.layers import build_config
 from racer.config.presets import PRESETS
@@ -27,7 +28,7 @@ def _unchecked(settings: Any) -> type:
             group = _unchecked(value)
             kind = Annotated[group, tyro.conf.OmitArgPrefixes] if setting.name == "sim" else group
             twins.append((setting.name, kind, field(default_factory=group)))
-        elif setting.name not in ("preset", "options"):
+        elif has_flag(setting.name, value):
             twins.append((setting.name, kinds[setting.name], field(default=value)))
     return make_dataclass(type(settings).__name__, twins)
 
@@ -44,18 +45,17 @@ def _given(parsed: Any, flags: set[str], prefix: str = "") -> Iterator[tuple[str
 
 def parse_with_settings(options: type[Options], command: str, arguments: list[str]) -> tuple[Options, dict[str, Any]]:
     """The command's own options, and the settings that were given as flags."""
-    if {"-h", "--help"} & set(arguments):  # shows the documented class, with the values of the preset named
+    if {"-h", "--help", "--help-all"} & set(arguments):
         defaults = build_config(arguments[0] if arguments[0] in PRESETS else "fast")
-        settings: tuple[Any, Any] = (Config, field(default=defaults))
-    else:
-        twin = _unchecked(Config())
-        settings = (twin, field(default_factory=twin))
+        print_help(options(), command, defaults, everything="--help-all" in arguments)
+        raise SystemExit(0)
+    twin = _unchecked(Config())
     bare = tyro.conf.arg(name="")
     whole = make_dataclass(
         command,
         [
             ("own", Annotated[options, bare], field(default_factory=options)),
-            ("settings", Annotated[settings[0], bare], settings[1]),
+            ("settings", Annotated[twin, bare], field(default_factory=twin)),
         ],
         namespace={"__doc__": options.__doc__},
     )
