@@ -154,7 +154,6 @@ def test_a_bad_config_file_is_explained(refused, tmp_path, text, cause):
         ("train --replay.hindsight final", "needs goals"),
         ("train dyna --interface.observation topdown", "not pictures"),
         ("train cem-rl --loop.cars 30", "multiple"),
-        ("train --collectors 2", "--ray"),
         ("train --resume nowhere", "no run folder"),
         ("evaluate g-trak-1", "Did you mean g-track-1"),
         ("evaluate robot:bernie", "berniw"),

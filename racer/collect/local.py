@@ -145,11 +145,10 @@ class Subprocess:
         self._requests: deque[Request | None] = deque([None])  # None asks for the EnvInfo
         self._replacements = 0
         self._hire(seed, state)
-        try:
-            self.env_info = self.receive()
-        except BaseException:
-            self.close()
-            raise
+
+    def wait_until_ready(self) -> None:
+        """Apart from the constructor, so that several can start at once."""
+        self.env_info = self.receive()
 
     def _hire(self, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
         self._child = _Child(PATIENCE + self._config.sim.patience, self._interrupted)
@@ -194,7 +193,7 @@ def _serve(line: Connection) -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     gone = object()
 
-    def read_orders() -> None:  # in a thread, so that neither side ever blocks on a full socket
+    def read_requests() -> None:  # in a thread, so that neither side ever blocks on a full socket
         with suppress(EOFError, OSError):
             while True:
                 inbox.put(line.recv())
@@ -211,7 +210,7 @@ def _serve(line: Connection) -> None:
     collector = None
     try:
         arguments = line.recv()
-        threading.Thread(target=read_orders, daemon=True).start()
+        threading.Thread(target=read_requests, daemon=True).start()
         collector = Collector(*arguments)
         while (request := inbox.get()) is not gone:
             line.send(collector.collect(request) if request else collector.env_info)

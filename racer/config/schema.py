@@ -38,8 +38,8 @@ class Config(Table):
     """CPU threads of the learner."""
     ray: str = ""
     """Collect on the Ray cluster at this address; local starts one."""
-    collectors: Annotated[int, Range(1, 1024)] = 1
-    """Processes that drive, on this machine or on Ray."""
+    collectors: Annotated[int, Range(0, 1024)] = 0
+    """Processes that drive, on this machine or on Ray; 0 chooses by the number of cores."""
     sim: Simulation = field(default_factory=Simulation)
     interface: Interface = field(default_factory=Interface)
     episode: Episode = field(default_factory=Episode)

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ def _follow_sweep() -> None:
 def _finish(folder: Path, config_file: Path) -> dict[str, Any]:
     config = overlay(Config(), read_values(config_file, "surrogateescape"))
     remember(requests_in(asdict(config)))  # the sweep has just written it, from the user's command
+    config = replace(config, collectors=config.collectors or 1)  # the other cores are the other runs'
     run = runs.resume(folder, {}) if RunFolder(folder).config_file.exists() else runs.start(config, folder)
     if not run.finished:
         sys.exit(1)

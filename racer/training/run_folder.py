@@ -12,6 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from racer.collect.pools import usable_cores
 from racer.config.file import read_values
 from racer.config.schema import Config
 from racer.consent import requests_in, require_consent
@@ -98,7 +99,8 @@ class RunFolder:
 
     def config_to_resume(self) -> Config:
         """With consent to all that training would do. A run moves to Ray only when it is told to anew."""
-        config = replace(self.config(), ray="", collectors=1)
+        config = self.config()
+        config = replace(config, ray="", collectors=0 if config.ray else min(config.collectors, usable_cores()))
         check_plain(self.path, [self.history_file, self.best, self.best / DRIVER_FILE, self.tensorboard])
         check_plain(self.path, self.tensorboard.glob("*"))
         acted_on = asdict(config) | {"start_from": ""}  # the checkpoint has taken that driver's place

@@ -9,12 +9,10 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
-from racer.collect.local import InProcess, Subprocess
-from racer.collect.messages import Pool
-from racer.collect.problems import problem_of
+from racer.collect.pools import open_pool, usual_collectors
 from racer.config.file import config_text
 from racer.config.schema import Config
-from racer.consent import modules_in, remember, requests_in
+from racer.consent import remember, requests_in
 from racer.storage import Misfit, Tree, load_tree, unpacking, write_text
 from racer.training.callbacks import Callback
 from racer.training.edits import FIXED_SETTINGS, edits_since, refuse_edits
@@ -23,7 +21,6 @@ from racer.training.run_folder import RunFolder
 from racer.training.session import Session
 from racer.training.signals import stop_signals
 from sim_bridge.errors import RacerError, require
-from sim_bridge.plugins import lives_only_here
 from sim_bridge.settings import overlay
 
 RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors", "callbacks")
@@ -58,28 +55,16 @@ def _torch_set_up(config: Config) -> Iterator[str]:
             torch.set_num_threads(threads)
 
 
-def _open_pool(config: Config, steps: int, state: dict[str, Any] | None, interrupted: Callable[[], bool]) -> Pool:
-    seed, state = (config.seed, rank(), steps, 1), state if rank() == 0 else None
-    only_here = [name for name in modules_in(asdict(replace(config, callbacks=()))) if lives_only_here(name)]
-    if config.ray:
-        if only_here:
-            raise RacerError(f"Ray's collectors cannot import {only_here[0]}. Move it to a module that every node has.")
-        from racer.collect.cluster import Cluster
-
-        return Cluster(config, seed, state, interrupted)
-    if only_here or problem_of(config).collects_in_process:
-        return InProcess(config, seed, state)
-    return Subprocess(config, seed, state, interrupted)
-
-
 def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None, report: Callback | None) -> Run:
     with unpacking(folder.checkpoint, "checkpoint"):
         steps, state = (checkpoint["clock"]["steps"], checkpoint["collector"]) if checkpoint else (0, None)
         edits = edits_since(checkpoint, config) if checkpoint else {}
     refuse_edits(folder, {name: edits[name] for name in edits if name in FIXED_SETTINGS})
-    if "noise.kind" in edits:  # the old kind's state means nothing to the new
+    if "noise.kind" in edits or rank() > 0:  # the state is of another kind of noise, or of the first rank's cars
         state = None
-    with stop_signals() as interrupted, closing(_open_pool(config, steps, state, interrupted)) as pool:
+    config = replace(config, collectors=config.collectors or usual_collectors(config))
+    seed = (config.seed, rank(), steps)
+    with stop_signals() as interrupted, closing(open_pool(config, seed, state, interrupted)) as pool:
         try:
             session = Session(config, folder, pool, device, checkpoint)
         except Misfit:
