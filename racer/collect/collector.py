@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from racer.collect.messages import Request, Rollout
+from racer.collect.messages import Explore, FinalTrials, RaceRivals, Request, Rollout
 from racer.collect.problems import problem_of
-from racer.collect.race_evaluator import RaceEvaluator
 from racer.collect.sampler import Sampler
 from racer.config.schema import Config
 
@@ -22,22 +21,18 @@ class Collector:
             self._random.bit_generator.state = state["random"]
             self._sampler.explorer.restore(state["noise"])
 
-    def roll_out(self, request: Request) -> Rollout:
-        return self._sampler.roll_out(request)
-
-    def final_trials(self, request: Request) -> Rollout:
-        return Rollout(request.version, trials=self._evaluator.final_trials(request))
-
-    def race_rivals(self, request: Request) -> Rollout:
-        assert isinstance(self._evaluator, RaceEvaluator)
-        return self._evaluator.race_rivals(request, self._random)
+    def _serve(self, request: Request) -> Rollout:
+        match request:
+            case Explore():
+                return self._sampler.roll_out(request)
+            case RaceRivals():
+                return self._evaluator.race_rivals(request, self._random)
+            case FinalTrials():
+                return Rollout(request.version, trials=self._evaluator.final_trials(request.candidate, request.version))
 
     def collect(self, request: Request) -> Rollout:
         with self._problem.driving():
-            if not request.steps:
-                rollout = self.final_trials(request)
-            else:
-                rollout = self.race_rivals(request) if request.rivals else self.roll_out(request)
+            rollout = self._serve(request)
         rollout.state = {"random": self._random.bit_generator.state, "noise": self._sampler.explorer.state()}
         return rollout
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from racer.collect.messages import Request, Trial
+from racer.collect.messages import Explore, RaceRivals, Rollout, Trial
 from racer.policies.flat_env import FlatEnv, play
+from racer.policies.protocol import Policy
 from sim_bridge.arrays import Array
 
 TRIAL_EPISODES = 10
@@ -17,7 +18,7 @@ USUAL_STEPS_BETWEEN = 10_000
 class Evaluator:
     """Follows a sampler, and may borrow some of its cars. The sampler calls the methods in this order."""
 
-    def offer(self, request: Request) -> None:
+    def offer(self, request: Explore) -> None:
         """Before a roll-out."""
 
     def reset_options(self, starting: Array) -> dict[str, Array]:
@@ -32,12 +33,16 @@ class Evaluator:
         """After each step: the trials that it has completed."""
         return []
 
-    def conclude(self, request: Request, steps: int, observations: Array) -> list[Trial]:
+    def conclude(self, request: Explore, steps: int, observations: Array) -> list[Trial]:
         """After a roll-out of this many steps, which ended with these observations."""
         return []
 
-    def final_trials(self, request: Request) -> list[Trial]:
+    def final_trials(self, policy: Policy, version: int) -> list[Trial]:
         """Tests the last weights, and completes any trials that are under way."""
+        raise NotImplementedError
+
+    def race_rivals(self, request: RaceRivals, random: np.random.Generator) -> Rollout:
+        """Scores them all at once, in place of any other driving."""
         raise NotImplementedError
 
     def close(self) -> None:
@@ -52,19 +57,19 @@ class EpisodeEvaluator(Evaluator):
         self._env: FlatEnv | None = None
         self._steps_since = 0
 
-    def conclude(self, request: Request, steps: int, observations: Array) -> list[Trial]:
+    def conclude(self, request: Explore, steps: int, observations: Array) -> list[Trial]:
         self._steps_since += steps
-        return self.final_trials(request) if self._steps_since >= self._every else []
+        return self.final_trials(request.candidate, request.version) if self._steps_since >= self._every else []
 
-    def final_trials(self, request: Request) -> list[Trial]:
+    def final_trials(self, policy: Policy, version: int) -> list[Trial]:
         self._env = self._env or self._make_env(TRIAL_EPISODES)
         self._steps_since = 0
-        returns, successes = play(self._env, request.tried, TRIAL_SEED)
+        returns, successes = play(self._env, policy, TRIAL_SEED)
         figures = {"eval/mean_reward": float(np.mean(returns))}
         if successes is not None:
             figures["eval/success_rate"] = float(np.mean(successes))
         score = (figures.get("eval/success_rate", 0), figures["eval/mean_reward"])
-        return [Trial(request.tried, request.version, score, figures)]
+        return [Trial(policy, version, score, figures)]
 
     def close(self) -> None:
         if self._env:

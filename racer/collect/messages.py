@@ -21,19 +21,34 @@ class EnvInfo:
 
 
 @dataclass(frozen=True)
-class Request:
-    policy: Policy
+class Explore:
+    """Asks for transitions, with trials beside them when they are due."""
+
+    policies: tuple[Policy, ...]  # they share the cars evenly
+    candidate: Policy  # what trials test
     version: int  # the learner's update count
-    steps: int  # of every car; 0 asks for the last trials instead
+    steps: int  # of every car
     progress: float = 0.0
     random: bool = False  # the warm-up
-    population: tuple[Policy, ...] = ()  # these share the cars, in place of `policy`
-    rivals: tuple[Policy, ...] = ()  # each of these gets a trial at once, in place of any other driving
-    candidate: Policy | None = None  # what trials test, if not `policy`
 
-    @property
-    def tried(self) -> Policy:
-        return self.candidate or self.policy
+
+@dataclass(frozen=True)
+class RaceRivals:
+    """Asks for a score of each of these policies, and no other driving."""
+
+    rivals: tuple[Policy, ...]
+    version: int
+
+
+@dataclass(frozen=True)
+class FinalTrials:
+    """Asks for a trial of the last weights, and the end of any that are under way."""
+
+    candidate: Policy
+    version: int
+
+
+Request = Explore | RaceRivals | FinalTrials
 
 
 @dataclass(frozen=True)

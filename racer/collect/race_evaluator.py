@@ -8,7 +8,7 @@ import numpy as np
 from racer.collect.acting import Actor
 from racer.collect.candidates import Candidate, Heat, HeatResult
 from racer.collect.evaluator import Evaluator
-from racer.collect.messages import Request, Rollout, Trial
+from racer.collect.messages import Explore, RaceRivals, Rollout, Trial
 from racer.config.schema import Config
 from racer.policies.flat_env import FlatEnv
 from racer.policies.protocol import Policy
@@ -39,15 +39,15 @@ class RaceEvaluator(Evaluator):
         self._race_laps = np.zeros(cars)
         self._observations = np.zeros((cars, flat_env.shapes.inputs), np.float32)  # the latest
 
-    def _enter(self, request: Request) -> None:
-        self._waiting = Candidate(request.tried, request.version, list(self._heats))
+    def _enter(self, policy: Policy, version: int) -> None:
+        self._waiting = Candidate(policy, version, list(self._heats))
 
-    def offer(self, request: Request) -> None:
+    def offer(self, request: Explore) -> None:
         if request.random:
             return
         self._steps_since += request.steps * self._env.num_envs
         if self._steps_since >= self._every and not (self._waiting and self._waiting.started):
-            self._enter(request)
+            self._enter(request.candidate, request.version)
 
     def _seat(self, seats: dict[int, tuple[Candidate, Heat]]) -> dict[str, Array]:
         """Gives these cars their heats, and returns the options of their reset."""
@@ -120,18 +120,18 @@ class RaceEvaluator(Evaluator):
         self._env.parked[:] = False
         return self.follow(terminated | truncated, info)
 
-    def conclude(self, request: Request, steps: int, observations: Array) -> list[Trial]:
+    def conclude(self, request: Explore, steps: int, observations: Array) -> list[Trial]:
         self._observations = observations
         return []
 
-    def final_trials(self, request: Request) -> list[Trial]:
-        self._enter(request)
+    def final_trials(self, policy: Policy, version: int) -> list[Trial]:
+        self._enter(policy, version)
         trials, every_car = [], np.bincount(self._env.track_of_car)
         while self._waiting or self._racing:
             starts = np.zeros(self._env.num_envs, bool)
             if self._waiting:
                 starts = ~np.isin(np.arange(len(starts)), list(self._racing))
-                self._observations = self._flat_env.reset(starts, request.version, **self._borrow(starts, every_car))
+                self._observations = self._flat_env.reset(starts, version, **self._borrow(starts, every_car))
             trials += self._step_alone(starts)
         return trials
 
@@ -147,8 +147,7 @@ class RaceEvaluator(Evaluator):
             seats |= {free[heat.track].pop(0): (candidate, heat) for heat in heats}
         return self._seat(seats)
 
-    def race_rivals(self, request: Request, random: np.random.Generator) -> Rollout:
-        """Races them all at once, in place of any other driving."""
+    def race_rivals(self, request: RaceRivals, random: np.random.Generator) -> Rollout:
         rivals, rollout = request.rivals, Rollout(request.version)
         seed, starts = int(random.integers(1 << 31)), np.ones(self._env.num_envs, bool)
         options = self._seat_rivals(rivals, request.version, variation=1 - random.random())

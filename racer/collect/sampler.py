@@ -6,7 +6,7 @@ import numpy as np
 
 from racer.collect.acting import Actor
 from racer.collect.evaluator import Evaluator
-from racer.collect.messages import EpisodeEnd, Request, Rollout
+from racer.collect.messages import EpisodeEnd, Explore, Rollout
 from racer.collect.problems import Problem
 from racer.policies.flat_env import FlatEnv
 from racer.policies.noise import Explorer
@@ -46,9 +46,9 @@ class Sampler:
         self._returns[self._starts] = self._lengths[self._starts] = 0
         self._seeded = True
 
-    def _choose(self, request: Request) -> tuple[Array, Array]:
+    def _choose(self, request: Explore) -> tuple[Array, Array]:
         """The actions to take, and the noise in them."""
-        policies = request.population or (request.policy,)
+        policies = request.policies
         intended = np.zeros_like(self._first_actions)
         for index, policy in enumerate(policies):
             cars = slice(index, None, len(policies))  # every n-th, since neighbouring cars are on one track
@@ -66,7 +66,7 @@ class Sampler:
             np.stack([self._first_actions[car], actions[car]]),
         )
 
-    def _step(self, request: Request, rollout: Rollout) -> Step:
+    def _step(self, request: Explore, rollout: Rollout) -> Step:
         starts = self._starts
         if starts.any():
             self._start_episodes()
@@ -87,7 +87,7 @@ class Sampler:
         self._observations, self._starts = next_observations, ended
         return Step(transitions, rewards, starts, ended, usable, noise)
 
-    def roll_out(self, request: Request) -> Rollout:
+    def roll_out(self, request: Explore) -> Rollout:
         state = self._actor.state
         rollout = Rollout(request.version, first_state=None if state is None else state.copy())
         self._evaluator.offer(request)

@@ -106,7 +106,7 @@ class Session:
             ending = self._rounds(interrupted, report)
             self.save()
             if ending is not Ending.SIGNAL:
-                self.pool.finish(self.loop.request(0))
+                self.pool.finish(self.loop.final_trials())
                 with suppress(Abandoned):
                     while self.pool.pending and not interrupted():
                         self._absorb(self.pool.receive())

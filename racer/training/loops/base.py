@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from racer.algorithms.base import Learner
-from racer.collect.messages import Request, Rollout
+from racer.collect.messages import Explore, FinalTrials, Request, Rollout
 from racer.config.schema import Config
 
 
@@ -25,17 +25,17 @@ class Loop:
         self.config, self.learner, self.clock, self.random = config, learner, clock, random
         self.figures: dict[str, float] = {}
 
+    @property
+    def warming_up(self) -> bool:
+        return self.clock.steps < self.config.noise.warm_up and not self.config.start_from
+
     def request(self, steps: int) -> Request:
-        warming_up = self.clock.steps < self.config.noise.warm_up and not self.config.start_from
         policy = self.learner.policy()
-        return Request(
-            policy,
-            self.learner.updates,
-            steps,
-            self.clock.progress,
-            random=warming_up and steps > 0,
-            candidate=self.learner.candidate(policy),
-        )
+        candidate = self.learner.candidate(policy)
+        return Explore((policy,), candidate, self.learner.updates, steps, self.clock.progress, self.warming_up)
+
+    def final_trials(self) -> FinalTrials:
+        return FinalTrials(self.learner.candidate(self.learner.policy()), self.learner.updates)
 
     def learn(self, rollout: Rollout) -> None:
         raise NotImplementedError

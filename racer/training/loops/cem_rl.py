@@ -9,7 +9,7 @@ import torch
 from torch.nn.utils import parameters_to_vector
 
 from racer.algorithms.base import Learner
-from racer.collect.messages import Request, Rollout
+from racer.collect.messages import Explore, FinalTrials, Request, Rollout
 from racer.config.schema import Config
 from racer.networks.steps import soft_update
 from racer.training.loops.base import Clock
@@ -61,7 +61,11 @@ class CemRl(OffPolicy):
             self._become(member)
             population.append(self.learner.policy())
         self._become(self._mean)
-        return replace(super().request(steps), population=tuple(population), candidate=None)
+        mean = self.learner.policy()
+        return Explore(tuple(population), mean, self.learner.updates, steps, self.clock.progress, self.warming_up)
+
+    def final_trials(self) -> FinalTrials:
+        return FinalTrials(self.learner.policy(), self.learner.updates)
 
     def learn(self, rollout: Rollout) -> None:
         size, learner = len(self._members), self.learner

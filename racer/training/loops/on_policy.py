@@ -28,8 +28,9 @@ class OnPolicy(Loop):
         ):
             require(value == needed, name, value, f"{needed!r} for an on-policy learner, as in the preset ppo")
 
-    def request(self, steps: int) -> Request:
-        return replace(super().request(steps), random=False)
+    @property
+    def warming_up(self) -> bool:
+        return False  # only the policy's own actions can be learned from
 
     def _trajectories(self, rollout: Rollout) -> Trajectories:
         learner, (steps, cars) = self.learner, rollout.ended.shape

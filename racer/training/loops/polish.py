@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from racer.algorithms.base import Learner
-from racer.collect.messages import Request, Rollout
+from racer.collect.messages import FinalTrials, RaceRivals, Request, Rollout
 from racer.config.schema import Config
 from racer.networks.mlp import Mlp
 from racer.training.loops.base import Clock, Loop
@@ -69,7 +69,10 @@ class Polish(Loop):
             for member in self._members.astype(np.float32)
         ]
         rivals = [replace(policy, weights=policy.weights | layer) for layer in layers]
-        return replace(super().request(steps), rivals=tuple(rivals), candidate=None)
+        return RaceRivals(tuple(rivals), self.learner.updates)
+
+    def final_trials(self) -> FinalTrials:
+        return FinalTrials(self.learner.policy(), self.learner.updates)
 
     def learn(self, rollout: Rollout) -> None:
         if len(self._members) > 1:
