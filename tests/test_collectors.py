@@ -23,7 +23,9 @@ def test_collectors_take_turns_with_their_own_seeds_and_a_seed_fixes_the_driver(
             returns.extend(episode["return"] for episode in status.episodes)
 
         settings = {"episode": {"time_limit": 0.4}, "noise": {"warm_up": 0}, **TINY}
-        run = racer.train(out=tmp_path / name, steps=768, collectors=count, callbacks=[follow], track="dirt-5", **settings)
+        run = racer.train(
+            out=tmp_path / name, steps=768, collectors=count, callbacks=[follow], track="dirt-5", **settings
+        )
         assert run.steps == 768 and len(processes) == count and not collectors()
         assert len(set(returns)) > 0.8 * len(returns) > 100
         return racer.load(run.folder).policy.weights
@@ -37,7 +39,9 @@ def test_collectors_take_turns_with_their_own_seeds_and_a_seed_fixes_the_driver(
 )
 def test_the_default_suits_the_cores_and_the_preset(monkeypatch, cores, preset, count):
     monkeypatch.setattr(pools, "usable_cores", lambda: cores)
-    assert pools.usual_collectors(build_config(preset, {"start_from": "g-track-1"} if preset == "polish" else {})) == count
+    assert (
+        pools.usual_collectors(build_config(preset, {"start_from": "g-track-1"} if preset == "polish" else {})) == count
+    )
 
 
 def test_a_strangers_run_cannot_start_more_collectors_than_there_are_cores(tmp_path):

@@ -1,7 +1,6 @@
 """CEM-RL (Pourchot and Sigaud 2019): a population of actors drawn from a Gaussian that follows its best half.
 Half of each generation first takes TD3 steps against the shared critic."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np

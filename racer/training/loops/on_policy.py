@@ -1,12 +1,10 @@
 """Drive a roll-out with the current policy, learn from it, and drop it."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 
 from racer.algorithms.base import Learner
-from racer.collect.messages import Request, Rollout
+from racer.collect.messages import Rollout
 from racer.config.schema import Config
 from racer.replay.transitions import Trajectories
 from racer.training.loops.base import Clock, Loop
