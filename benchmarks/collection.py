@@ -9,36 +9,39 @@ import racer
 from benchmarks.common import Targets
 from racer.collect.cluster import Cluster
 from racer.collect.local import Subprocess
-from racer.collect.messages import Pool, Request
+from racer.collect.messages import Explore, Pool, Request
 from racer.config.layers import build_config
 
 CONFIG = build_config()
-ROUNDS, ORDERS = 5, 30
+ROUNDS, REQUESTS = 5, 30
 
 
-def throughput(pools: list[Pool], order: Request) -> float:
+def throughput(pools: list[Pool], request: Request) -> float:
     steps, began = 0, time.perf_counter()
     for pool in pools:
         for _ in range(pool.depth):
-            pool.submit(order)
-    for turn in range(ORDERS * pools[0].depth // 2):
+            pool.submit(request)
+    for turn in range(REQUESTS * pools[0].depth // 2):
         for pool in pools:
             steps += pool.receive().steps
-            if turn + pool.depth < ORDERS * pool.depth // 2:
-                pool.submit(order)
+            if turn + pool.depth < REQUESTS * pool.depth // 2:
+                pool.submit(request)
     return steps / (time.perf_counter() - began)
 
 
 if __name__ == "__main__":
-    targets, order = Targets(), Request(racer.load("g-track-1").policy, 0, CONFIG.loop.round_steps)
+    targets, policy = Targets(), racer.load("g-track-1").policy
+    request = Explore((policy,), policy, 0, CONFIG.loop.round_steps)
     with ExitStack() as stack:
         clusters = [
             stack.enter_context(closing(Cluster(replace(CONFIG, ray="local", collectors=count), (0,), None)))
             for count in (2, 1)
         ]
         own = [stack.enter_context(closing(Subprocess(CONFIG, (seed,), None))) for seed in range(2)]
+        for collector in own:
+            collector.wait_until_ready()
         for count, cluster in zip((2, 1), clusters, strict=True):
-            rounds = [(throughput(own[:count], order), throughput([cluster], order)) for _ in range(ROUNDS)]
+            rounds = [(throughput(own[:count], request), throughput([cluster], request)) for _ in range(ROUNDS)]
             local, on_ray = map(statistics.median, zip(*rounds, strict=True))
             targets.check(
                 f"Ray's cost with {count} collectors ({local:,.0f} local, {on_ray:,.0f} on Ray)",

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from racer.api import evaluate, report, resume, train, watch
     from racer.racing.driver import Driver, load
+    from racer.training.callbacks import Status
     from racer.training.model_env import ModelEnv
     from sim_bridge.errors import RacerError
 
-__all__ = ["Driver", "ModelEnv", "RacerError", "evaluate", "load", "report", "resume", "train", "watch"]
+__all__ = ["Driver", "ModelEnv", "RacerError", "Status", "evaluate", "load", "report", "resume", "train", "watch"]
 _HOMES = {
     "Driver": "racer.racing.driver",
     "load": "racer.racing.driver",
     "ModelEnv": "racer.training.model_env",
     "RacerError": "sim_bridge.errors",
+    "Status": "racer.training.callbacks",
 }
 
 

@@ -43,7 +43,7 @@ def test_the_public_api():
     from sim_bridge.gym_torcs import TorcsEnv
 
     assert (racer.__all__, sim_bridge.__all__) == (
-        ["Driver", "ModelEnv", "RacerError", "evaluate", "load", "report", "resume", "train", "watch"],
+        ["Driver", "ModelEnv", "RacerError", "Status", "evaluate", "load", "report", "resume", "train", "watch"],
         ["Cars", "RacerError", "Step", "Telemetry", "term"],
     )
     signatures = {

@@ -228,12 +228,12 @@ def test_driving_and_collecting_need_no_torch():
     script = """
 import sys, racer
 from racer.collect.local import InProcess
-from racer.collect.messages import Request
+from racer.collect.messages import Explore
 from racer.config.layers import build_config
 driver = racer.load("g-track-1")
 assert racer.evaluate(driver, laps=1, robots=False)[0]["finished"]
 pool = InProcess(build_config("fast", {"start_from": "g-track-1", "loop": {"cars": 8}}), (0,), None)
-pool.submit(Request(driver.policy, 0, 8, 0.0))
+pool.submit(Explore((driver.policy,), driver.policy, 0, 8))
 print(pool.receive().steps, "torch" in sys.modules)
 pool.close()
 """

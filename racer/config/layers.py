@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-
 from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, Preset
 from racer.config.schema import Config
+from racer.policies.network import TrainedPolicy
 from racer.racing.driver import Driver, load
 from sim_bridge.errors import RacerError, unknown
 from sim_bridge.settings import Values, merged, overlay
@@ -17,11 +16,17 @@ def _table(values: Values, name: str) -> Values:
     return values[name] if isinstance(values.get(name), Mapping) else {}
 
 
+def _trained_policy(driver: Driver) -> TrainedPolicy:
+    if not isinstance(driver.policy, TrainedPolicy):
+        raise RacerError(
+            f"{driver.name} has no weights to start from. Clone it with `racer imitate`, and use the clone."
+        )
+    return driver.policy
+
+
 def _network_of(driver: Driver) -> Values:
     """What a saved driver's weights were made for, whatever the preset's defaults are."""
-    policy = driver.policy
-    widths = [policy.weights[f"actor.{index}.bias"].shape[-1] for index in range(policy.layers("actor") - 1)]
-    network = {"hidden": widths, "norm": "layer" if policy.layer_norm else "none", "frame_stack": policy.shapes.stack}
+    network = _trained_policy(driver).network_settings()
     interface = {name: value for name, value in asdict(driver.interface).items() if name != "control_period"}
     return {"net": network, "interface": interface}
 
@@ -32,11 +37,12 @@ def _races_of(driver: Driver, values: Values) -> Values:
         raise RacerError(f"{driver.name} was trained on {driver.env}, so it has no lap to polish.")
     if driver.setup and not _table(values, "sim").get("setup"):
         raise RacerError(f"{driver.name} was trained with a car set-up. Name that file again with --setup.")
+    policy = _trained_policy(driver)
     return {
         "sim": {"track": driver.tracks, "car": driver.car, "fuel": driver.fuel},
         "interface": {"control_period": driver.interface.control_period},
         "episode": {"track_limit": driver.track_limit},
-        "learner": {"algorithm": driver.policy.head, "actors": len(driver.policy.weights["actor.0.bias"])},
+        "learner": {"algorithm": policy.head, "actors": policy.members("actor")},
     }
 
 
@@ -73,7 +79,7 @@ def build_config(preset: str = "fast", values: Values | None = None) -> Config:
         layers = _torcs_layers(chosen, driver, values)
     if driver:
         # The normaliser, or its absence, belongs to the weights, whatever the preset's default is.
-        layers.append({"net": {"input_clip": float(np.max(driver.policy.weights.get("inputs.clip", 0)))}})
+        layers.append({"net": {"input_clip": _trained_policy(driver).network_settings()["input_clip"]}})
         if chosen is PRESETS["polish"]:
             layers.append(_races_of(driver, values))
     return overlay(Config(), merged(*layers, values, {"preset": preset.lower()}))
