@@ -8,10 +8,11 @@ from racer.algorithms.fused_td3 import FusedTd3, can_fuse
 from racer.algorithms.td3 import Td3
 from racer.config.schema import Config
 from racer.policies.shapes import Shapes
+from racer.replay.transitions import Trajectories, Transitions
 from sim_bridge.errors import RacerError, unknown
 from sim_bridge.plugins import is_plugin, resolve
 
-__all__ = ["Learner", "make_learner"]
+__all__ = ["Learner", "Trajectories", "Transitions"]
 
 
 def _is_learner(kind: object) -> bool:

@@ -23,10 +23,24 @@ from racer.policies.shapes import Shapes
 from racer.replay.buffer import usable_memory
 from racer.replay.transitions import Trajectories, Transitions
 from sim_bridge.arrays import Array
-from sim_bridge.errors import RacerError, unknown
+from sim_bridge.errors import RacerError, require, unknown
 
 WEIGHT_COPIES = 14  # target, gradient, Adam's moments and average; again in a checkpoint; and in the collector
 ACTIVATION_COPIES = 3
+OPTION_KINDS = {
+    bool: "true or false",
+    int: "a number",
+    float: "a number",
+    str: "text",
+    list: "a list",
+    tuple: "a list",
+    dict: "a table",
+}
+
+
+def _kind_of(option: object) -> str | None:
+    """None for what a config file cannot hold."""
+    return next((name for kind, name in OPTION_KINDS.items() if isinstance(option, kind)), None)
 
 
 class Learner(nn.Module):
@@ -124,11 +138,14 @@ class Learner(nn.Module):
             )
 
     def _checked_options(self) -> dict[str, Any]:
-        for name in self.settings.options:
+        for name, value in self.settings.options.items():
             if not self.default_options:
                 raise RacerError(f"learner.options has {name!r}, but {type(self).__name__} has no default_options.")
             if name not in self.default_options:
                 raise unknown("entry of learner.options", name, self.default_options)
+            default, kind = self.default_options[name], _kind_of(value)
+            expected = _kind_of(default) or "a number, text, a list or a table"
+            require(kind is not None and _kind_of(default) in (kind, None), f"learner.options.{name}", value, expected)
         return self.default_options | self.settings.options
 
     # What training uses.

@@ -61,13 +61,13 @@ class OwnNetwork:
     @torch.no_grad()
     def _fault(self, module: Any) -> str:
         if not isinstance(module, nn.Module):
-            return f"gives a {type(module).__name__}"
+            return f"gives an object of the type {type(module).__name__}"
         rows = 2
         state = torch.zeros(rows, state_size(module))
         outputs, next_state = step(module.eval(), torch.zeros(rows, self.inputs), state)
         module.train()
         if not isinstance(outputs, torch.Tensor):
-            return f"returns a {type(outputs).__name__}"
+            return f"returns an object of the type {type(outputs).__name__}"
         if outputs.shape != (rows, self.outputs):
             return f"returns the shape {tuple(outputs.shape)} where {(rows, self.outputs)} is needed"
         if next_state.shape != state.shape:

@@ -5,7 +5,7 @@ import logging
 import os
 import warnings
 from collections import deque
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,10 +69,10 @@ class Logger:
     def _draw_network(self) -> None:
         observations = torch.zeros(2, self._learner.shapes.inputs, device=self._learner.device)
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), redirect_stdout(None):  # torch prints its errors too
                 self._board.add_graph(_ActionsAndValues(self._learner.net), observations)
-        except RuntimeError as error:  # a user's module may be beyond torch's tracer, and still learn
-            log.warning("TensorBoard cannot draw this network: %s", str(error).splitlines()[0])
+        except Exception as error:  # a user's module may be beyond torch's tracer, and still learn
+            log.warning("TensorBoard cannot draw this network: %s", str(error).partition("\n")[0])
 
     @property
     def mean_return(self) -> float | None:
