@@ -12,6 +12,8 @@ STEER_LOCK = 0.366  # radians at full steering
 REJOIN_SPEED = 45.0  # km/h
 LOST_ANGLE = 1.55  # radians; training never lets a car get this far round
 STUCK_AFTER = 2.0  # seconds at a walking pace
+BLOCKED_AFTER = 1.2  # the same, before the car tries the other way
+QUICK_TRIES = 3  # each further try lasts longer, since gravel needs time where a wall needs room
 
 
 def _heading_error(state: Telemetry, pull: float) -> float:
@@ -44,6 +46,7 @@ class Recovery:
         self.uses = 0
         self._slow_for = 0.0
         self._reversing_for = -1.0  # negative while going forwards
+        self._tries = 0
 
     def controls(self, state: Telemetry) -> Array | None:
         """None while the driver is doing fine, or once the car is back on its way."""
@@ -58,10 +61,13 @@ class Recovery:
             if angle < LOST_ANGLE and across < self._track_limit + 0.2 and self._slow_for < STUCK_AFTER:
                 return None
             self.active, self.uses, self._reversing_for = True, self.uses + 1, -1.0
+            self._tries = 0
         if across < 0.7 and angle < 0.35 and speed > 20 and abs(float(state.speed_y)) < 8:
             self.active = False
             return None
-        error, blocked = _heading_error(state, 0.6), self._slow_for > 1.2
+        error = _heading_error(state, 0.6)
+        blocked = self._slow_for > BLOCKED_AFTER * max(1, self._tries - QUICK_TRIES + 1)
+        self._tries += blocked
         if self._reversing_for >= 0:
             self._reversing_for += tick
             if blocked or self._reversing_for > 5 or (self._reversing_for > 1.2 and abs(error) < 0.4):
