@@ -14,6 +14,7 @@ from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.protocol import Policy
 from racer.racing.driver import Driver
 from racer.replay.hindsight import HindsightAdder
+from racer.replay.mirror import MirrorAdder
 from racer.replay.n_step import NStepAdder
 from racer.replay.setback import SetbackAdder
 from sim_bridge.arrays import Array
@@ -22,7 +23,7 @@ from sim_bridge.errors import RacerError
 from sim_bridge.scr.quiet import undisturbed
 from sim_bridge.torcs.install import has_engine
 
-Adder = NStepAdder | HindsightAdder
+Adder = NStepAdder | HindsightAdder | MirrorAdder
 
 
 class Problem:
@@ -116,10 +117,14 @@ class Racing(TorcsProblem):
 
     def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
         config, learner = self.config, self.config.learner
-        if not learner.crash_setback or config.loop.kind == "dyna":  # its model must see what really follows a step
-            return super().adder(flat_env, random)
-        setback = max(1, round(learner.crash_setback / config.step_seconds))
-        return SetbackAdder(flat_env.shapes, flat_env.size, learner.n_step, learner.gamma, setback)
+        layout = (flat_env.shapes, flat_env.size, learner.n_step, learner.gamma)
+        if learner.crash_setback and config.loop.kind != "dyna":  # its model must see what really follows a step
+            adder: NStepAdder = SetbackAdder(*layout, max(1, round(learner.crash_setback / config.step_seconds)))
+        else:
+            adder = NStepAdder(*layout)
+        if config.replay.mirror:
+            return MirrorAdder(adder, config.interface.observation * config.net.frame_stack)
+        return adder
 
     def episode_figures(self, flat_env: FlatEnv, info: dict[str, Any], car: int) -> dict[str, Any]:
         figures = {name: info[name][car] for name in ("distance", "from_start", "ending")}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from racer.config.ranges import Few, Range, Share, Steps, Table
 from sim_bridge.errors import require
+from sim_bridge.task.observations import MIRRORED_TERMS
 
 if TYPE_CHECKING:
     from racer.config.schema import Config
@@ -39,6 +40,13 @@ class Network(Table):
         require(0 < len(self.hidden) <= 16, "net.hidden", self.hidden, "1 to 16 widths")
 
 
+def _can_mirror(config: "Config") -> bool:
+    interface = config.interface
+    symmetric = interface.angles == tuple(-angle for angle in reversed(interface.angles))
+    fitting = symmetric and interface.actions != "discrete" and set(interface.observation) <= set(MIRRORED_TERMS)
+    return fitting and config.racing and config.learner.algorithm != "ppo"
+
+
 @dataclass(frozen=True)
 class Replaying(Table):
     """The replay buffer"""
@@ -55,10 +63,17 @@ class Replaying(Table):
     """Which achieved goals relabel an episode (goal environments)."""
     hindsight_goals: Few = 4
     """Relabelled copies of each transition, with future."""
+    mirror: bool = False
+    """Store each transition's mirror image too (observations of motion, ranges and jitter)."""
 
     def conflicts(self, config: "Config") -> Iterator[str]:
         if self.capacity < config.learner.batch_size and config.learner.algorithm != "ppo":
             yield "replay.capacity must be at least learner.batch_size."
+        if self.mirror and not _can_mirror(config):
+            yield (
+                f"replay.mirror needs a race seen through {', '.join(MIRRORED_TERMS)} alone, symmetric angles, "
+                "continuous actions and a learner with replay. Switch it off."
+            )
         if self.hindsight == "none":
             return
         if config.racing:

@@ -24,6 +24,7 @@ from sim_bridge.task.interface import Interface
 from sim_bridge.task.scoring import Scorer
 from sim_bridge.task.terms import needs_of
 
+RANGE_NOISE = 0.1  # the standard deviation of the championship's, as a share of the reading
 AUTORESET_MODES = [mode.value for mode in AutoresetMode]
 
 
@@ -57,6 +58,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
 
         self.car_randoms = [np.random.default_rng() for _ in range(num_envs)]  # for each car's starts
         self.parked = np.zeros(num_envs, bool)  # cars that steps leave alone
+        self._noisy = np.zeros(num_envs, bool)  # those in one of the episodes of noisy_share
         self._all_cars = np.ones(num_envs, bool)
         self._commands = np.zeros(num_envs, COMMAND)  # for DRIVE and SENSE
         self._commands["period"] = self.interface.control_period
@@ -132,8 +134,11 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
     def _start(self, reset: Reset, crashed: Array) -> None:
         """Starts new episodes. Cars that have `crashed` may get a retry."""
         self.engines.start(self._start_commands(reset, crashed), reset.relaunch)
-        may_be_late = (reset.race_laps == 0) | (reset.variation > 0)
-        self._commands["late_share"][reset.cars] = self.episode.late_replies * may_be_late[reset.cars]
+        may_be_disturbed = (reset.race_laps == 0) | (reset.variation > 0)
+        self._commands["late_share"][reset.cars] = self.episode.late_replies * may_be_disturbed[reset.cars]
+        if self.episode.noisy_share:
+            chosen = self.np_random.random(self.num_envs) < self.episode.noisy_share
+            self._noisy[reset.cars] = (chosen & may_be_disturbed)[reset.cars]
         self.cockpit.reset(reset.cars, self.telemetry)
         self.scorer.reset(reset.cars, reset.race_laps, self.track_lengths)
 
@@ -166,6 +171,9 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if "ranges" in self._needs or "camera" in self._needs:
             self._commands["kind"] = Kind.SENSE.value * moved
             self.engines.run(self._commands)
+            if (noisy := self._noisy & moved).any():
+                ranges = self.telemetry.ranges
+                ranges[noisy] *= self.np_random.normal(1, RANGE_NOISE, ranges[noisy].shape)
         return self.cockpit.observe(self.telemetry, moved)
 
     def _info(self) -> Info:

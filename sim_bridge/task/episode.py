@@ -66,13 +66,15 @@ class Episode:
     """Share of crashes after which the car starts 1.5 to 3 seconds before the crash (batch transport only)."""
     late_replies: float = 0.0
     """Share of ticks on which the previous controls stay in force, as when a server gets no reply in time."""
+    noisy_share: float = 0.0
+    """Share of episodes in which the range finders are as noisy as with `noisy`."""
 
     def __post_init__(self) -> None:
         for name in ("time_limit", "track_limit", "stall_time"):
             require(getattr(self, name) > 0, name, getattr(self, name), "above 0")
         for name in ("crash_cost", "damage_cost", "steering_cost", "damage_limit", "margin", "margin_cost"):
             require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
-        for name in ("random_starts", "retries", "late_replies"):
+        for name in ("random_starts", "retries", "late_replies", "noisy_share"):
             require(0 <= getattr(self, name) <= 1, name, getattr(self, name), "from 0 to 1")
         if not (is_plugin(self.reward) or self.reward in REWARDS):
             raise unknown("reward", self.reward, REWARDS, "Your own is MODULE:FUNCTION.")

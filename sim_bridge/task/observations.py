@@ -1,6 +1,7 @@
 """The built-in observation terms. Each gives a row of numbers per car, scaled to about -2 to 2, or a picture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from sim_bridge.task.cars import Cars
 from sim_bridge.task.terms import term
 
 OBSERVATION_LIMIT = 10.0  # every number is clipped to this size
+RANGE_FINDERS = 19
+NOISY_ROUGHNESS = 0.08  # half of what the championship's noise gives
 STEERING_FROM_END = 2  # `motion` ends with the steering and the pedal
 
 
@@ -50,6 +53,15 @@ def observe_ranges(cars: Cars) -> Array:
     return np.log(np.maximum(cars.telemetry.ranges, 1) / 30)
 
 
+@term(needs=["ranges"], memory=2 * RANGE_FINDERS)
+def observe_jitter(cars: Cars, past: Array) -> Array:
+    """Near 0 while the range finders change smoothly, and near 1 while they are noisy."""
+    now, last, before_last = observe_ranges(cars), past[:, :RANGE_FINDERS], past[:, RANGE_FINDERS:]
+    roughness = np.median(np.abs(now - 2 * last + before_last), 1) * before_last.any(1)
+    past[:] = np.concatenate([now, last], 1)
+    return np.tanh(np.square(roughness / NOISY_ROUGHNESS))[:, None]
+
+
 @term(needs=["map"])
 def observe_lookahead(cars: Cars) -> Array:
     return cars.atlas.lookahead(cars.telemetry)
@@ -84,9 +96,24 @@ OBSERVATION_TERMS: dict[str, Callable[[Cars], Array]] = {
     "classic": observe_classic,
     "motion": observe_motion,
     "ranges": observe_ranges,
+    "jitter": observe_jitter,
     "lookahead": observe_lookahead,
     "terrain": observe_terrain,
     "limits": observe_limits,
     "opponents": observe_opponents,
     **PICTURE_TERMS,
+}
+
+
+class Mirror(NamedTuple):
+    """What a term would give if left and right were swapped."""
+
+    columns: Sequence[int]  # where each number comes from
+    negated: Sequence[int] = ()
+
+
+MIRRORED_TERMS = {
+    "motion": Mirror((0, 1, 2, 3, 4, 5, 7, 6, 9, 8, 10, 11, 12), negated=(0, 1, 3, 5, 11)),
+    "ranges": Mirror(range(RANGE_FINDERS)[::-1]),
+    "jitter": Mirror((0,)),
 }

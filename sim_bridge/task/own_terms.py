@@ -40,26 +40,22 @@ class OwnTerm(Term):
             raise RacerError(f"The {self.kind} {name} must be a function, and is not.")
         self._cars = cars
         self._started = np.zeros(cars, bool)  # the others have blank telemetry, from which NaN is no mistake
-        self._latest: Array | None = None
 
     def reset(self, cars: Array) -> None:
         super().reset(cars)
         self._started |= cars
 
     def __call__(self, subject: Any, moved: Array) -> Array:
-        remembered = copy.copy(self._memory)
+        return self._for_moved(moved, lambda: self._checked(self._result(subject), moved))
+
+    def _result(self, subject: Any) -> Any:
+        memory = () if self._memory is None else (self._memory,)
         try:
             with np.errstate(all="ignore"):
-                result = super().__call__(self._copy_of(subject), moved)
+                return self._function(self._copy_of(subject), *memory)
         except Exception as error:
             cause = error if isinstance(error, RacerError) else unexpected(error)
             raise RacerError(f"The {self.kind} {self.name} failed. {cause}") from error
-        values = self._checked(result, moved)
-        if self._memory is not None and remembered is not None:
-            self._memory[~moved] = remembered[~moved]
-        values[~moved] = 0 if self._latest is None else self._latest[~moved]
-        self._latest = values
-        return values
 
     def _copy_of(self, subject: Any) -> Any:
         own = copy.copy(subject)

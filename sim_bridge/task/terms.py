@@ -1,5 +1,6 @@
 """A term is a function over many cars that gives a part of the observation, a reward or an ending."""
 
+import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -53,6 +54,7 @@ class Term:
         self.needs, self.truncates = declaration.needs, declaration.truncates
         shape = (cars,) if declaration.memory == 1 else (cars, declaration.memory)
         self._memory = np.zeros(shape) if declaration.memory else None
+        self._latest: Array | None = None
 
     def reset(self, cars: Array) -> None:
         if self._memory is not None:
@@ -60,7 +62,19 @@ class Term:
 
     def __call__(self, subject: Any, moved: Array) -> Array:
         """`subject` is a Cars or a Step. `moved` marks the cars for which it is news; the others stand as they did."""
-        return self._function(subject) if self._memory is None else self._function(subject, self._memory)
+        if self._memory is None:
+            return self._function(subject)
+        return self._for_moved(moved, lambda: self._function(subject, self._memory))
+
+    def _for_moved(self, moved: Array, compute: Callable[[], Array]) -> Array:
+        """The other cars keep their memory and their latest values."""
+        remembered = copy.copy(self._memory)
+        values = compute()
+        if self._memory is not None and remembered is not None:
+            self._memory[~moved] = remembered[~moved]
+        values[~moved] = 0 if self._latest is None else self._latest[~moved]
+        self._latest = values
+        return values
 
 
 def needs_of(terms: Iterable[Term]) -> frozenset[str]:
