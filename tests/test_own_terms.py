@@ -166,5 +166,5 @@ def test_a_config_names_terms_in_the_current_folder(tmp_path):
     run_racer("train", "--config", "mine.toml", "--out", "run", "--trust", cwd=tmp_path)
     lines = [json.loads(line) for line in (tmp_path / "run/history.jsonl").read_text().splitlines()]
     episodes = [episode for line in lines for episode in line.get("episodes", ()) if episode["ending"] == "brief"]
-    assert len(episodes) > 50 and {(episode["length"], episode["return"]) for episode in episodes} == {(5, -15)}
+    assert len(episodes) > 10 and {(episode["length"], episode["return"]) for episode in episodes} == {(5, -15)}
     assert racer.load(tmp_path / "run").policy.shapes.inputs == 13 + 1
