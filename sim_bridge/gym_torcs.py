@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sim_bridge.arrays import Array
+from sim_bridge.engines.hosts import LocalHost
 from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.envs.gym_torcs_dialects import DDPG_SCALES, DIALECTS, observation_of, observation_type
 from sim_bridge.envs.resets import Reset
@@ -58,8 +59,8 @@ class _Vector(TorcsVectorEnv):
         return engine if isinstance(engine, UdpEngine) else None
 
     def _start(self, reset: Reset, crashed: Array) -> None:
-        if self.udp and isinstance(self.udp.target, Race):
-            self.udp.target = replace(self.udp.target, **self.rules)
+        if self.udp and isinstance(host := self.udp.host, LocalHost):
+            host.race = replace(host.race, **self.rules)
         super()._start(reset, crashed)
 
 

@@ -79,10 +79,10 @@ def test_the_transports_agree_to_the_last_digit():
 def test_a_flying_lap_is_the_same_in_a_batch_and_over_udp():
     driver, laps = racer.load("g-track-1"), []
     with closing(make_vector(ID, 1, **vars(driver.interface), track_limit=3, damage_limit=1e3)) as env:
-        world = FlatEnv(env)
-        observation = world.reset(np.ones(1, bool))
+        flat_env = FlatEnv(env)
+        observation = flat_env.reset(np.ones(1, bool))
         while len(laps) < 2:
-            observation, _, terminated, _, info = world.step(driver.policy.actions(observation))
+            observation, _, terminated, _, info = flat_env.step(driver.policy.actions(observation))
             laps += [info["lap_time"][0]] * bool(info["lap_time"][0])
             assert not terminated
     assert laps[1] == pytest.approx(racer.evaluate(driver, laps=2, robots=False)[0]["laps"][1]["time"], rel=0.005)

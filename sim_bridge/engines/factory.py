@@ -8,6 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from sim_bridge.engines.batch import BatchEngine
+from sim_bridge.engines.hosts import LocalHost, remote_host
 from sim_bridge.engines.pool import EnginePool
 from sim_bridge.engines.protocol import Engine
 from sim_bridge.engines.simulation import Simulation
@@ -111,21 +112,9 @@ class EngineFactory:
         return BatchEngine(race, end - first_car, self._interface.angles, self._aids(), self._simulation.patience)
 
     def _udp_engine(self, car: int, noise_seed: int) -> UdpEngine:
-        return UdpEngine(
-            self._race(car, noise_seed),
-            self._interface.angles,
-            patience=self._simulation.patience,
-            view=self._view,
-            aids=self._aids(),
-            camera=self._camera,
-        )
+        host = LocalHost(self._race(car, noise_seed), self._simulation.patience, self._view)
+        return UdpEngine(host, self._interface.angles, aids=self._aids(), camera=self._camera)
 
     def _remote_engine(self) -> UdpEngine:
-        return UdpEngine(
-            self._simulation.connect,
-            self._interface.angles,
-            launch=self._simulation.launch,
-            patience=self._simulation.patience,
-            aids=self._aids(),
-            on_tick=self._server_check.notice,
-        )
+        host = remote_host(self._simulation.connect, self._simulation.launch, self._simulation.patience)
+        return UdpEngine(host, self._interface.angles, aids=self._aids(), on_tick=self._server_check.notice)

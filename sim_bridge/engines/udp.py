@@ -7,15 +7,15 @@ from PIL import Image
 
 from sim_bridge.arrays import Array
 from sim_bridge.engines.connection import Connection
+from sim_bridge.engines.hosts import Host
 from sim_bridge.engines.protocol import PERIOD, Kind, Reply
 from sim_bridge.errors import TorcsFault
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.codec import FRAME_REQUEST
 from sim_bridge.scr.telemetry import CAMERA_SIZE, COUNTDOWN_CONTROLS, FOCUS, Telemetry
 from sim_bridge.task.aids import Aids
-from sim_bridge.torcs.race import Race
 from sim_bridge.torcs.server import Server
-from sim_bridge.torcs.view import View, read_frame
+from sim_bridge.torcs.view import read_frame
 
 NO_READING = np.full(5, -1.0)
 
@@ -51,17 +51,14 @@ class UdpEngine(Connection):
 
     def __init__(
         self,
-        target: Race | str,
+        host: Host,
         angles: Sequence[float],
         *,
-        launch: str = "",
-        patience: float = 10.0,
-        view: View | None = None,
-        aids: Aids | None = None,  # for one car; DRIVE needs them
+        aids: Aids,  # for one car
         camera: bool = False,  # add the picture to the telemetry on SENSE
         on_tick: Callable[[Telemetry], None] | None = None,
     ) -> None:
-        super().__init__(target, angles, launch=launch, patience=patience, view=view)
+        super().__init__(host, angles)
         self._aids, self._camera, self._on_tick = aids, camera, on_tick
         self._state = Telemetry(Telemetry.blank(1).data[0])
         self._period = np.zeros(1, PERIOD)
@@ -92,7 +89,7 @@ class UdpEngine(Connection):
         return Reply(Telemetry(self._state.data[None], extra), self._period, self.race_over)
 
     def _send_controls(self) -> None:
-        assert self.client and self._aids
+        assert self.client
         command = self._command
         if self._in_force is None or next(self._random) >= command["late_share"]:
             wished = np.array([[command["steering"], command["throttle"], command["brake"]]])
@@ -143,6 +140,3 @@ class UdpEngine(Connection):
     def pictures(self) -> list[Array]:
         assert self.server and self.client
         return [fetch_picture(self.server, self.client)]
-
-
-Link = UdpEngine  # the old name

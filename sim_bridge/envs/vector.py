@@ -1,6 +1,5 @@
 """The vector environment: one task over any engine."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -84,13 +83,6 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self.cockpit = Cockpit(self.interface, self.car_spec, self.maps, self.num_envs)
         self.scorer = self._make_scorer(self.num_envs)
         self._started = False
-        self.garage = SimpleNamespace(  # the old names
-            car=self.car_spec,
-            maps=self.maps,
-            lengths=self.track_lengths,
-            track_of_car=self.track_of_car,
-            over_udp=not self.can_place_cars,
-        )
 
     @property
     def telemetry(self) -> Telemetry:

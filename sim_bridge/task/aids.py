@@ -70,18 +70,19 @@ class Aids:
         driven_speed = (spin[:, self._driven[0]] + spin[:, self._driven[1]]) * (self._driven_radius / 2)
         steer, accel, brake = wished[:, 0], wished[:, 1], wished[:, 2]
         if interface.steering_fade:
-            steer = steer * (
-                interface.steering_fade / _between(km_h, interface.steering_fade, 4 * interface.steering_fade)
-            )
+            fade = interface.steering_fade
+            steer = steer * (fade / _between(km_h, fade, 4 * fade))
         if interface.crawl_speed:
             crawling = km_h < interface.crawl_speed
             accel, brake = np.maximum(accel, 0.5 * crawling), brake * ~crawling
         reference = np.maximum(speed, 15.0)  # slip means little at a walking pace
         if interface.traction_slip:
-            accel = accel * _between(2 - (driven_speed - speed) / (reference * interface.traction_slip), 0, 1)
+            spinning = (driven_speed - speed) / (reference * interface.traction_slip)  # 1 at the threshold
+            accel = accel * _between(2 - spinning, 0, 1)
         if interface.brake_slip:
             rolling = (spin[:, 0] + spin[:, 1] + spin[:, 2] + spin[:, 3]) * (sum(self._car.wheel_radii) / 8)
-            brake = brake * _between(2 - (speed - rolling) / (reference * interface.brake_slip), 0.2, 1)
+            locking = (speed - rolling) / (reference * interface.brake_slip)
+            brake = brake * _between(2 - locking, 0.2, 1)
         gear = self._gear(telemetry, speed, driven_speed)
         controls[:, STEER], controls[:, ACCEL], controls[:, BRAKE], controls[:, GEAR] = steer, accel, brake, gear
         if interface.clutch:

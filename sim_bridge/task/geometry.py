@@ -15,8 +15,11 @@ from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
 STRETCHES = (0, 5, 12, 21, 32, 46, 63, 84, 110, 140, 175, 220, 280)  # metres ahead
 AIM_TIMES = np.array([0.3, 0.6, 1.0, 1.5, 2.2, 3.0])  # seconds ahead
 LIMIT_TIMES = np.array([0.0, 0.4, 1.0])
+SLOWEST_AIM = 15  # m/s; a slower car looks as far ahead as at this speed
 PICTURE_SIZE = 32
+DRAWN_WIDTH = 1.3  # the |trackPos| at which the picture's road has faded to black
 LEFT_AND_RIGHT = np.array([1.0, -1.0])
+WALLS, CORNERS, HALF_ROAD = slice(0, 2), slice(2, 4), 4  # the columns of `_corridor`
 # What `road` can tell. The heading is left out because it jumps by a whole turn at the line.
 ROAD_FEATURES = ("curvature", *(name for name in MAP_COLUMNS if name not in ("heading", "guarded_side")))
 Feature = Callable[[TrackMap], Array]  # gives a row per sample of the map
@@ -62,6 +65,12 @@ def _road_feature(name: str) -> Feature:
     if name not in ROAD_FEATURES:
         raise unknown("feature of the road", name, ROAD_FEATURES)
     return _curvature if name == "curvature" else lambda track: track.column(name)[:, None]
+
+
+def _places_in(seconds: Array, telemetry: Telemetry) -> Array:
+    """Cars x times: where along the track each car will be, if it keeps its speed."""
+    speed = np.maximum(telemetry.speed_x[:, None] / 3.6, SLOWEST_AIM)
+    return telemetry.from_start[:, None] + speed * seconds
 
 
 class Atlas:
@@ -123,10 +132,10 @@ class Atlas:
     def lookahead(self, telemetry: Telemetry) -> Array:
         """The bends ahead, and the bearings of the centre line where the car will soon be."""
         here = telemetry.from_start[:, None]
-        reach = np.maximum(telemetry.speed_x[:, None] / 3.6, 15) * AIM_TIMES
-        line = self._look_up(_centre_line, np.concatenate([here, here + reach], 1))
+        line = self._look_up(_centre_line, np.concatenate([here, _places_in(AIM_TIMES, telemetry)], 1))
         x, y, yaw = (value[:, None] for value in self._pose(line[:, 0], telemetry))
-        bearings = (np.arctan2(line[:, 1:, 1] - y, line[:, 1:, 0] - x) - yaw + np.pi) % (2 * np.pi) - np.pi
+        east, north = line[:, 1:, 0] - x, line[:, 1:, 1] - y
+        bearings = (np.arctan2(north, east) - yaw + np.pi) % (2 * np.pi) - np.pi
         return np.concatenate([self._here(_bends, telemetry), 2.5 * bearings], 1)
 
     def terrain(self, telemetry: Telemetry) -> Array:
@@ -134,19 +143,18 @@ class Atlas:
 
     def limits(self, telemetry: Telemetry) -> Array:
         """The room to the left and the right before the lap is void, here and just ahead."""
-        places = telemetry.from_start[:, None] + np.maximum(telemetry.speed_x[:, None] / 3.6, 15) * LIMIT_TIMES
-        corridor = self._look_up(_corridor, places)
-        leftward = (telemetry.track_pos * corridor[:, 0, 4])[:, None, None]
-        room = np.minimum(corridor[..., 0:2], corridor[..., 2:4]) - leftward * LEFT_AND_RIGHT
+        corridor = self._look_up(_corridor, _places_in(LIMIT_TIMES, telemetry))
+        leftward = (telemetry.track_pos * corridor[:, 0, HALF_ROAD])[:, None, None]
+        room = np.minimum(corridor[..., WALLS], corridor[..., CORNERS]) - leftward * LEFT_AND_RIGHT
         return 2 * np.exp(np.maximum(room, -1) / -2.5).reshape(len(room), -1) - 0.5
 
     def clearance(self, telemetry: Telemetry, track_limit: float) -> Array:
         """Metres sideways to the nearest of a wall, a cut corner and this |trackPos|."""
         corridor = self._here(_corridor, telemetry)
-        half_road = corridor[:, 4]
+        half_road = corridor[:, HALF_ROAD]
         leftward = (telemetry.track_pos * half_road)[:, None]
         overhang = HALF_LENGTH * np.abs(np.sin(telemetry.angle))[:, None]  # of the nose or the tail
-        room = np.minimum(corridor[:, 0:2] - overhang, corridor[:, 2:4]) - leftward * LEFT_AND_RIGHT
+        room = np.minimum(corridor[:, WALLS] - overhang, corridor[:, CORNERS]) - leftward * LEFT_AND_RIGHT
         return np.minimum(np.minimum(*room.T), (track_limit - np.abs(telemetry.track_pos)) * half_road)
 
     def topdown(self, telemetry: Telemetry) -> Array:
@@ -155,15 +163,15 @@ class Atlas:
         centre = self._here(_centre_line, telemetry)
         x, y, yaw = (value[:, None, None].astype(np.float32) for value in self._pose(centre, telemetry))
         steps = np.arange(PICTURE_SIZE, dtype=np.float32)
-        ahead, left = 4 * (PICTURE_SIZE - 3 - steps)[:, None], 2 * ((PICTURE_SIZE - 1) / 2 - steps)
-        east, north = x + ahead * np.cos(yaw) - left * np.sin(yaw), y + ahead * np.sin(yaw) + left * np.cos(yaw)
+        ahead = 4 * (PICTURE_SIZE - 3 - steps)[:, None]
+        left = 2 * ((PICTURE_SIZE - 1) / 2 - steps)
+        east = x + ahead * np.cos(yaw) - left * np.sin(yaw)
+        north = y + ahead * np.sin(yaw) + left * np.cos(yaw)
         pictures = np.empty(east.shape, np.uint8)
         for index, (raster, corner, cell) in enumerate(self._rasters):
             cars = self._which == index
-            column, row = (
-                ((metres[cars] - origin) / cell).astype(np.int32)
-                for metres, origin in zip((east, north), corner.tolist(), strict=True)
-            )
+            column = ((east[cars] - float(corner[0])) / cell).astype(np.int32)
+            row = ((north[cars] - float(corner[1])) / cell).astype(np.int32)
             pictures[cars] = raster[np.clip(column, 0, raster.shape[0] - 1), np.clip(row, 0, raster.shape[1] - 1)]
         return pictures[..., None]
 
@@ -175,10 +183,11 @@ def _raster(track: TrackMap) -> tuple[Array, Array, float]:
     cell = max(0.4, float(extent.max()) / 4000)
     raster = np.zeros((extent / cell).astype(int) + 1, np.uint8)
     along = np.arange(0, track.length, cell / 3)
-    for track_pos in np.linspace(1.3, 0, int(2 * track.column("width").max() / cell)):
+    for track_pos in np.linspace(DRAWN_WIDTH, 0, int(2 * track.column("width").max() / cell)):
+        brightness = int(255 * (1 - (track_pos / DRAWN_WIDTH) ** 2))
         for side in (track_pos, -track_pos):
             x, y = track.locate(along, np.array(side))
-            raster[((x - corner[0]) / cell).astype(int), ((y - corner[1]) / cell).astype(int)] = int(
-                255 * (1 - (track_pos / 1.3) ** 2)
-            )
+            columns = ((x - corner[0]) / cell).astype(int)
+            rows = ((y - corner[1]) / cell).astype(int)
+            raster[columns, rows] = brightness
     return raster, corner, cell

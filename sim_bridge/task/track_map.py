@@ -58,6 +58,6 @@ class TrackMap:
     def locate(self, from_start: Array, track_pos: Array) -> tuple[Array, Array]:
         """World x and y, from SCR's distFromStart and trackPos."""
         heading, leftward = self.at("heading", from_start), track_pos * self.at("width", from_start) / 2
-        return self.at("x", from_start) - leftward * np.sin(heading), self.at("y", from_start) + leftward * np.cos(
-            heading
-        )
+        x = self.at("x", from_start) - leftward * np.sin(heading)
+        y = self.at("y", from_start) + leftward * np.cos(heading)
+        return x, y
