@@ -1,10 +1,15 @@
 """The Stable-Baselines3 adapter."""
 
+import re
+import subprocess
+import sys
 from contextlib import closing
 
 import gymnasium
 import numpy as np
 import pytest
+from helpers import ROOT
+from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sim_bridge import RacerError
@@ -38,3 +43,10 @@ def test_the_cars_share_their_options_and_attributes():
         for misuse in (lambda: env.set_options([{}, {}]), lambda: env.env_method("reset", indices=1)):
             with pytest.raises(RacerError, match="The cars share"):
                 misuse()
+
+
+def test_the_example_trains_ppo_and_races_it(tmp_path):
+    script = [sys.executable, ROOT / "examples/stable_baselines3_ppo.py", "2000"]
+    done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
+    assert re.match(r"2048 steps; [a-z ]+; best lap: ", done.stdout), done.stderr
+    assert len(PPO.load(tmp_path / "ppo.zip", device="cpu").ep_info_buffer) > 10
