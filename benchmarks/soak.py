@@ -24,7 +24,7 @@ if __name__ == "__main__":
                 if episode % 50 == 39:
                     memory.append(family_memory(us))
             print(
-                f"{env.unwrapped.vector.fleet.launches} launches; {memory[1]:.1f} MB early, {memory[-1]:.1f} MB "
+                f"{env.unwrapped.vector.engines.launches} launches; {memory[1]:.1f} MB early, {memory[-1]:.1f} MB "
                 "at the end"
             )
         targets.check("kills survived", faults, least=20)

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecMonitor
 import racer
 from sim_bridge.sb3 import TorcsVecEnv
 
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 40_000
 torch.set_num_threads(1)  # more only slow a network this small
 
 env = VecMonitor(

@@ -17,6 +17,7 @@ from racer.racing.recording import Recorder, Recording, describe
 from racer.racing.style import DrivingStyle
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.engines.connection import Connection
+from sim_bridge.engines.hosts import remote_host
 from sim_bridge.errors import RacerError, require
 from sim_bridge.torcs.catalog import cars, find_track
 from sim_bridge.torcs.preflight import preflight
@@ -206,7 +207,7 @@ class RemoteRunner(Runner):
 
     def _drive(self, pilot: LatePilot, observers: list[list[Observer]], display: Display) -> _Driven:
         settings, replies = self.settings, {}
-        with closing(Connection(settings.connect, pilot.angles, launch=settings.launch)) as connection:
+        with closing(Connection(remote_host(settings.connect, settings.launch), pilot.angles)) as connection:
             result = race_remotely(connection, pilot, settings.laps, observers[0])
             if client := connection.client:
                 replies = {"missed_replies": client.misses + pilot.misses, "ticks": client.states}
