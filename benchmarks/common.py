@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -66,6 +68,16 @@ def seconds_each(work: Callable[[], object], times: int) -> float:
     for _ in range(times):
         work()
     return (time.perf_counter() - began) / times
+
+
+def children_seconds() -> float:
+    """The CPU time of all processes below this one that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def valid_laps(result: dict[str, Any]) -> int:
+    return sum(lap["valid"] for lap in result["laps"])
 
 
 def family_memory(process: psutil.Process) -> float:

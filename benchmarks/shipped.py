@@ -1,54 +1,90 @@
-"""Re-drives the shipped drivers and the robots, and prints the tables of docs/results.md."""
+"""Re-drives the shipped drivers and the robots, and prints the tables of docs/results.md.
+
+python -m benchmarks.shipped [road] [allrounder] [league]
+"""
 
 import json
-import os
+import math
 import statistics
+import sys
 
-from benchmarks.common import Targets, print_row, print_table, scratch
+import racer
+from benchmarks.champion import CHAMPION_LAPS
+from benchmarks.common import Targets, print_row, print_table, valid_laps
 from benchmarks.retrain import SPECIAL, races
+from racer.racing.baseline import RobotLap, best_robot
 from racer.racing.driver import shipped_folder, shipped_names
+from sim_bridge.torcs.catalog import tracks
+
+TANK_RANGE = 130_000  # metres that a full tank takes a robot in car1-trb1
+PUBLIC_RECORD = 63.628  # Corkscrew from rest in car1-ow1
+MOST_REVERSALS = 2  # a second
+LATE_SHARE = 0.02
+
+
+def robots_best(name: str) -> RobotLap:
+    """Some robots learn on every lap, so they get a session as long as a tank lasts."""
+    laps = int(TANK_RANGE / racer.load(name).maps[0].length)
+    best = best_robot(tracks()[name], "car1-trb1", laps)
+    assert best
+    return best
+
+
+def road(targets: Targets) -> None:
+    headings = ["Track", "Training (CPU s)", "Best lap of 5", "mouse_2017", "Ratio", "Best built-in robot", "Ratio"]
+    print_table([*headings, "Valid of 10", "Reversals", "Off the road"])
+    ratios, robot_ratios, valid, reversals = [], [], [], []
+    for name in sorted(set(shipped_names()) - set(SPECIAL)):
+        card, robot = json.loads((shipped_folder() / name / "card.json").read_text()), robots_best(name)
+        (result,) = racer.evaluate(name, laps=10, robots=False)  # its first five laps are those of a five-lap race
+        best = min((lap["time"] for lap in result["laps"][:5] if lap["valid"]), default=math.inf)
+        champion = CHAMPION_LAPS.get(name)
+        ratios += [best / champion] if champion else []
+        robot_ratios.append(best / robot.time)
+        valid.append(valid_laps(result))
+        reversals.append(result["steering_reversals"])
+        rivals = (champion, champion and best / champion, f"{robot.time:.3f} {robot.robot}", robot_ratios[-1])
+        style = (f"{reversals[-1]:.1f}", f"{result['off_road_share']:.0%}")
+        print_row(name, card["training_seconds"], best, *rivals, valid[-1], *style)
+    targets.check("tracks won against mouse_2017", sum(ratio < 1 for ratio in ratios), least=17)
+    targets.check("mean ratio to mouse_2017", statistics.fmean(ratios), most=0.98)
+    targets.check("tracks won against the built-in robots", sum(ratio < 1 for ratio in robot_ratios), least=18)
+    targets.check("mean ratio to the built-in robots", statistics.fmean(robot_ratios), most=0.98)
+    targets.check("fewest valid laps of ten", min(valid), least=9)
+    targets.check("most steering reversals a second", max(reversals), most=MOST_REVERSALS)
+
+
+def allrounder(targets: Targets) -> None:
+    print_table(["Unseen track", "Sensors", "Best lap", "Ratio", "Valid of 5", "Damage", "Reversals"])
+    results, clean_ratios = races("allrounder", "allrounder"), []
+    for result in results:
+        ratio = (result["best_lap"] or math.inf) / result["robot_best_lap"]
+        clean_ratios += [] if result["noisy"] else [ratio]
+        figures = (result["best_lap"], ratio, valid_laps(result), result["damage"])
+        sensors = "noisy" if result["noisy"] else "clean"
+        print_row(result["track"], sensors, *figures, f"{result['steering_reversals']:.1f}")
+    reversals = max(result["steering_reversals"] for result in results if not result["noisy"])
+    targets.check("allrounder: races finished", sum(result["finished"] for result in results), least=len(results))
+    targets.check("allrounder: mean ratio", statistics.fmean(clean_ratios), most=1.03)
+    targets.check("allrounder: most steering reversals a second", reversals, most=MOST_REVERSALS)
+
+
+def league(targets: Targets) -> None:
+    (result,) = racer.evaluate("corkscrew-ow1", laps=1, robots=False)
+    record = result["best_lap"] or math.inf
+    targets.check(f"corkscrew-ow1: lap from rest, {record}", record, most=PUBLIC_RECORD)
+    targets.check("corkscrew-ow1: damage and penalty", result["damage"] + result["penalty"], most=0)
+    targets.check("corkscrew-ow1: steering reversals a second", result["steering_reversals"], most=MOST_REVERSALS)
+    unharmed = 0
+    for seed in range(10):
+        (late,) = racer.evaluate("corkscrew-ow1", laps=1, robots=False, late_replies=LATE_SHARE, seed=seed)
+        unharmed += late["damage"] == 0 and (late["best_lap"] or math.inf) <= record + 0.5
+    targets.check("corkscrew-ow1: of ten runs with late replies, undamaged and within 0.5 s", unharmed, least=9)
+
 
 if __name__ == "__main__":
-    targets, ratios = Targets(), []
-    with scratch() as cache:
-        os.environ.setdefault("XDG_CACHE_HOME", str(cache))  # so that the robots race again, unless a cache is named
-        print_table(["Track", "Training (s)", "Best lap", "Best robot", "Ratio", "Valid laps"])
-        for name in sorted(set(shipped_names()) - set(SPECIAL)):
-            (result,), card = races(name, name), json.loads((shipped_folder() / name / "card.json").read_text())
-            ratios.append(result["best_lap"] / result["robot_best_lap"])
-            robot = f"{result['robot_best_lap']:.3f} {result['robot']}"
-            print_row(
-                name,
-                card["training_seconds"],
-                result["best_lap"],
-                robot,
-                ratios[-1],
-                sum(lap["valid"] for lap in result["laps"]),
-            )
-        print()
-        unseen = races("allrounder", "allrounder")
-        print_table(["Unseen track", "Sensors", "Best lap", "Ratio", "Laps", "Damage", "Recoveries"])
-        for result in unseen:
-            result["ratio"] = (result["best_lap"] or float("inf")) / result["robot_best_lap"]
-            sensors = "noisy" if result["noisy"] else "clean"
-            print_row(
-                result["track"],
-                sensors,
-                result["best_lap"],
-                result["ratio"],
-                len(result["laps"]),
-                result["damage"],
-                result["recoveries"],
-            )
-        (league,) = races("corkscrew-ow1", "corkscrew-ow1")
-    targets.check("road tracks won", sum(ratio < 1 for ratio in ratios), least=18)
-    targets.check("mean ratio", statistics.fmean(ratios), most=0.98)
-    targets.check("allrounder: races finished", sum(result["finished"] for result in unseen), least=12)
-    targets.check(
-        "allrounder: mean ratio",
-        statistics.fmean(result["ratio"] for result in unseen if not result["noisy"]),
-        most=1.12,
-    )
-    targets.check(f"corkscrew-ow1: lap from rest, {league['best_lap']}", league["best_lap"], most=65.967)
-    targets.check("corkscrew-ow1: damage and penalty", league["damage"] + league["penalty"], most=0)
-    targets.exit()
+    all_targets = Targets()
+    for part in (road, allrounder, league):
+        if not sys.argv[1:] or part.__name__ in sys.argv:
+            part(all_targets)
+    all_targets.exit()
