@@ -15,6 +15,7 @@ BITS = {"net": {"hidden": [128]}, "learner": {"n_step": 1, "gamma": 0.9}}
 CASES: list[tuple[str, str, int, dict[str, Any], dict[str, float]]] = [
     ("ddpg", "Pendulum-v1", 20_000, {}, {"least": -200}),
     ("td3", "Pendulum-v1", 20_000, {}, {"least": -200}),
+    ("sac", "Pendulum-v1", 20_000, {}, {"least": -200}),
     ("ppo", "Pendulum-v1", 100_000, {}, {"least": -250}),
     *((preset, "CartPole-v1", 40_000, {}, {"least": 475}) for preset in ("dqn", "double-dqn", "c51")),
     ("ppo", "CartPole-v1", 100_000, {"learner": {"gamma": 0.98}}, {"least": 475}),

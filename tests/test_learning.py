@@ -120,6 +120,7 @@ def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, end
         ),
         ("td3", {"discrete": True}, {}),
         ("td3", {"picture": True}, {}),
+        ("sac", {}, {}),
         ("ensemble", {}, {}),
         ("cem-rl", {}, {"loop": {"round_steps": 16}}),
         ("dyna", {}, {}),

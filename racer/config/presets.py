@@ -158,6 +158,12 @@ PRESETS = {
     ),
     "sensors": Preset("fast without a map, for any track", torcs=SENSORS_ONLY, recipe=RECIPE),
     "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}, recipe=RECIPE),
+    "sac": Preset(
+        "Soft actor-critic, which explores by its own entropy",
+        {"learner": {"algorithm": "sac"}, "noise": {"kind": "none"}},
+        {"learner": {"options": {"initial_temperature": 0.02}}},
+        recipe=RECIPE,
+    ),
     "dqn": Preset("DQN on 21 pairs of steering and pedal", _DQN, _DQN_TORCS, _DQN_ELSEWHERE),
     "double-dqn": Preset(
         "dqn with double Q-learning", merged(_DQN, {"learner": {"double": True}}), _DQN_TORCS, _DQN_ELSEWHERE
