@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import DATA, run_racer
+from torch.nn.utils import parameters_to_vector
 
 import racer
 from racer.algorithms import make_learner
@@ -48,7 +49,7 @@ def waves(*shape, phase):
 
 @pytest.mark.parametrize("name", [*RUNS_1, "pixels"])
 def test_a_learner_of_checkpoint_1_goes_on_as_that_release_did(name):
-    """expected.json has what that release's policy gave for these inputs, before and after these updates."""
+    """The sample pixels is double-dqn on pictures. expected.json has what that release's policy gave for these inputs, before and after these updates."""
     folder = RunFolder(SAMPLES / "runs-1" / name)
     expected = json.loads((folder.path / "expected.json").read_text())
     shapes = overlay(Shapes(0, 0), expected["shapes"])
@@ -72,9 +73,28 @@ def test_a_learner_of_checkpoint_1_goes_on_as_that_release_did(name):
     assert outputs() == pytest.approx(expected["after_four_updates"], abs=tolerance)
 
 
-@pytest.mark.parametrize("name", RUNS_1)
+@pytest.mark.parametrize("name", [*RUNS_1, "ddpg", "dqn", "double-dqn", "sensors", "classic", "her", "polish"])
 def test_runs_1_resume(tmp_path, name):
-    assert racer.resume(shutil.copytree(SAMPLES / "runs-1" / name, tmp_path / "run"), steps=32).steps == 160
+    folder = RunFolder(shutil.copytree(SAMPLES / "runs-1" / name, tmp_path / "run"))
+    before = load_tree(folder.checkpoint, "checkpoint")
+    assert racer.resume(folder.path, steps=32).steps >= before["clock"]["steps"] + 32
+    assert load_tree(folder.checkpoint, "checkpoint")["learner"]["updates"] > before["learner"]["updates"]
+
+
+@pytest.mark.parametrize(("name", "inputs", "actions"), [("cem-rl", 3, 1), ("polish", 32, 2)])
+def test_the_populations_of_checkpoint_1_lie_in_the_order_of_todays_weights(name, inputs, actions):
+    folder = RunFolder(SAMPLES / "runs-1" / name)
+    checkpoint, learner = (
+        load_tree(folder.checkpoint, "checkpoint"),
+        make_learner(folder.config(), Shapes(inputs, actions)),
+    )
+    learner.restore(checkpoint["learner"])
+    actor, loop = learner.net.actor, checkpoint["loop"]
+    if name == "polish":
+        found, saved = torch.column_stack([actor.output.weight, actor.output.bias]), loop["members"][0]
+    else:
+        found, saved = parameters_to_vector(actor.parameters()), loop["mean"]
+    np.testing.assert_allclose(found.detach(), saved, atol=1e-7)
 
 
 def test_the_learned_model_of_checkpoint_1():

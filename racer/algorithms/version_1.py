@@ -89,9 +89,8 @@ def load_learner_1(learner: "Learner", saved: Saved) -> None:
     _load_net(net, saved, "")
     if learner.target:
         _load_net(learner.target, saved, "target.")
-    if learner.averaged_actors:
-        _fill(_in_flat_order(learner.averaged_actors), saved["averaged.actor"])
-        _load_statistics(learner.averaged_actors, saved, "averaged.actor")
+    if learner.averaged_actors:  # switched on since, by an edit of the config
+        learner.averaged_actors.load_state_dict(net.actors.state_dict())
     if net.inputs.normaliser:
         _load_normaliser(net.inputs.normaliser, saved, "inputs")
     if net.support:
