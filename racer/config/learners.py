@@ -24,7 +24,7 @@ class LearnerSettings(Table):
     gamma: Share = 0.98
     """Discount per step."""
     n_step: Few = 3
-    """Rewards summed before bootstrapping (td3, dqn)."""
+    """Rewards summed before bootstrapping (off-policy)."""
     batch_size: Count = 256
     """Transitions per update."""
     rate: StepSize = 1e-3
@@ -50,9 +50,9 @@ class LearnerSettings(Table):
     averaging: Share = 0.0
     """Trials and drivers take the actor's running average over about this share of the updates so far; 0 is off."""
     crash_setback: Annotated[float, Range(0, 60)] = 0.0
-    """A crash is valued as having to drive this many seconds again; with 0 it is the end of all reward (td3, dqn)."""
+    """A crash is valued as having to drive this many seconds again; with 0 it is the end of all reward (off-policy)."""
     options: dict[str, Any] = field(default_factory=dict)
-    """Further settings of your own learner, as a table in a config file."""
+    """Further settings of sac or of your own learner, as a table in a config file."""
 
     @staticmethod
     def conflicts(config: "Config") -> Iterator[str]:
@@ -65,11 +65,11 @@ class Td3Settings(LearnerSettings):
     """td3, which with these is also DDPG and the ensemble"""
 
     critics: Few = 2
-    """Critics, of which the lowest gives the target."""
+    """Critics, of which the lowest gives the target (also sac)."""
     actors: Few = 1
     """Actors, among whose proposals the critics choose."""
     actor_every: Count = 2
-    """Updates between actor updates."""
+    """Updates between actor updates (also sac)."""
     target_noise: Share = 0.1
     """Spread of the noise on target actions, which is clipped at 2.5 times this."""
     smoothness: Weight = 0.0
