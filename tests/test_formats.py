@@ -49,7 +49,8 @@ def waves(*shape, phase):
 
 @pytest.mark.parametrize("name", [*RUNS_1, "pixels"])
 def test_a_learner_of_checkpoint_1_goes_on_as_that_release_did(name):
-    """The sample pixels is double-dqn on pictures. expected.json has what that release's policy gave for these inputs, before and after these updates."""
+    """expected.json has what that release's policy gave for these inputs, before and after these updates.
+    The sample named pixels is of double-dqn on small pictures."""
     folder = RunFolder(SAMPLES / "runs-1" / name)
     expected = json.loads((folder.path / "expected.json").read_text())
     shapes = overlay(Shapes(0, 0), expected["shapes"])
