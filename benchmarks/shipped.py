@@ -16,18 +16,18 @@ from racer.racing.baseline import RobotLap, best_robot
 from racer.racing.driver import shipped_folder, shipped_names
 from sim_bridge.torcs.catalog import tracks
 
-TANK_RANGE = 130_000  # metres that a full tank takes a robot in car1-trb1
+LEARNING_ROBOTS = ("olethros", "bt")
+LONG_SESSION = 282_000  # metres: two tanks, since they stop for fuel
 PUBLIC_RECORD = 63.628  # Corkscrew from rest in car1-ow1
 MOST_REVERSALS = 2  # a second
 LATE_SHARE = 0.02
 
 
 def robots_best(name: str) -> RobotLap:
-    """Some robots learn on every lap, so they get a session as long as a tank lasts."""
-    laps = int(TANK_RANGE / racer.load(name).maps[0].length)
-    best = best_robot(tracks()[name], "car1-trb1", laps)
-    assert best
-    return best
+    """Of a short session, in which they carry little fuel, and a long one for those that learn on every lap."""
+    track, laps = tracks()[name], int(LONG_SESSION / racer.load(name).maps[0].length)
+    bests = (best_robot(track, "car1-trb1"), best_robot(track, "car1-trb1", laps, among=LEARNING_ROBOTS))
+    return min(filter(None, bests), key=lambda lap: lap.time)
 
 
 def road(targets: Targets) -> None:

@@ -47,3 +47,14 @@ def test_the_default_suits_the_cores_and_the_preset(monkeypatch, cores, preset, 
 def test_a_strangers_run_cannot_start_more_collectors_than_there_are_cores(tmp_path):
     (tmp_path / "config.toml").write_text("collectors = 1024\n")
     assert RunFolder(tmp_path).config_to_resume().collectors == pools.usable_cores()
+
+
+def test_on_a_long_track_a_trial_does_not_wait_for_the_training_cars(tmp_path):
+    trials = []
+    settings = {"episode": {"stall_time": 0.5}, "loop": {"trial_every": 1024}, "interface": {"crawl_speed": 0}}
+
+    def follow(status):
+        trials.extend(status.steps for _ in status.trials)
+
+    racer.train(out=tmp_path / "run", track="spring", steps=2048, callbacks=[follow], collectors=1, **settings)
+    assert trials == [1024, 2048]

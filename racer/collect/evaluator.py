@@ -49,28 +49,41 @@ class Evaluator:
         """Frees what it has made."""
 
 
-class EpisodeEvaluator(Evaluator):
-    """The mean return of the same few episodes, in environments of its own."""
+class PausingEvaluator(Evaluator):
+    """Halts the sampler every so many steps, for a whole trial in an environment of its own."""
 
-    def __init__(self, make_env: Callable[[int], FlatEnv], every: int) -> None:
-        self._make_env, self._every = make_env, every or USUAL_STEPS_BETWEEN
+    def __init__(self, make_env: Callable[[], FlatEnv], every: int) -> None:
+        self._make_env, self._every = make_env, every
         self._env: FlatEnv | None = None
         self._steps_since = 0
+
+    def trials(self, env: FlatEnv, policy: Policy, version: int) -> list[Trial]:
+        raise NotImplementedError
 
     def conclude(self, request: Explore, steps: int, observations: Array) -> list[Trial]:
         self._steps_since += steps
         return self.final_trials(request.candidate, request.version) if self._steps_since >= self._every else []
 
     def final_trials(self, policy: Policy, version: int) -> list[Trial]:
-        self._env = self._env or self._make_env(TRIAL_EPISODES)
+        self._env = self._env or self._make_env()
         self._steps_since = 0
-        returns, successes = play(self._env, policy, TRIAL_SEED)
+        return self.trials(self._env, policy, version)
+
+    def close(self) -> None:
+        if self._env:
+            self._env.env.close()
+
+
+class EpisodeEvaluator(PausingEvaluator):
+    """The mean return of the same few episodes."""
+
+    def __init__(self, make_env: Callable[[int], FlatEnv], every: int) -> None:
+        super().__init__(lambda: make_env(TRIAL_EPISODES), every or USUAL_STEPS_BETWEEN)
+
+    def trials(self, env: FlatEnv, policy: Policy, version: int) -> list[Trial]:
+        returns, successes = play(env, policy, TRIAL_SEED)
         figures = {"eval/mean_reward": float(np.mean(returns))}
         if successes is not None:
             figures["eval/success_rate"] = float(np.mean(successes))
         score = (figures.get("eval/success_rate", 0), figures["eval/mean_reward"])
         return [Trial(policy, version, score, figures)]
-
-    def close(self) -> None:
-        if self._env:
-            self._env.env.close()

@@ -8,7 +8,7 @@ import numpy as np
 
 from racer.collect.evaluator import EpisodeEvaluator, Evaluator
 from racer.collect.messages import EnvInfo
-from racer.collect.race_evaluator import RaceEvaluator
+from racer.collect.race_evaluator import LONGEST_WAIT, LongRaceEvaluator, RaceEvaluator, lap_steps, torcs_of
 from racer.config.schema import Config
 from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.protocol import Policy
@@ -18,7 +18,6 @@ from racer.replay.mirror import MirrorAdder
 from racer.replay.n_step import NStepAdder
 from racer.replay.setback import SetbackAdder
 from sim_bridge.arrays import Array
-from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.quiet import undisturbed
 from sim_bridge.torcs.install import has_engine
@@ -73,11 +72,6 @@ class Problem:
         return Driver(policy, env=self.config.env, env_arguments=self.env_arguments())
 
 
-def _torcs(flat_env: FlatEnv) -> TorcsVectorEnv:
-    assert isinstance(flat_env.env, TorcsVectorEnv)
-    return flat_env.env
-
-
 class TorcsProblem(Problem):
     """A task in TORCS other than racing, such as stopping at a spot."""
 
@@ -89,7 +83,7 @@ class TorcsProblem(Problem):
         return settings | {"control_period": config.step_seconds}
 
     def env_info(self, flat_env: FlatEnv) -> EnvInfo:
-        env, shapes = _torcs(flat_env), flat_env.shapes
+        env, shapes = torcs_of(flat_env), flat_env.shapes
         if env.steering_column is not None and shapes.low:  # it counts from the end, where the newest frame is
             shapes = replace(shapes, previous_steering=shapes.inputs + env.steering_column)
         return EnvInfo(shapes, env.car_spec, tuple(dict.fromkeys(env.maps)))
@@ -113,7 +107,11 @@ class TorcsProblem(Problem):
 
 class Racing(TorcsProblem):
     def evaluator(self, flat_env: FlatEnv) -> Evaluator:
-        return RaceEvaluator(flat_env, _torcs(flat_env), self.config)
+        env, loop = torcs_of(flat_env), self.config.loop
+        wait = loop.trial_laps * lap_steps(env) * env.num_envs
+        if wait > LONGEST_WAIT and env.can_place_cars and loop.kind != "polish":  # polish does nothing but race
+            return LongRaceEvaluator(self.make_env, self.config)
+        return RaceEvaluator(flat_env, self.config)
 
     def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
         config, learner = self.config, self.config.learner
@@ -128,7 +126,7 @@ class Racing(TorcsProblem):
 
     def episode_figures(self, flat_env: FlatEnv, info: dict[str, Any], car: int) -> dict[str, Any]:
         figures = {name: info[name][car] for name in ("distance", "from_start", "ending")}
-        return figures | {"track": int(_torcs(flat_env).track_of_car[car])}
+        return figures | {"track": int(torcs_of(flat_env).track_of_car[car])}
 
 
 class RemoteRacing(Racing):

@@ -1,13 +1,14 @@
 """Trials as races. Some cars of the training batch drive them, so they cost no extra stepping. These cars see the
 same numbers as in a race over UDP, and drive the same laps."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from racer.collect.acting import Actor
 from racer.collect.candidates import Candidate, Heat, HeatResult
-from racer.collect.evaluator import Evaluator
+from racer.collect.evaluator import Evaluator, PausingEvaluator
 from racer.collect.messages import Explore, RaceRivals, Rollout, Trial
 from racer.config.schema import Config
 from racer.policies.flat_env import FlatEnv
@@ -17,19 +18,41 @@ from sim_bridge.envs.vector import TorcsVectorEnv
 
 TYPICAL_SPEED = 45.0  # m/s
 BORROWED_SHARE = 0.25  # of the cars on a track, at most
+LONGEST_WAIT = 250_000  # steps of training, for a trial's result
 NO_SCORE = (-1.0, 0.0)  # of a rival whose TORCS failed
 
 
+def lap_steps(env: TorcsVectorEnv) -> float:
+    return float(env.track_lengths.mean() / TYPICAL_SPEED / env.interface.control_period)
+
+
+def torcs_of(flat_env: FlatEnv) -> TorcsVectorEnv:
+    assert isinstance(flat_env.env, TorcsVectorEnv)
+    return flat_env.env
+
+
+class LongRaceEvaluator(PausingEvaluator):
+    """For laps so long that a race among the training cars would give its result too late."""
+
+    def __init__(self, make_env: Callable[[int], FlatEnv], config: Config) -> None:
+        heats = len(config.sim.track) * (1 + config.trial_variants)
+        super().__init__(lambda: make_env(heats), config.loop.trial_every or LONGEST_WAIT)
+        self._config = config
+
+    def trials(self, env: FlatEnv, policy: Policy, version: int) -> list[Trial]:
+        return RaceEvaluator(env, self._config).final_trials(policy, version)
+
+
 class RaceEvaluator(Evaluator):
-    def __init__(self, flat_env: FlatEnv, env: TorcsVectorEnv, config: Config) -> None:
+    def __init__(self, flat_env: FlatEnv, config: Config) -> None:
+        env = torcs_of(flat_env)
         self._flat_env, self._env, self._laps = flat_env, env, config.loop.trial_laps
         cars = env.num_envs
         self._room = np.maximum(1, BORROWED_SHARE * np.bincount(env.track_of_car)).astype(int)  # per track
         self._variants = config.trial_variants if env.can_place_cars else 0
         variations = [0.0, *((index + 0.5) / self._variants for index in range(self._variants))]
         self._heats = [Heat(track, variation) for track in range(len(self._room)) for variation in variations]
-        lap_steps = env.track_lengths.mean() / TYPICAL_SPEED / env.interface.control_period
-        trial_steps = (self._laps + self._variants) * lap_steps
+        trial_steps = (self._laps + self._variants) * lap_steps(env)
         self._every = config.loop.trial_every or int(trial_steps * cars / self._room.min())
         self._steps_since = self._every // 2
         self._waiting: Candidate | None = None  # for cars

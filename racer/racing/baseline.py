@@ -41,11 +41,16 @@ def _best_lap(track: Track, robot: Robot, laps: int, called_off: threading.Event
 
 
 def best_robot(
-    track: Track, car: str, laps: int = ROBOT_LAPS, called_off: threading.Event | None = None
+    track: Track,
+    car: str,
+    laps: int = ROBOT_LAPS,
+    called_off: threading.Event | None = None,
+    among: tuple[str, ...] = (),  # robots' modules; by default all
 ) -> RobotLap | None:
     """The best valid lap of a session, each robot with its own set-up and fuel. None if none sets one in this car."""
     called_off = called_off or threading.Event()
     rivals = list({robot.module: robot for robot in reversed(robots()) if robot.car == car}.values())[::-1]
+    rivals = [robot for robot in rivals if robot.module in among or not among]
     key = hashlib.sha256(
         track.file.read_bytes() + repr((rivals, find_torcs().program.stat().st_size)).encode()
     ).hexdigest()[:16]
