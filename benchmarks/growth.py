@@ -1,4 +1,4 @@
-"""Time and memory at ten times the usual replay, cars, steps and recording length.
+"""CPU time and memory at ten times the usual replay, cars, steps and recording length, less the fixed overhead.
 
 python -m benchmarks.growth [JOB ...]
 """
@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 import racer
-from benchmarks.common import Targets, family_memory, scratch
+from benchmarks.common import Targets, children_seconds, family_memory, scratch
 from racer.policies.flat_env import make_vector
 from racer.policies.shapes import Shapes
 from racer.racing.entrants import entrant_of
@@ -25,7 +25,7 @@ from racer.storage import load_tree, save_tree
 
 
 def replay(scale: int) -> None:
-    buffer = ReplayBuffer(Shapes(42, 2), 300_000 * scale, np.random.default_rng(0))
+    buffer = ReplayBuffer(Shapes(49, 2), max(1000, 300_000 * scale), np.random.default_rng(0))
     for _ in range(buffer.capacity // 1000):
         buffer.add(buffer.take(np.arange(1000)))
         buffer.sample(256)
@@ -35,31 +35,33 @@ def replay(scale: int) -> None:
 
 
 def cars(scale: int) -> None:
-    with closing(make_vector("sim_bridge/Torcs-v0", 32 * scale, observation=("motion", "lookahead", "terrain"))) as env:
+    count = max(1, 256 * scale)
+    with closing(make_vector("sim_bridge/Torcs-v0", count, observation=("motion", "lookahead", "terrain"))) as env:
         env.reset()
         for _ in range(100):
-            env.step(np.zeros((32 * scale, 2)))
+            env.step(np.zeros((count, 2)))
 
 
 def steps(scale: int) -> None:
     with scratch() as folder:
-        racer.train(steps=10_000 * scale, out=folder, loop={"trial_laps": 1})
+        racer.train(steps=max(1, 20_000 * scale), out=folder, loop={"trial_laps": 1})
 
 
 def recording(scale: int) -> None:
     with scratch() as folder:
-        LocalRunner([entrant_of("g-track-1")], "g-track-1", RaceSettings(3 * scale)).run(record=True).recording.save(
-            folder / "race"
-        )
+        runner = LocalRunner([entrant_of("g-track-1")], "g-track-1", RaceSettings(1 + 3 * scale))
+        runner.run(record=True).recording.save(folder / "race")
         Recording.read(folder / "race").write_csv(folder / "race.csv")
 
 
 JOBS = {job.__name__: job for job in (replay, cars, steps, recording)}
-ROUNDS = {"replay": 5}  # it is short, and waits for the disk
+SCALES = (0, 1, 10)  # at 0 a job is as small as it can be, which shows its overhead
+MOST_GROWTH = 12  # linear growth is 10, and a difference of two measurements is noisy
+LEAST_MEGABYTES = 10  # a job that takes less counts as taking this much
 
 
 def measure(name: str, scale: int) -> tuple[float, float]:
-    """In a process of its own. Gives the job's seconds, without the imports, and the peak MB of the whole family."""
+    """In a process of its own. Gives the CPU seconds and the peak MB of the whole family."""
     child, peak = (
         psutil.Popen([sys.executable, "-m", "benchmarks.growth", name, str(scale)], stdout=subprocess.PIPE),
         0.0,
@@ -71,19 +73,19 @@ def measure(name: str, scale: int) -> tuple[float, float]:
     return seconds, max(peak, own_peak)  # sampling misses a brief peak
 
 
+def check(targets: Targets, job: str) -> None:
+    overhead, usual, tenfold = np.array([measure(job, scale) for scale in SCALES])
+    (seconds, megabytes), (more_seconds, more_megabytes) = usual - overhead, tenfold - overhead
+    targets.check(f"{job}: {seconds:.1f} to {more_seconds:.1f} s", more_seconds / seconds, most=MOST_GROWTH)
+    growth = more_megabytes / max(megabytes, LEAST_MEGABYTES)
+    targets.check(f"{job}: {megabytes:.0f} to {more_megabytes:.0f} MB", growth, most=MOST_GROWTH)
+
+
 if __name__ == "__main__" and sys.argv[-1].isdecimal():
-    if sys.argv[1] == "steps":
-        import racer.training.runs
-    began = time.perf_counter()
     JOBS[sys.argv[1]](int(sys.argv[2]))
-    print([time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6])
+    print([time.process_time() + children_seconds(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6])
 elif __name__ == "__main__":
-    targets = Targets()
-    for job in JOBS:
-        if sys.argv[1:] and job not in sys.argv:
-            continue
-        rounds = [(measure(job, 1), measure(job, 10)) for _ in range(ROUNDS.get(job, 1))]
-        (seconds, megabytes), (more_seconds, more_megabytes) = np.median(rounds, 0)
-        targets.check(f"{job}: time, {seconds:.1f} to {more_seconds:.1f} s", more_seconds / seconds, most=10)
-        targets.check(f"{job}: memory, {megabytes:.0f} to {more_megabytes:.0f} MB", more_megabytes / megabytes, most=10)
-    targets.exit()
+    all_targets = Targets()
+    for name in sys.argv[1:] or JOBS:
+        check(all_targets, name)
+    all_targets.exit()

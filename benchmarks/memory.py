@@ -35,7 +35,7 @@ if __name__ == "__main__":
         f"{history[-1]['steps']:,} steps in {seconds[-1]:.0f} s; best lap {result['best_lap']}, "
         f"{sum(lap['valid'] for lap in result['laps'])} valid laps"
     )
-    targets.check("peak MB", megabytes.max(), most=1500)
+    targets.check("peak MB", megabytes.max(), most=1000)
     filled = min((record["seconds"] for record in history if record["steps"] > capacity), default=np.inf)
     full_at = filled + 70  # and saved once
     if seconds[-1] - full_at > 300:

@@ -2,32 +2,25 @@
 
 import importlib.util
 import os
-import statistics
 import subprocess
 import sys
 import time
 from contextlib import closing
 from pathlib import Path
 
-import gymnasium
 import numpy as np
 import torch
-from stable_baselines3 import TD3
-from stable_baselines3.common.logger import Logger
+from threadpoolctl import threadpool_limits
 
 import racer
-from benchmarks.common import Targets, seconds_each, serving
-from racer.algorithms.td3 import Td3
+from benchmarks.common import Targets, serving
+from benchmarks.updates import check_updates
 from racer.collect.problems import problem_of
 from racer.config.layers import build_config
-from racer.policies.shapes import Shapes
-from racer.replay.buffer import ReplayBuffer
-from racer.replay.transitions import Transitions
 from sim_bridge.engines.protocol import COMMAND, Kind
 from sim_bridge.envs.vector import TorcsVectorEnv
 
 CONFIG = build_config()
-ROUNDS = 15  # short turns of each side, because a shared machine's speed drifts
 TICK = 0.02  # seconds
 STEPS = 500  # of the environment; longer than an episode, so that resets count in full
 NOISE = 0.6  # on the driver's actions, so that cars crash as they do in training
@@ -79,50 +72,10 @@ def gym_torcs_tick() -> float:
         )
 
 
-def updating(inputs: int) -> list[float]:
-    """Seconds per update with sampling: ours; Stable-Baselines3's; our matrix products alone."""
-    settings, random = CONFIG.learner, np.random.default_rng(0)
-    shapes = Shapes(inputs, 2, (-1.0, -1.0), (1.0, 1.0))
-    data = Transitions(
-        *(random.random(shape, np.float32) for shape in ((9999, inputs), (9999, 2), 9999, 9999, (9999, inputs)))
-    )
-    learner, buffer = Td3(shapes, settings, CONFIG.net, 0), ReplayBuffer(shapes, 9999, random)
-    buffer.add(data)
-
-    spaces_only = gymnasium.Env()
-    spaces_only.observation_space, spaces_only.action_space = (
-        gymnasium.spaces.Box(0, 1, (inputs,)),
-        gymnasium.spaces.Box(-1, 1, (2,)),
-    )
-    theirs = TD3(
-        "MlpPolicy", spaces_only, buffer_size=9999, policy_kwargs={"net_arch": list(CONFIG.net.hidden)}, device="cpu"
-    )
-    theirs.set_logger(Logger(None, []))
-    for row in zip(*data, strict=True):
-        theirs.replay_buffer.add(row[0], row[4], row[1], row[2], False, [{}])
-
-    def ours() -> None:
-        learner.update(learner.tensors(buffer.sample(settings.batch_size)[0]))
-
-    products, originals = [], (torch.bmm, torch.baddbmm)
-    torch.bmm = lambda *factors, **out: (products.append(factors), originals[0](*factors, **out))[1]
-    torch.baddbmm = lambda bias, *factors: (products.append(factors), originals[1](bias, *factors))[1]
-    seconds_each(ours, settings.actor_every)
-    torch.bmm, torch.baddbmm = originals
-    rounds = [
-        (
-            seconds_each(ours, 40),
-            seconds_each(lambda: theirs.train(20, settings.batch_size), 1) / 20,
-            seconds_each(lambda: [torch.bmm(*factors) for factors in products], 20) / settings.actor_every,
-        )
-        for _ in range(ROUNDS)
-    ]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
-
-
 if __name__ == "__main__":
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     torch.set_num_threads(1)
+    threadpool_limits(1)
     torch.set_flush_denormal(True)
     targets = Targets()
     cars = CONFIG.loop.cars
@@ -132,10 +85,5 @@ if __name__ == "__main__":
         targets.check(f"the whole environment / bare SimUpdate, {mode}", bare / whole, least=0.8)
     udp = gym_torcs_tick()
     print(f"gym-torcs over UDP: {udp * 1e6:.0f} µs per tick, which is {udp / (whole * TICK):.1f} times ours")
-    our_update, their_update, products_only = updating(racer.load("g-track-1").policy.shapes.inputs)
-    print(
-        f"updates per second: {1 / our_update:.0f}, Stable-Baselines3 {1 / their_update:.0f}; share of the "
-        f"matrix-product limit {products_only / our_update:.2f}"
-    )
-    targets.check("updates / Stable-Baselines3's", their_update / our_update, least=2)
+    check_updates(targets)
     targets.exit()

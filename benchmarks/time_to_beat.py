@@ -1,111 +1,82 @@
-"""Wall time until a noise-free valid lap of g-track-1 beats the best robot's: ours, and Stable-Baselines3's TD3
-on the same environment. Their clock stops while they are tested, and they are cut off at a multiple of our time.
+"""Wall time until a noise-free valid lap of g-track-1 beats the championship robot's: ours and the peers'.
 
-    python -m benchmarks.time_to_beat [MULTIPLE]
+Their clock stops while they are tested, and ours does not. Each side's schedules span a budget that suits it.
+
+    python -m benchmarks.time_to_beat [SEEDS]
 """
 
+import math
+import statistics
 import sys
 import time
-from collections.abc import Callable
 from contextlib import closing
-from typing import Any
 
 import gymnasium
-import numpy as np
 import torch
-from stable_baselines3 import TD3
-from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise, VectorizedActionNoise
-from stable_baselines3.common.vec_env import DummyVecEnv
 
 import racer
-from benchmarks.common import Targets, scratch
-from racer.collect.problems import problem_of
-from racer.config.layers import build_config
-from racer.training.run_folder import RunFolder
+from benchmarks.champion import CHAMPION_LAPS
+from benchmarks.common import Targets, print_row, print_table, scratch
+from benchmarks.peers import ENV_SETTINGS, Peer, Sbx, StableBaselines3
 
-CONFIG = build_config()
-OUR_STEPS = 60_000
-TEST_PERIOD = 8.0  # seconds
-
-
-def make_env() -> gymnasium.Env[Any, Any]:
-    return gymnasium.make("sim_bridge/Torcs-v0", **problem_of(CONFIG).env_arguments())
+GOAL = CHAMPION_LAPS["g-track-1"]
+OUR_STEPS, THEIR_STEPS = 80_000, 150_000
+MOST_STEPS = 3 * THEIR_STEPS  # a peer that needs more counts with the time that it has used
+TEST_EVERY = 10_240  # steps
+LAPS = 2
 
 
-def best_lap(act: Callable[[Any], Any]) -> float:
-    with closing(make_env()) as env:
-        observation, laps, ended = env.reset(options={"race_laps": 2})[0], [np.inf], False
-        while not ended:
-            observation, _, terminated, truncated, info = env.step(act(observation))
-            laps.append(info["lap_time"] or np.inf)
-            ended = terminated or truncated
-    return min(laps)
+def ours(seed: int) -> float:
+    times = []
 
+    def stop_at_goal(status: racer.Status) -> None:
+        if any(trial.get("eval/lap_time", math.inf) < GOAL for trial in status.trials):
+            times.append(time.monotonic() - began)
+            status.stop()
 
-def ours(goal: float) -> float:
     with scratch() as folder:
-        history = RunFolder(racer.train(steps=OUR_STEPS, out=folder, loop={"trial_laps": 2}).folder).history()
-    return min((record["seconds"] for record in history if record.get("eval/lap_time", np.inf) < goal), default=np.inf)
-
-
-def theirs(model: TD3, goal: float, limit: float) -> tuple[float, float]:
-    """Seconds used, and the best lap by then."""
-    used, best = 0.0, np.inf
-    while used < limit and best >= goal:
         began = time.monotonic()
-        while time.monotonic() - began < TEST_PERIOD:
-            model.learn(64, reset_num_timesteps=False)
-        used += time.monotonic() - began
-        best = min(best, best_lap(lambda observation: model.predict(observation, deterministic=True)[0]))
-    model.env.close()
-    return used, best
+        racer.train(steps=OUR_STEPS, seed=seed, out=folder, callbacks=[stop_at_goal])
+        if racer.load(folder).training.get("eval/lap_time", math.inf) < GOAL:  # perhaps only in its last trial
+            times.append(time.monotonic() - began)
+    return min(times, default=math.inf)
 
 
-def matched() -> TD3:
-    """Our network, rates, targets, noise, cars and update ratio. It has one step size for all networks."""
-    learner, cars = CONFIG.learner, CONFIG.loop.cars
-    env = DummyVecEnv(
-        [lambda: gymnasium.wrappers.TransformReward(make_env(), lambda reward: learner.reward_scale * reward)] * cars
-    )
-    pull = np.array(CONFIG.noise.theta)
-    noise = OrnsteinUhlenbeckActionNoise(
-        np.zeros(2), 0.6 * np.array(CONFIG.noise.sigma) * np.sqrt(2 * pull), pull, CONFIG.step_seconds
-    )
-    return TD3(
-        "MlpPolicy",
-        env,
-        learner.actor_rate,
-        CONFIG.replay.capacity,
-        CONFIG.loop.learning_starts,
-        learner.batch_size,
-        learner.tau,
-        learner.gamma,
-        gradient_steps=round(cars * CONFIG.loop.updates_per_step),
-        action_noise=VectorizedActionNoise(noise, cars),
-        n_steps=learner.n_step,
-        target_policy_noise=learner.target_noise,
-        policy_kwargs={"net_arch": list(CONFIG.net.hidden)},
-        seed=0,
-        device="cpu",
-    )
+def best_lap(peer: Peer) -> float:
+    with closing(gymnasium.make("sim_bridge/Torcs-v0", **ENV_SETTINGS)) as env:
+        observation, _ = env.reset(options={"race_laps": LAPS})
+        best, ended = math.inf, False
+        while not ended:  # a foul ends the race
+            action, _ = peer.model.predict(observation, deterministic=True)
+            observation, _, terminated, truncated, info = env.step(action)
+            best, ended = min(best, info["lap_time"] or math.inf), terminated or truncated
+    return best
+
+
+def theirs(peer: Peer) -> tuple[float, float]:
+    """The seconds used, and the best lap by then."""
+    seconds, best = 0.0, math.inf
+    with closing(peer.model.env):
+        while best >= GOAL and peer.model.num_timesteps < MOST_STEPS:
+            began = time.monotonic()
+            peer.learn(TEST_EVERY, min(1.0, peer.model.num_timesteps / THEIR_STEPS))
+            seconds += time.monotonic() - began
+            best = min(best, best_lap(peer))
+    return seconds, best
 
 
 if __name__ == "__main__":
-    multiple, targets = float(sys.argv[1]) if sys.argv[1:] else 12, Targets()
-    robot = racer.evaluate("scripted", laps=1)[0]["robot_best_lap"]
-    print(f"ours: under {robot} s after {(our_time := ours(robot)):.1f} s", flush=True)
-    for name, make in (
-        ("defaults", lambda: TD3("MlpPolicy", make_env(), seed=0, device="cpu")),
-        ("matched settings", matched),
-    ):
-        torch.set_num_threads(2 if name == "defaults" else 1)  # at our sizes one thread is the faster
-        seconds, lap = theirs(make(), robot, multiple * our_time)
-        bound = "=" if lap < robot else "<"
-        print(
-            f"Stable-Baselines3, {name}: best lap {lap:.3f} after {seconds:.0f} s; our time / theirs {bound} "
-            f"{our_time / seconds:.3f}",
-            flush=True,
-        )
-        if name == "defaults":
-            targets.check("our time / Stable-Baselines3's with its defaults, at most", our_time / seconds, most=0.1)
+    torch.set_num_threads(1)  # at these sizes one thread is the faster
+    torch.set_flush_denormal(True)
+    seeds, targets = range(int(sys.argv[1]) if sys.argv[1:] else 3), Targets()
+    print_table(["Seconds", *(f"Seed {seed}" for seed in seeds), "Median"])
+    our_times = [ours(seed) for seed in seeds]
+    print_row("torcs-racer", *our_times, statistics.median(our_times))
+    medians = []
+    for kind in (StableBaselines3, Sbx):
+        results = [theirs(kind(seed)) for seed in seeds]
+        medians.append(statistics.median(seconds for seconds, _ in results))
+        cells = [seconds if lap < GOAL else f"over {seconds:.0f} ({lap:.3f} s)" for seconds, lap in results]
+        print_row(kind.__name__, *cells, medians[-1])
+    targets.check("our median time / the faster peer's", statistics.median(our_times) / min(medians), most=0.1)
     targets.exit()
