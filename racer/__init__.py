@@ -4,13 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from racer.api import evaluate, report, resume, train, watch
+    from racer.api import demonstrate, evaluate, imitate, report, resume, train, watch
     from racer.racing.driver import Driver, load
     from racer.training.callbacks import Status
     from racer.training.model_env import ModelEnv
     from sim_bridge.errors import RacerError
 
-__all__ = ["Driver", "ModelEnv", "RacerError", "Status", "evaluate", "load", "report", "resume", "train", "watch"]
+__all__ = [
+    "Driver",
+    "ModelEnv",
+    "RacerError",
+    "Status",
+    "demonstrate",
+    "evaluate",
+    "imitate",
+    "load",
+    "report",
+    "resume",
+    "train",
+    "watch",
+]
 _HOMES = {
     "Driver": "racer.racing.driver",
     "load": "racer.racing.driver",

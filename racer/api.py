@@ -1,15 +1,25 @@
 """The Python API. The command line does the same things."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from racer import imitation
 from racer.config.layers import build_config
 from racer.consent import trusting
+from racer.imitation.demonstrations import demonstrations_by, teachers_of
+from racer.imitation.pairs import all_pairs
+from racer.policies.flat_env import shapes_of
+from racer.policies.foreign import twin_of, unflatten
+from racer.racing.driver import Driver
 from racer.racing.entrants import DriverLike, entrant_of
 from racer.racing.evaluation import episode_summary, race_summary, robots_beside, solo_runners
 from racer.racing.runner import RaceSettings
+from sim_bridge.arrays import Array
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.settings import merged
 from sim_bridge.torcs.view import Camera
@@ -18,13 +28,50 @@ if TYPE_CHECKING:
     from racer.training.runs import Run
 
 
+def _as_tables(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those of [sim] may be given directly."""
+    direct = {field.name: settings.pop(field.name) for field in fields(Simulation) if field.name in settings}
+    return merged(settings, {"sim": direct})
+
+
 def train(preset: str = "fast", *, out: str | Path | None = None, **settings: Any) -> "Run":
     """Trains a driver. Settings are those of a config file, with tables as dicts; those of [sim], such as
     track and car, may be given directly."""
     from racer.training.runs import start
 
-    direct = {field.name: settings.pop(field.name) for field in fields(Simulation) if field.name in settings}
-    return start(build_config(preset, merged(settings, {"sim": direct})), None if out is None else Path(out))
+    return start(build_config(preset, _as_tables(settings)), None if out is None else Path(out))
+
+
+def imitate(
+    teacher: DriverLike | Sequence[DriverLike],
+    preset: str = "fast",
+    *,
+    laps: int = imitation.LAPS,
+    updates: int = imitation.UPDATES,
+    critic_steps: int = imitation.CRITIC_STEPS,
+    trust: bool = False,
+    **settings: Any,
+) -> Driver:
+    """Clones robots, drivers, pilots or recordings into a driver. Settings are those of `train`."""
+    from racer.imitation.clone import clone
+
+    with trusting(trust):
+        teachers = teachers_of(teacher)
+    return clone(teachers, preset, _as_tables(settings), laps, updates, critic_steps)
+
+
+def demonstrate(
+    teacher: DriverLike | Sequence[DriverLike], env: Any, *, laps: int = imitation.LAPS, trust: bool = False
+) -> tuple[Any, Array]:
+    """The teacher's races as a batch of this environment's observations, and one of its actions."""
+    with trusting(trust):
+        teachers = teachers_of(teacher)
+    random = np.random.default_rng(0)
+    with closing(twin_of(env)) as student:
+        shapes = shapes_of(student.single_observation_space, student.single_action_space)
+        demonstrations = demonstrations_by(teachers, student, laps, random)
+    inputs, actions = all_pairs(demonstrations, student.interface, shapes, random)
+    return unflatten(inputs, shapes), actions.astype(student.single_action_space.dtype)
 
 
 def resume(folder: str | Path, *, trust: bool = False, **changes: Any) -> "Run":

@@ -42,10 +42,9 @@ def test_the_public_api():
 
     from sim_bridge.gym_torcs import TorcsEnv
 
-    assert (racer.__all__, sim_bridge.__all__) == (
-        ["Driver", "ModelEnv", "RacerError", "Status", "evaluate", "load", "report", "resume", "train", "watch"],
-        ["Cars", "RacerError", "Step", "Telemetry", "term"],
-    )
+    functions = ["demonstrate", "evaluate", "imitate", "load", "report", "resume", "train", "watch"]
+    assert racer.__all__ == ["Driver", "ModelEnv", "RacerError", "Status", *functions]
+    assert sim_bridge.__all__ == ["Cars", "RacerError", "Step", "Telemetry", "term"]
     signatures = {
         racer.train: "preset out settings",
         racer.resume: "folder trust changes",
@@ -54,6 +53,8 @@ def test_the_public_api():
         racer.Driver.act: "self observation starts",
         racer.Driver.make_env: "self trust settings",
         racer.watch: "driver track car laps opponents grid video size camera speed fps trust",
+        racer.imitate: "teacher preset laps updates critic_steps trust settings",
+        racer.demonstrate: "teacher env laps trust",
         racer.report: "drivers out track against trust",
         racer.evaluate: "driver track car laps episodes seed noisy connect launch robots late_replies trust",
         racer.ModelEnv: "run max_steps",

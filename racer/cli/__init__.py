@@ -13,6 +13,7 @@ from racer.training.signals import ending_at_once, handling
 
 COMMANDS = {
     "train": "Train a driver, or resume a run",
+    "imitate": "Clone a robot, a driver or a recording into a driver",
     "evaluate": "Time a driver's laps beside the built-in robots' best of five",
     "watch": "Watch a race in TORCS's 3D window, or film it",
     "report": "Write an HTML page of learning curves and telemetry",

@@ -46,12 +46,13 @@ def _settings_of_gymnasium_env(env: Any) -> list[Any]:
 
 
 def twin_of(env: Any) -> TorcsVectorEnv:
-    """A racing environment of one car, with the settings of the user's. It starts no TORCS until it is reset."""
+    """A racing environment with the settings of the user's, and a car per track."""
     try:
         groups = _settings_of_vec_env(env) if hasattr(env, "get_attr") else _settings_of_gymnasium_env(env)
     except AttributeError:
         raise RacerError(f"The environment is {env!r}, but must be one made from sim_bridge/Torcs-v0.") from None
-    twin = TorcsVectorEnv(1, **{name: value for group in groups for name, value in asdict(group).items()})
+    settings = {name: value for group in groups for name, value in asdict(group).items()}
+    twin = TorcsVectorEnv(len(settings["track"]), **settings)
     observed = spaces.flatdim(getattr(env, "single_observation_space", env.observation_space))
     raced = spaces.flatdim(twin.single_observation_space)
     if observed != raced:
