@@ -1,5 +1,6 @@
 """Shipped drivers, recovery, exports and recordings."""
 
+import ast
 import csv
 import json
 import re
@@ -86,6 +87,10 @@ def test_the_exported_file_needs_only_numpy_and_drives_the_same_lap(tmp_path):
     assert set(
         re.findall(r"^\s*(?:from|import) (\w+)(?:[\w.]*)(?: import| as|$)", file.read_text(), re.MULTILINE)
     ) - sys.stdlib_module_names == {"numpy"}
+    pasted = ast.parse(file.read_text()).body
+    names = [node.name for node in pasted if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    names += [ast.unparse(node.targets[0]) for node in pasted if isinstance(node, ast.Assign)]
+    assert not [name for name in names if names.count(name) > 1]  # its modules share one namespace
     with serving("--track", "corkscrew", "--car", "car1-ow1", "--laps", 1) as (_, (port,)):
         done = subprocess.run(
             [sys.executable, "-I", file, "--port", str(port)], capture_output=True, text=True, timeout=120

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import DATA, run_racer
+from racing_helpers import assert_races_as_it_acts
 from torch.nn.utils import parameters_to_vector
 
 import racer
@@ -27,10 +28,8 @@ def test_driver_1():
     assert driver.policy.actions(np.linspace(-1, 1, driver.policy.shapes.inputs, dtype=np.float32)[None])[
         0
     ] == pytest.approx(expected, abs=1e-5)
-    assert (
-        driver.maps[0].length == pytest.approx(2057.56, abs=0.01)
-        and racer.evaluate(driver, laps=1, robots=False)[0]["top_speed"] > 20
-    )
+    assert driver.maps[0].length == pytest.approx(2057.56, abs=0.01)
+    assert_races_as_it_acts(driver)
 
 
 def test_config_history_and_checkpoint_1(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, TINY
 from PIL import Image
+from racing_helpers import first_ticks
 
 import racer
 from racer.config.layers import build_config
@@ -24,19 +26,6 @@ SHORT_TRACK = "dirt-5"
 
 def one_lap(driver, **settings):
     return racer.evaluate(driver, laps=1, robots=False, **settings)[0]
-
-
-def first_ticks(driver, ticks):
-    """The recording of a race that is stopped early."""
-    seen = []
-
-    def stop(state, controls):
-        seen.append(state)
-        if len(seen) == ticks:
-            raise KeyboardInterrupt
-
-    entrant = entrant_of(driver)
-    return LocalRunner([entrant], entrant.tracks[0], RaceSettings(1)).run([stop], record=True).recording
 
 
 def follow_the_road(observation):
@@ -126,13 +115,14 @@ def test_a_policy_that_cannot_drive_is_told_why(policy, wrap, message):
         racer.Driver.from_policy(policy, wrap(env) if wrap else env).act(np.zeros(29))
 
 
-def steady(state):
-    return {"steer": 3 * state.angle - 0.5 * state.track_pos, "accel": 0.4 * (state.speed_x < 60), "gear": 2}
+def test_the_example_races_a_policy_and_a_pilot(tmp_path):
+    command = [sys.executable, ROOT / "examples/own_policy.py", "1"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    laps = {name: float(time) for name, time in re.findall(r"(\w+): best lap ([\d.]+)", output)}
+    assert laps["policy"] < 70 and laps["pilot"] == pytest.approx(2057 / 90 * 3.6, rel=0.08)
 
 
-def test_a_pilot_races_like_a_driver_and_its_mistakes_are_named():
-    summary = one_lap(steady)
-    assert summary["driver"] == "steady" and summary["best_lap"] and 59 < summary["top_speed"] < 65
+def test_a_pilots_mistakes_are_named():
     for pilot, message in [
         (lambda state: {"throttle": 1}, "returned {'throttle': 1}"),
         (lambda state: {"steer": np.nan}, "finite numbers"),
@@ -143,15 +133,15 @@ def test_a_pilot_races_like_a_driver_and_its_mistakes_are_named():
             one_lap(pilot)
 
 
-def test_a_function_is_filmed_beside_a_pilot_and_reported(tmp_path):
-    with closing(gymnasium.make("sim_bridge/Torcs-v0")) as env:
-        driver = racer.Driver.from_policy(follow_the_road, env)
-    video = tmp_path / "race.gif"
-    summary = racer.watch(driver, laps=1, opponents=[steady], video=video, size="64x64", speed=20, fps=1)
-    assert summary["finished"] and Image.open(video).n_frames == pytest.approx(summary["best_lap"] / 20, abs=1.5)
-    ours = racer.load("g-track-1")
-    page = racer.report(racer.Driver.from_policy(ours.act, ours.make_env(), "<mine>"), out=tmp_path / "a.html")
-    assert "&lt;mine&gt;&#x27;s best lap, against that of robot:" in page.read_text()
+def test_a_function_is_filmed_ahead_of_a_robot_and_reported(tmp_path):
+    ours, video = racer.load("g-track-1"), tmp_path / "race.gif"
+    with closing(ours.make_env()) as env:
+        driver = racer.Driver.from_policy(ours.act, env, "<mine>")
+    summary = racer.watch(driver, laps=1, opponents=["berniw"], video=video, size="64x64", speed=10, fps=1)
+    assert Image.open(video).n_frames == pytest.approx(summary["laps"][0]["time"] / 10, abs=1.5)
+    assert summary["robot_laps"] == 5
+    page = racer.report(driver, out=tmp_path / "a.html").read_text()
+    assert "&lt;mine&gt;&#x27;s best lap, against that of robot:" in page
 
 
 def test_a_camera_driver_steers_by_the_picture_of_each_decision(tmp_path, refused):

@@ -13,6 +13,7 @@ import pytest
 import torch
 from gymnasium import spaces
 from helpers import ROOT, run_racer
+from racing_helpers import assert_races_as_it_acts
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
@@ -163,7 +164,7 @@ def test_own_parts_in_the_current_folder_train_race_and_export_with_consent(tmp_
     assert not (tmp_path / "imported").exists()
     driver = racer.load("run", trust=True)
     assert driver.policy.weights["own.actor.0.weight"].shape[:2] == (1, 24)
-    assert racer.evaluate(driver, laps=1, robots=False)[0]["top_speed"] > 0
+    assert_races_as_it_acts(driver)
     assert write_onnx(driver.policy, tmp_path / "a.onnx") < 1e-5
     assert "ONNX" in run_racer("export", "run", "--trust", check=False).stderr.upper()
 

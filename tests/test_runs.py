@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from helpers import RACER, TINY, alive, background, family, run_racer, until
+from racing_helpers import assert_races_as_it_acts
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import racer
@@ -119,8 +120,10 @@ def test_every_preset_resumes_whole_after_a_kill_and_is_evaluated(tmp_path, pres
     before["clock"]["seconds"] = after["clock"]["seconds"]
     np.testing.assert_equal(after, before)
     assert before["learner"]["updates"] > updates > 0
-    result = racer.evaluate(folder, laps=1, episodes=2, robots=False)[0]
-    assert result["episodes"] == 2 if preset == "her" else result["top_speed"] > 5
+    if preset == "her":
+        assert racer.evaluate(folder, episodes=2)[0]["episodes"] == 2
+    else:
+        assert_races_as_it_acts(racer.load(folder))
 
 
 def test_polish_takes_on_a_drivers_settings_survives_a_kill_and_laps_quicker(tmp_path):

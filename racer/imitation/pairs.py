@@ -59,7 +59,7 @@ def pairs_in(
     # A student could decide on any tick of a period. Each of those phases is a car of its own here, so that frame
     # stacks and the memories of terms see whole control periods.
     phases = np.ones(period, bool)
-    cockpit = Cockpit(interface, demonstration.car, [demonstration.track], period)
+    cockpit = Cockpit(interface, demonstration.car, [demonstration.track] * period, period)
     stack = FrameStack(shapes, period)
     inputs = np.empty((decisions * period, shapes.inputs), np.float32)
     for first in range(0, len(inputs), period):

@@ -59,10 +59,7 @@ def write_standalone(driver: Driver, track: str, path: Path) -> None:
     policy, entrant = _exportable_policy(driver), DriverEntrant(driver)
     pilot = entrant.pilot(track or entrant.tracks[0])
     track_map = pilot.track if driver.interface.needs_map else None
-    chooses_by_critic = policy.head == "td3" and len(policy.weights["actor.0.weight"]) > 1
-    arrays = {
-        name: array for name, array in policy.weights.items() if chooses_by_critic or not name.startswith("critic")
-    }
+    arrays = policy.acting_weights()
     packed = io.BytesIO()
     np.savez_compressed(packed, **arrays, **({"map": track_map.samples} if track_map else {}))  # type: ignore[arg-type]
     imports: dict[str, None] = {"from __future__ import annotations": None, "import base64": None, "import io": None}
