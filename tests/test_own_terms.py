@@ -154,16 +154,17 @@ def brief(step): return step.episode_seconds > 0.45
 """
 CONFIG = """
 steps = 400
-interface = { observation = ["motion", "mine:height"] }
-episode = { reward = "none", reward_terms = { "mine:fine" = -3 }, endings = ["mine:brief"] }
+interface = { observation = ["motion", "my_terms:height"] }
+episode = { reward = "none", reward_terms = { "my_terms:fine" = -3 }, endings = ["my_terms:brief"] }
 loop = { cars = 8, trial_laps = 1 }
 """
 
 
-def test_a_config_names_terms_in_the_current_folder(tmp_path):
-    (tmp_path / "mine.py").write_text(MODULE)
+def test_a_config_names_terms_in_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my_terms.py").write_text(MODULE)
     (tmp_path / "mine.toml").write_text(CONFIG)
-    run_racer("train", "--config", "mine.toml", "--out", "run", "--trust", cwd=tmp_path)
+    run_racer("train", "--config", "mine.toml", "--out", "run", "--trust")
     lines = [json.loads(line) for line in (tmp_path / "run/history.jsonl").read_text().splitlines()]
     episodes = [episode for line in lines for episode in line.get("episodes", ()) if episode["ending"] == "brief"]
     assert len(episodes) > 10 and {(episode["length"], episode["return"]) for episode in episodes} == {(5, -15)}

@@ -13,13 +13,14 @@ from sim_bridge.task.corridor import HALF_LENGTH, side_limits
 from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
 
 STRETCHES = (0, 5, 12, 21, 32, 46, 63, 84, 110, 140, 175, 220, 280)  # metres ahead
-AIM_TIMES = np.array([0.3, 0.6, 1.0, 1.5, 2.2, 3.0])  # seconds ahead
-LIMIT_TIMES = np.array([0.0, 0.4, 1.0])
+AIM_TIMES = (0.0, 0.3, 0.6, 1.0, 1.5, 2.2, 3.0)  # seconds ahead; the first is where the car is
+LIMIT_TIMES = (0.0, 0.4, 1.0)
+# The places at all these times are found together, which is quicker. The three after it choose among them.
+TIMES_AHEAD = np.array([*AIM_TIMES, *LIMIT_TIMES])[:, None]
+AT_PRESENT, AT_AIM_TIMES, AT_LIMIT_TIMES = 0, slice(len(AIM_TIMES)), slice(len(AIM_TIMES), None)
 SLOWEST_AIM = 15  # m/s; a slower car looks as far ahead as at this speed
 PICTURE_SIZE = 32
 DRAWN_WIDTH = 1.3  # the |trackPos| at which the picture's road has faded to black
-LEFT_AND_RIGHT = np.array([1.0, -1.0])
-WALLS, CORNERS, HALF_ROAD = slice(0, 2), slice(2, 4), 4  # the columns of `_corridor`
 # What `road` can tell. The heading is left out because it jumps by a whole turn at the line.
 ROAD_FEATURES = ("curvature", *(name for name in MAP_COLUMNS if name not in ("heading", "guarded_side")))
 Feature = Callable[[TrackMap], Array]  # gives a row per sample of the map
@@ -52,6 +53,7 @@ def _centre_line(track: TrackMap) -> Array:
 
 
 def _corridor(track: TrackMap) -> Array:
+    """Metres from the centre line to the left and right wall, the left and right corner, and the road's edge."""
     return np.column_stack([side_limits(track), track.column("width") / 2])
 
 
@@ -67,12 +69,6 @@ def _road_feature(name: str) -> Feature:
     return _curvature if name == "curvature" else lambda track: track.column(name)[:, None]
 
 
-def _places_in(seconds: Array, telemetry: Telemetry) -> Array:
-    """Cars x times: where along the track each car will be, if it keeps its speed."""
-    speed = np.maximum(telemetry.speed_x[:, None] / 3.6, SLOWEST_AIM)
-    return telemetry.from_start[:, None] + speed * seconds
-
-
 class Atlas:
     """Tables for the tracks of many cars, so that one look-up serves them all."""
 
@@ -80,12 +76,12 @@ class Atlas:
         self._tracks = list(dict.fromkeys(maps))
         sizes = np.array([len(track.samples) for track in self._tracks])
         self._which = np.array([self._tracks.index(track) for track in maps])
-        self._rows = sizes[self._which, None]
-        self._first_row = (np.cumsum(sizes + 1) - sizes - 1)[self._which, None]
-        self._rows_per_metre = self._rows / np.array([[track.length] for track in maps])
+        self._rows = sizes[self._which]
+        self._first_row = (np.cumsum(sizes + 1) - sizes - 1)[self._which]
+        self._rows_per_metre = self._rows / np.array([track.length for track in maps])
         self._tables: dict[Feature, tuple[Array, Array]] = {}  # the values, and their change to the next row
         self._rasters: list[tuple[Array, Array, float]] = []
-        self._latest_places = b""  # several terms ask where the cars are, so the answer is kept
+        self._latest_motion = b""  # several terms ask where the cars are, so the answer is kept
         self._latest_rows = (np.zeros(0), np.zeros(0))
 
     def _table(self, feature: Feature) -> tuple[Array, Array]:
@@ -99,7 +95,7 @@ class Atlas:
         return self._tables[feature]
 
     def _rows_at(self, from_start: Array) -> tuple[Array, Array]:
-        """For cars x places: the row before each place, and the share of the way to the next."""
+        """For any number of places per car, with the cars last: the row before each, and its share of the way on."""
         exact = from_start * self._rows_per_metre
         whole = np.floor(exact)
         return whole.astype(int) % self._rows + self._first_row, (exact - whole)[..., None]
@@ -108,21 +104,18 @@ class Atlas:
         values, changes = self._table(feature)
         return values.take(rows, 0) + changes.take(rows, 0) * shares
 
-    def _look_up(self, feature: Feature, from_start: Array) -> Array:
-        """Cars x places in; cars x places x features out."""
-        return self._interpolate(feature, *self._rows_at(from_start))
-
-    def _here(self, feature: Feature, telemetry: Telemetry) -> Array:
-        """Cars x features, where the cars are."""
-        from_start = telemetry.from_start
-        if (places := from_start.tobytes()) != self._latest_places:
-            rows, shares = self._rows_at(from_start[:, None])
-            self._latest_places, self._latest_rows = places, (rows[:, 0], shares[:, 0])
-        return self._interpolate(feature, *self._latest_rows)
+    def _look_up(self, feature: Feature, telemetry: Telemetry, when: int | slice = AT_PRESENT) -> Array:
+        """Where the cars are, or will be if they keep their speed: cars x features, or times x cars x features."""
+        from_start, km_h = telemetry.from_start, telemetry.speed_x
+        if (motion := from_start.tobytes() + km_h.tobytes()) != self._latest_motion:
+            speed = np.maximum(km_h / 3.6, SLOWEST_AIM)
+            self._latest_motion, self._latest_rows = motion, self._rows_at(from_start + speed * TIMES_AHEAD)
+        rows, shares = self._latest_rows
+        return self._interpolate(feature, rows[when], shares[when])
 
     def road(self, name: str, from_start: Array) -> Array:
         """One of ROAD_FEATURES, at one place per car."""
-        return self._look_up(_road_feature(name), from_start[:, None])[:, 0, 0]
+        return self._interpolate(_road_feature(name), *self._rows_at(from_start))[:, 0]
 
     def _pose(self, centre: Array, telemetry: Telemetry) -> tuple[Array, Array, Array]:
         x, y, heading, width = centre.T
@@ -131,36 +124,38 @@ class Atlas:
 
     def lookahead(self, telemetry: Telemetry) -> Array:
         """The bends ahead, and the bearings of the centre line where the car will soon be."""
-        here = telemetry.from_start[:, None]
-        line = self._look_up(_centre_line, np.concatenate([here, _places_in(AIM_TIMES, telemetry)], 1))
-        x, y, yaw = (value[:, None] for value in self._pose(line[:, 0], telemetry))
-        east, north = line[:, 1:, 0] - x, line[:, 1:, 1] - y
+        line = self._look_up(_centre_line, telemetry, AT_AIM_TIMES)
+        x, y, yaw = self._pose(line[0], telemetry)
+        east, north = line[1:, :, 0] - x, line[1:, :, 1] - y
         bearings = (np.arctan2(north, east) - yaw + np.pi) % (2 * np.pi) - np.pi
-        return np.concatenate([self._here(_bends, telemetry), 2.5 * bearings], 1)
+        return np.concatenate([self._look_up(_bends, telemetry), 2.5 * bearings.T], 1)
 
     def terrain(self, telemetry: Telemetry) -> Array:
-        return self._here(_terrain, telemetry)
+        return self._look_up(_terrain, telemetry)
 
     def limits(self, telemetry: Telemetry) -> Array:
         """The room to the left and the right before the lap is void, here and just ahead."""
-        corridor = self._look_up(_corridor, _places_in(LIMIT_TIMES, telemetry))
-        leftward = (telemetry.track_pos * corridor[:, 0, HALF_ROAD])[:, None, None]
-        room = np.minimum(corridor[..., WALLS], corridor[..., CORNERS]) - leftward * LEFT_AND_RIGHT
-        return 2 * np.exp(np.maximum(room, -1) / -2.5).reshape(len(room), -1) - 0.5
+        corridor = self._look_up(_corridor, telemetry, AT_LIMIT_TIMES)
+        left_wall, right_wall, left_corner, right_corner, half_road = corridor.transpose(2, 0, 1)
+        leftward = telemetry.track_pos * half_road[0]
+        left = np.minimum(left_wall, left_corner) - leftward
+        right = np.minimum(right_wall, right_corner) + leftward
+        room = np.array([left, right]).T.reshape(len(leftward), -1)
+        return 2 * np.exp(np.maximum(room, -1) / -2.5) - 0.5
 
     def clearance(self, telemetry: Telemetry, track_limit: float) -> Array:
         """Metres sideways to the nearest of a wall, a cut corner and this |trackPos|."""
-        corridor = self._here(_corridor, telemetry)
-        half_road = corridor[:, HALF_ROAD]
-        leftward = (telemetry.track_pos * half_road)[:, None]
-        overhang = HALF_LENGTH * np.abs(np.sin(telemetry.angle))[:, None]  # of the nose or the tail
-        room = np.minimum(corridor[:, WALLS] - overhang, corridor[:, CORNERS]) - leftward * LEFT_AND_RIGHT
-        return np.minimum(np.minimum(*room.T), (track_limit - np.abs(telemetry.track_pos)) * half_road)
+        left_wall, right_wall, left_corner, right_corner, half_road = self._look_up(_corridor, telemetry).T
+        leftward = telemetry.track_pos * half_road
+        overhang = HALF_LENGTH * np.abs(np.sin(telemetry.angle))  # of the nose or the tail
+        left = np.minimum(left_wall - overhang, left_corner) - leftward
+        right = np.minimum(right_wall - overhang, right_corner) + leftward
+        return np.minimum(np.minimum(left, right), (track_limit - np.abs(telemetry.track_pos)) * half_road)
 
     def topdown(self, telemetry: Telemetry) -> Array:
         """The road from above, nose up: 4 m a row from 8 m behind the car, and 2 m a column."""
         self._rasters = self._rasters or [_raster(track) for track in self._tracks]
-        centre = self._here(_centre_line, telemetry)
+        centre = self._look_up(_centre_line, telemetry)
         x, y, yaw = (value[:, None, None].astype(np.float32) for value in self._pose(centre, telemetry))
         steps = np.arange(PICTURE_SIZE, dtype=np.float32)
         ahead = 4 * (PICTURE_SIZE - 3 - steps)[:, None]
