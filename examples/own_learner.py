@@ -44,5 +44,4 @@ class GentleDdpg(Learner):
 if __name__ == "__main__":
     steps = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
     run = racer.train(steps=steps, learner={"algorithm": GentleDdpg, "options": {"action_cost": 0.02}})
-    result = racer.evaluate(run.folder, laps=1, robots=False)[0]
-    print(f"After {run.steps:,} steps: top speed {result['top_speed']:.0f} km/h, best lap {result['best_lap']}")
+    print(f"After {run.steps:,} steps: best lap {racer.load(run.folder).training.get('eval/lap_time')}")

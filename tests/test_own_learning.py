@@ -150,8 +150,7 @@ def test_an_own_on_policy_learner_learns_and_its_optimiser_survives_a_checkpoint
     np.testing.assert_equal(load_tree(RunFolder(tmp_path).checkpoint, "checkpoint")["learner"], before)
 
 
-def test_own_parts_in_the_current_folder_train_race_and_export_with_consent(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_own_parts_in_the_current_folder_train_race_and_export_with_consent(tmp_path, monkeypatch, refused):
     (tmp_path / "mine.py").write_text(MINE)
     (tmp_path / "mine.toml").write_text(CONFIG)
     run_racer("train", "--config", "mine.toml", "--out", "run", "--trust")
@@ -163,10 +162,12 @@ def test_own_parts_in_the_current_folder_train_race_and_export_with_consent(tmp_
         racer.load("run")
     assert not (tmp_path / "imported").exists()
     driver = racer.load("run", trust=True)
-    assert driver.policy.weights["own.actor.0.weight"].shape[:2] == (1, 24)
+    own = {name.removeprefix("own.actor."): array[0] for name, array in driver.policy.weights.items()}
+    by_hand = np.tanh(own["2.weight"] @ np.tanh(own["0.bias"]) + own["2.bias"])
+    np.testing.assert_allclose(driver.policy.actions(np.zeros((1, driver.policy.shapes.inputs)))[0], by_hand, atol=1e-6)
     assert_races_as_it_acts(driver)
     assert write_onnx(driver.policy, tmp_path / "a.onnx") < 1e-5
-    assert "ONNX" in run_racer("export", "run", "--trust", check=False).stderr.upper()
+    assert "Export it as FILE.onnx" in refused("export", "run", "--trust")
 
 
 def test_a_run_starts_from_a_driver_with_own_networks(tmp_path):
@@ -226,6 +227,6 @@ def test_the_examples(name, tag, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [name, "2048"])
     runpy.run_path(str(ROOT / f"examples/{name}.py"), run_name="__main__")
-    assert re.search(r"After 2,048 steps: top speed \d+ km/h", capsys.readouterr().out)
+    assert re.search(r"After 2,048 steps: .*best lap", capsys.readouterr().out)
     (history,) = tmp_path.glob("runs/*/history.jsonl")
     assert json.loads(history.read_text().splitlines()[-1])[tag] > 0
