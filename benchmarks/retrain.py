@@ -24,7 +24,8 @@ SPECIAL = {
     "--interface.control-period 0.06 --learner.gamma 0.99 --interface.shift-slip 0.23 --interface.traction-slip 0.25 "
     "--interface.steering-fade 100 --learner.smoothness 0.1 --episode.track-limit 1.8 --episode.margin 0.35 "
     "--steps 2500000",
-    "allrounder": f"any-track --track {' '.join(PRACTISED)} --loop.cars 60 --steps 2000000",
+    "allrounder": f"any-track --track {' '.join(PRACTISED)} --loop.cars 60 --steps 2000000 "
+    "--loop.trial-every 100000000",  # the last weights: over so many tracks, which trial crashes least is chance
 }
 
 

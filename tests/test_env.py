@@ -281,3 +281,23 @@ def test_the_top_down_picture_shows_where_the_road_is():
             for side in (0.9, -0.9)
         ]
     assert centres[0] > 16 and centres[1] < 15  # from the left edge, the road lies to the right
+
+
+def test_a_car_whose_physics_blows_up_is_eliminated_and_harms_no_other(monkeypatch):
+    def drive(first_fuel):
+        with closing(gymnasium.make_vec(ID, 2, observation=("motion", "ranges", "lookahead"))) as env:
+            start = env.engines.start
+
+            def start_spoilt(commands, relaunch):
+                commands["fuel"][0] = first_fuel
+                start(commands, relaunch)
+
+            with monkeypatch.context() as patch:
+                patch.setattr(env.engines, "start", start_spoilt)
+                env.reset(seed=0)
+            return [env.step(np.ones((2, 2))) for _ in range(20)]
+
+    steps, sound_steps = drive(np.inf), drive(0)
+    assert [ending for *_, info in steps for ending in info["ending"] if ending] == ["eliminated"]
+    assert all(np.isfinite(observation).all() and np.isfinite(rewards).all() for observation, rewards, *_ in steps)
+    assert np.array_equal(steps[-1][0][1], sound_steps[-1][0][1])

@@ -63,6 +63,18 @@ OVER_UDP: Values = {
     "loop": {"cars": 1, "round_steps": 32, "updates_per_step": 0.5, "trial_laps": 1, "trial_every": 4000},
 }
 SENSORS_ONLY: Values = {"interface": {"observation": ["motion", "ranges"]}, "episode": {"track_limit": 1.0}}
+_WIDE_ANGLES = [1.2, 2.8, 5, 8, 13, 20, 30, 48, 75]
+# Without a map, neither a wall nor a blind corner can be foreseen, so crashes count for more.
+_ANY_TRACK: Values = {
+    "interface": {
+        "observation": ["motion", "ranges", "jitter"],
+        "angles": [*(-angle for angle in reversed(_WIDE_ANGLES)), 0, *_WIDE_ANGLES],
+    },
+    "episode": {"track_limit": 1.0, "margin": 1.1, "noisy_share": 0.3},
+    "learner": {"huber_delta": 1, "crash_setback": 4, "smoothness": 0.5},
+    "replay": {"mirror": True, "capacity": 1_000_000},
+    "loop": {"trial_laps": 1, "trial_variants": 0},
+}
 _DDPG: Values = {"learner": {"critics": 1, "actor_every": 1, "target_every": 1, "target_noise": 0}}
 _DQN: Values = {
     "learner": {"algorithm": "dqn"},
@@ -157,6 +169,7 @@ PRESETS = {
         },
     ),
     "sensors": Preset("fast without a map, for any track", torcs=SENSORS_ONLY, recipe=RECIPE),
+    "any-track": Preset("sensors, tuned to learn from many tracks and drive others", torcs=_ANY_TRACK, recipe=RECIPE),
     "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}, recipe=RECIPE),
     "sac": Preset(
         "Soft actor-critic, which explores by its own entropy",

@@ -42,7 +42,8 @@ COMMAND = np.dtype(
     ]
 )
 # The control period that DRIVE has driven: its simulated seconds, and how fast `angle` changed in its last tick.
-PERIOD = np.dtype([("seconds", float), ("angle_rate", float)])
+# `blown_up` is 1 if the physics ended in NaN, as TORCS's does on rare occasions; the sensors then stand as they did.
+PERIOD = np.dtype([("seconds", float), ("angle_rate", float), ("blown_up", float)])
 
 
 class Reply(NamedTuple):

@@ -225,6 +225,8 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         engines, scorer = self.engines, self.scorer
         if np.count_nonzero(engines.race_over):  # a race of ours has no last lap, so there the car has been taken out
             scorer.end(engines.race_over & driving, "finished" if self.simulation.connect else "eliminated")
+        if np.count_nonzero(engines.periods["blown_up"]):
+            scorer.end((engines.periods["blown_up"] > 0) & driving, "eliminated")
         for cars in engines.due_for_relaunch():
             if scorer.ended[cars].any():  # the others join it, so that all can start in a new TORCS
                 others = np.zeros_like(driving)

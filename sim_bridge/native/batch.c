@@ -133,6 +133,7 @@ static Period drive(const Command *command, Slot *slot, Telemetry *state)
     unsigned short random[3] = {(unsigned short)seed, (unsigned short)(seed >> 16), (unsigned short)(seed >> 32)};
     Wishes wished = {command->steering, command->throttle, command->brake};
     double seconds = 0, previous_angle;
+    Telemetry before = *state;
     load(copy);
     do {
         bool late = slot->ticks > 1 && erand48(random) < command->late_share;
@@ -141,6 +142,10 @@ static Period drive(const Command *command, Slot *slot, Telemetry *state)
         previous_angle = state->angle;
         run_tick(copy, slot->in_force);
         sense_tick(state, engine->cars, &copy->logbook, engine->situation->time);
+        if (!isfinite(state->angle + state->speed_x)) {
+            *state = before; /* and `copy` is not stored, so the slot keeps its last sound state */
+            return (Period){.seconds = command->period, .blown_up = 1};
+        }
         count_tick(slot, true);
         seconds += state->tick;
     } while (seconds + state->tick / 2 < command->period);
