@@ -295,7 +295,7 @@ def test_a_car_whose_physics_blows_up_is_eliminated_and_harms_no_other(monkeypat
             with monkeypatch.context() as patch:
                 patch.setattr(env.engines, "start", start_spoilt)
                 env.reset(seed=0)
-            return [env.step(np.ones((2, 2))) for _ in range(20)]
+            return [env.step(np.array([AHEAD, AHEAD])) for _ in range(20)]
 
     steps, sound_steps = drive(np.inf), drive(0)
     assert [ending for *_, info in steps for ending in info["ending"] if ending] == ["eliminated"]
