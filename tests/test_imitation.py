@@ -107,6 +107,15 @@ def test_the_command_clones_a_recording_for_any_preset_and_training_starts_from_
     assert "updates is 0" in refused("imitate", "scripted", "--updates", 0)
 
 
+def test_a_teacher_without_a_valid_lap_gets_a_warning(caplog):
+    def stays_put(state):
+        return {"brake": 1}
+
+    with closing(gymnasium.make("sim_bridge/Torcs-v0", track="dirt-5", control_period=1)) as env:
+        racer.demonstrate(stays_put, env, laps=1)
+    assert "stays_put drove no valid lap of dirt-5" in caplog.text
+
+
 def test_the_example_clones_olethros_with_a_critic_that_knows_what_its_driving_is_worth(tmp_path):
     command = [sys.executable, ROOT / "examples/imitation.py", "0"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout

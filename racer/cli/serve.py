@@ -126,9 +126,7 @@ def _tell(event: Event, names: list[str], timeout_ms: float) -> None:
         notes.print("Restarted; waiting for the clients to identify again.")
 
 
-def run(arguments: list[str]) -> None:
-    options = parse(Options, "serve", _our_spelling(arguments))
-    options = replace(options, vtorcs=options.vtorcs or options.vision)
+def _checked(options: Options) -> Options:
     if options.vision and options.window:
         raise RacerError("--vision takes TORCS's one view for itself, so --window cannot go with it.")
     require(0 <= options.timeout_ms < 1e9, "--timeout-ms", options.timeout_ms, "0 or more")
@@ -137,47 +135,65 @@ def run(arguments: list[str]) -> None:
         raise RacerError("--window needs a display, and DISPLAY is not set. Leave it out.")
     if options.record:
         check_writable(options.record, options.race)
+    return replace(options, vtorcs=options.vtorcs or options.vision)
+
+
+def _view(options: Options, race: Race) -> View | None:
+    """It follows the first client."""
+    clients = [place for place, car in enumerate(race.grid) if isinstance(car, ScrCar)]
+    if options.vision:
+        require(len(clients) == 1, "With --vision, the number of clients", len(clients), "1, since TORCS has one view")
+        return replace(CAMERA_VIEW, followed=clients[0])
+    return View(on_screen=True, followed=clients[0]) if options.window else None
+
+
+def _start(options: Options, race: Race) -> Server:
+    usual_port = VTORCS_PORT if options.vtorcs else SCR_PORT
+    return Server(
+        race,
+        public=(options.host, usual_port if options.port is None else options.port),
+        timeout=options.timeout_ms / 1000,
+        speed=options.speed or float(options.window),
+        view=_view(options, race),
+        record=bool(options.record),
+        like_vtorcs=options.vtorcs,
+        vision=options.vision,
+    )
+
+
+def _serve(server: Server, names: list[str], options: Options) -> None:
+    """Until the race ends, or Ctrl-C."""
+    addresses = ", ".join(f"{options.host}:{port}" for port in server.ports.values())
+    try:
+        notes.print(f"Serving {server.race.laps} laps of {server.race.track.name} on UDP {addresses}. Ctrl-C ends it.")
+        running = True
+        while running:
+            running = server.process.running
+            for event in server.process.wait(0.2):
+                _tell(event, names, options.timeout_ms)
+    except KeyboardInterrupt:
+        server.process.stop()
+
+
+def _recording(server: Server, vtorcs: bool) -> Recording:
+    first = min(server.ports)
+    controls = {str(place): server.tape(place)[1] for place in server.ports}
+    return Recording(describe(server.race), first, server.tape(first)[0], controls, NARROW_ANGLES, remote=vtorcs)
+
+
+def run(arguments: list[str]) -> None:
+    options = _checked(parse(Options, "serve", _our_spelling(arguments)))
     race = _race(options)
     preflight(race)
-    first = next(place for place, car in enumerate(race.grid) if isinstance(car, ScrCar))
-    view = View(on_screen=True, followed=first) if options.window else None
-    if options.vision:
-        clients = sum(isinstance(car, ScrCar) for car in race.grid)
-        require(clients == 1, "With --vision, the number of clients", clients, "1, since TORCS has one view")
-        view = replace(CAMERA_VIEW, followed=first)
-    usual_port = VTORCS_PORT if options.vtorcs else SCR_PORT
-    speed = options.speed or float(options.window)
-    with closing(
-        Server(
-            race,
-            public=(options.host, usual_port if options.port is None else options.port),
-            timeout=options.timeout_ms / 1000,
-            speed=speed,
-            view=view,
-            record=bool(options.record),
-            like_vtorcs=options.vtorcs,
-            vision=options.vision,
-        )
-    ) as server:
+    with closing(_start(options, race)) as server:
         names = [
             car.module if isinstance(car, Robot) else f"port {server.ports[place]}"
             for place, car in enumerate(race.grid)
         ]
-        addresses = ", ".join(f"{options.host}:{port}" for port in server.ports.values())
-        try:
-            notes.print(f"Serving {race.laps} laps of {race.track.name} on UDP {addresses}. Ctrl-C ends it.")
-            running = True
-            while running:
-                running = server.process.running
-                for event in server.process.wait(0.2):
-                    _tell(event, names, options.timeout_ms)
-        except KeyboardInterrupt:
-            server.process.stop()
+        _serve(server, names, options)
         print_standings(names, [entry.car for entry in race.grid], server.results())
         if options.record:
-            controls = {str(place): server.tape(place)[1] for place in server.ports}
-            states = server.tape(first)[0]
-            Recording(describe(race), first, states, controls, NARROW_ANGLES, options.vtorcs).save(options.record)
+            _recording(server, options.vtorcs).save(options.record)
         for event in server.process.events:
             if event["event"] == "traffic":
                 print(

@@ -40,34 +40,42 @@ def moving_mean(values: Array) -> Array:
     return (sums[ends] - sums[starts]) / (ends - starts)
 
 
+def _columns(pairs: list[tuple[float, float]]) -> Array:
+    """Two arrays, also for no pairs."""
+    return np.array(pairs).reshape(-1, 2).T
+
+
+def _curves(axes: Axes, runs: dict[str, History], tag: str, label: str) -> list[float]:
+    """Gives all the values drawn."""
+    drawn: list[float] = []
+    for index, (name, history) in enumerate(runs.items()):
+        seconds, values = _columns([(record["seconds"], record[tag]) for record in history if tag in record])
+        colour = colormaps["tab20"]((2 * index + index // 10) % 20)  # the ten dark ones first
+        axes.plot(seconds, values, ".", color=colour, alpha=0.35, markersize=5)
+        axes.plot(seconds, moving_mean(values), color=colour, label=_plain(name))
+        drawn += list(values)
+    axes.set(xlabel="Wall time (s)", ylabel=label, xlim=(0, None))
+    return drawn
+
+
+def _lap_curves(axes: Axes, runs: dict[str, History], robot: RobotLap | None) -> None:
+    times = _curves(axes, runs, "eval/lap_time", "Best lap of each trial (s)")
+    if robot:
+        label = f"best robot in {ROBOT_LAPS} laps ({robot.robot})"
+        axes.axhline(robot.time, color="black", linestyle="--", linewidth=1, label=label)
+    ceiling = 1.2 * float(np.median(times)) if times else np.inf
+    if max(times, default=0) > ceiling:  # the first laps would flatten the rest
+        axes.set_ylim(0.98 * min(*times, robot.time if robot else np.inf), ceiling)
+
+
 def learning_curves(runs: dict[str, History], racing: bool, robot: RobotLap | None) -> Figure:
-    figure, panels = _figure(1, 2, 3.8)
-    first = (
-        ("eval/lap_time", "Best lap of each trial (s)") if racing else ("eval/mean_reward", "Mean return of each trial")
-    )
-    for axes, (tag, label) in zip(panels, (first, ("rollout/ep_rew_mean", "Return while training")), strict=True):
-        everything: list[float] = []
-        for index, (name, history) in enumerate(runs.items()):
-            seconds, values = (
-                np.array([(record["seconds"], record[tag]) for record in history if tag in record]).reshape(-1, 2).T
-            )
-            colour = colormaps["tab20"]((2 * index + index // 10) % 20)
-            axes.plot(seconds, values, ".", color=colour, alpha=0.35, markersize=5)
-            axes.plot(seconds, moving_mean(values), color=colour, label=_plain(name))
-            everything += list(values)
-        if tag == "eval/lap_time" and robot:
-            axes.axhline(
-                robot.time,
-                color="black",
-                linestyle="--",
-                linewidth=1,
-                label=f"best robot in {ROBOT_LAPS} laps ({robot.robot})",
-            )
-        if tag == "eval/lap_time" and everything and max(everything) > (ceiling := 1.2 * float(np.median(everything))):
-            # The first laps would flatten the rest.
-            axes.set_ylim(0.98 * min(*everything, robot.time if robot else np.inf), ceiling)
-        axes.set(xlabel="Wall time (s)", ylabel=label, xlim=(0, None))
-    panels[0].legend(frameon=False, fontsize="small")
+    figure, (trials, training) = _figure(1, 2, 3.8)
+    if racing:
+        _lap_curves(trials, runs, robot)
+    else:
+        _curves(trials, runs, "eval/mean_reward", "Mean return of each trial")
+    _curves(training, runs, "rollout/ep_rew_mean", "Return while training")
+    trials.legend(frameon=False, fontsize="small")
     return figure
 
 
@@ -108,9 +116,13 @@ def driven_line(track: TrackMap, lap: DrivenLap) -> Figure:
 
 
 def channels(lap: DrivenLap, rival: DrivenLap | None) -> Figure:
-    labels = ["Speed (km/h)", "Steering (+ left)", "Throttle", "Brake", "Gear", *["Time gained (s)"] * bool(rival)]
-    figure, panels = _figure(len(labels), 1, 9, sharex=True, height_ratios=[2.5, 1.4, 1, 1, 1, 1.8][: len(labels)])
-    for driven, colour in [*([(rival, RIVAL)] if rival else []), (lap, "C0")]:
+    heights = {"Speed (km/h)": 2.5, "Steering (+ left)": 1.4, "Throttle": 1, "Brake": 1, "Gear": 1}
+    shown = [(lap, "C0")]
+    if rival:
+        heights["Time gained (s)"] = 1.8
+        shown.insert(0, (rival, RIVAL))
+    figure, panels = _figure(len(heights), 1, 9, sharex=True, height_ratios=list(heights.values()))
+    for driven, colour in shown:
         columns = [driven.states.speed_x, *driven.controls[:, [STEER, ACCEL, BRAKE]].T, driven.states.gear]
         for axes, values in zip(panels, columns, strict=False):
             axes.plot(driven.distance, values, color=colour, linewidth=1, label=_plain(driven.name))
@@ -118,7 +130,7 @@ def channels(lap: DrivenLap, rival: DrivenLap | None) -> Figure:
         gained = time_gained(lap, rival)
         for ahead, colour in ((gained >= 0, "C2"), (gained < 0, "C3")):
             panels[-1].fill_between(lap.distance, gained, where=ahead, color=colour, alpha=0.6, linewidth=0)
-    for axes, label in zip(panels, labels, strict=True):
+    for axes, label in zip(panels, heights, strict=True):
         axes.set_ylabel(label)
     panels[-1].set_xlabel("Distance (m)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
@@ -130,21 +142,12 @@ def endings(track: TrackMap, episodes: Sequence[dict[str, Any]]) -> Figure:
     figure, (on_map, over_time) = _figure(1, 2, 4.2)
     _outline(on_map, track)
     for index, (ending, marker) in enumerate(FAILURES.items()):
-        seconds, metres = (
-            np.array([(own["seconds"], own["from_start"]) for own in episodes if own["ending"] == ending])
-            .reshape(-1, 2)
-            .T
-        )
-        if len(metres):
-            on_map.plot(*track.locate(metres, np.array(0)), marker, color=f"C{index + 1}", alpha=0.5)
-            over_time.plot(
-                seconds,
-                metres,
-                marker,
-                color=f"C{index + 1}",
-                alpha=0.6,
-                label=f"{ending.replace('_', ' ')} ({len(metres)})",
-            )
+        ended_so = [(own["seconds"], own["from_start"]) for own in episodes if own["ending"] == ending]
+        seconds, metres = _columns(ended_so)
+        if ended_so:
+            colour, label = f"C{index + 1}", f"{ending.replace('_', ' ')} ({len(metres)})"
+            on_map.plot(*track.locate(metres, np.array(0)), marker, color=colour, alpha=0.5)
+            over_time.plot(seconds, metres, marker, color=colour, alpha=0.6, label=label)
     over_time.set(xlabel="Wall time (s)", ylabel="Distance from the line (m)", ylim=(0, track.length))
     if over_time.lines:
         figure.legend(loc="outside upper right", ncols=5, frameon=False)
