@@ -6,6 +6,8 @@
 
 #include "module.h"
 
+#define CONTACT_PAUSE 1.0 /* seconds; touches closer together are one contact */
+
 void announce(const char *format, ...)
 {
     static FILE *events;
@@ -32,7 +34,7 @@ void fail(const char *reason)
 
 void open_logbook(Logbook *logbook, const Car *car)
 {
-    *logbook = (Logbook){.lap = car->lap, .lap_valid = true, .from_start = -1, .sensed_at = -1e9};
+    *logbook = (Logbook){.lap = car->lap, .lap_valid = true, .from_start = -1, .sensed_at = -1e9, .touched_at = -1e9};
 }
 
 /* Call after every physics step: the engine forgets a lap's validity in the step that ends it.
@@ -49,6 +51,19 @@ bool update_logbook(Logbook *logbook, const Car *car)
     logbook->took_flag |= car->state & CAR_FINISHED && !(car->state & (CAR_REMOVED | CAR_ELIMINATED));
     logbook->lap = car->lap;
     return ended;
+}
+
+/* Call after every physics step. A car that alone touches a body has met a pit wall. */
+void count_contacts(Logbook logbooks[])
+{
+    int cars = engine->situation->cars, touching = 0;
+    for (int index = 0; index < cars; index++) touching += (engine->cars[index].contacts & TOUCHES_BODY) != 0;
+    for (int index = 0; touching > 1 && index < cars; index++) {
+        Logbook *logbook = &logbooks[index];
+        if (!(engine->cars[index].contacts & TOUCHES_BODY) || logbook->took_flag) continue;
+        logbook->contacts += engine->situation->time - logbook->touched_at > CONTACT_PAUSE;
+        logbook->touched_at = engine->situation->time;
+    }
 }
 
 void announce_lap(const Logbook *logbook, const Car *car)
@@ -73,7 +88,7 @@ void announce_result(const Logbook *logbook, const Car *car)
         : car->state & CAR_REMOVED                    ? "out of fuel"
                                                       : "stopped";
     announce("\"event\":\"result\",\"car\":%d,\"outcome\":\"%s\",\"position\":%d,\"damage\":%d,"
-             "\"top_speed\":%.1f,\"penalty\":%.4f",
+             "\"top_speed\":%.1f,\"penalty\":%.4f,\"contacts\":%d",
              car->index, outcome, car->position, car->damage + logbook->forgiven_damage,
-             car->top_speed * 3.6, car->penalty);
+             car->top_speed * 3.6, car->penalty, logbook->contacts);
 }

@@ -70,6 +70,7 @@ static bool run_race(void)
         if (clients_due() && (restart = exchange(logbooks))) break;
         step_race();
         clock += PHYSICS_STEP;
+        count_contacts(logbooks);
         for (int index = 0; index < cars; index++) {
             Car *car = &engine->cars[index];
             int fouls = logbooks[index].fouls;

@@ -14,10 +14,10 @@
 
 /* What must be remembered about a car from one physics step to the next. */
 typedef struct {
-    int lap, fouls, forgiven_damage;
+    int lap, fouls, forgiven_damage, contacts;
     bool lap_valid, last_lap_valid, took_flag;
     float raced, from_start;
-    double sensed_at;
+    double sensed_at, touched_at;
 } Logbook;
 
 /* system.c */
@@ -31,6 +31,7 @@ void announce(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void fail(const char *reason) __attribute__((noreturn));
 void open_logbook(Logbook *, const Car *);
 bool update_logbook(Logbook *, const Car *);
+void count_contacts(Logbook logbooks[]);
 void announce_lap(const Logbook *, const Car *);
 void announce_foul(const Car *);
 void announce_result(const Logbook *, const Car *);

@@ -46,6 +46,7 @@ class Result:
     top_speed: float  # km/h
     position: int
     penalty: float | None = None  # seconds, for cutting corners
+    contacts: int | None = None  # with other cars
 
     @property
     def time(self) -> float:
@@ -162,7 +163,7 @@ class Server:
         on_the_road = [
             Result(
                 laps_of(final["car"], events),
-                **{key: final[key] for key in ("outcome", "damage", "top_speed", "position", "penalty")},
+                **{key: final[key] for key in ("outcome", "damage", "top_speed", "position", "penalty", "contacts")},
             )
             for final in finals
         ]
