@@ -17,8 +17,9 @@ from racer.policies.flat_env import shapes_of
 from racer.policies.foreign import twin_of, unflatten
 from racer.racing.driver import Driver
 from racer.racing.entrants import DriverLike, entrant_of
-from racer.racing.evaluation import episode_summary, race_summary, robots_beside, solo_runners
+from racer.racing.evaluation import episode_summary, race_summary, robots_beside
 from racer.racing.runner import RaceSettings
+from racer.racing.series import require_place, series_of
 from sim_bridge.arrays import Array
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.settings import merged
@@ -95,18 +96,22 @@ def evaluate(
     launch: str = "",
     robots: bool = True,
     late_replies: float = 0,
+    opponents: Sequence[DriverLike] = (),
+    grid: int = 1,
+    races: int = 1,
     trust: bool = False,
 ) -> list[dict[str, Any]]:
-    """One dict per track, as `racer evaluate --json` prints them."""
+    """One dict per race, as `racer evaluate --json` prints them."""
+    tracks = [track] if isinstance(track, str) else track
+    opponents = [opponents] if isinstance(opponents, str) else opponents
+    settings = RaceSettings(laps, car, grid - 1, connect, launch, noisy, late_replies, seed)
     with trusting(trust):
         entrant = entrant_of(driver)
         if entrant.driver and entrant.env:
             return [episode_summary(entrant.driver, episodes, seed)]
-    settings = RaceSettings(
-        laps, car, connect=connect, launch=launch, noisy=noisy, late_replies=late_replies, seed=seed
-    )
+        runners = series_of(entrant, tracks, settings, opponents, races)
     summaries = []
-    for runner in solo_runners(entrant, [track] if isinstance(track, str) else track, settings):
+    for runner in runners:
         with robots_beside(runner, robots) as robot_lap:
             summaries.append(race_summary(runner, runner.run(), robot_lap()))
     return summaries
@@ -129,7 +134,7 @@ def watch(
 ) -> dict[str, Any]:
     """Shows a race in TORCS's window, or films it. Gives the dict that `evaluate` would."""
     from racer.outputs.video import show_episode
-    from racer.outputs.watching import Viewing, WatchedRace, require_display, require_place
+    from racer.outputs.watching import Viewing, WatchedRace, require_display
 
     opponents = [opponents] if isinstance(opponents, str) else opponents
     viewing = Viewing(size, camera, speed, Path(video).expanduser() if video else None, fps)

@@ -56,7 +56,8 @@ def test_the_public_api():
         racer.imitate: "teacher preset laps updates critic_steps trust settings",
         racer.demonstrate: "teacher env laps trust",
         racer.report: "drivers out track against trust",
-        racer.evaluate: "driver track car laps episodes seed noisy connect launch robots late_replies trust",
+        racer.evaluate: "driver track car laps episodes seed noisy connect launch robots late_replies "
+        "opponents grid races trust",
         racer.ModelEnv: "run max_steps",
         TorcsEnv: "vision throttle gear_change dialect port settings",
     }

@@ -43,7 +43,7 @@ def test_two_clients_and_a_robot_finish_one_race_with_ours_first(capsys):
         other.result()
     assert json.loads(capsys.readouterr().out)["finished"] and "Restarted" not in notes
     rows = [row.split() for row in standings.splitlines() if row.strip().endswith("finished")]
-    assert [row[1:3] for row in rows] == [["port", str(ports[0])], ["bt", "car1-trb1"], ["port", str(ports[1])]]
+    assert [row[1:3] for row in rows] == [["port", str(ports[0])], ["bt", "1"], ["port", str(ports[1])]]
 
 
 def test_clients_come_in_any_order_under_any_id_and_one_that_leaves_holds_up_no_other():

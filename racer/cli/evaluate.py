@@ -16,8 +16,9 @@ from racer.cli.terminal import (
 )
 from racer.racing.driver import Driver
 from racer.racing.entrants import entrant_of
-from racer.racing.evaluation import episode_summary, race_summary, robots_beside, solo_runners
+from racer.racing.evaluation import episode_summary, race_summary, robots_beside
 from racer.racing.runner import Display, Runner
+from racer.racing.series import series_of
 from sim_bridge.errors import RacerError
 
 
@@ -31,17 +32,19 @@ class Options(RaceOptions):
     """Tracks; by default those that the driver was trained on."""
     laps: int = 5
     """Laps per race."""
+    races: int = 1
+    """Races per track. After the first, the opponents are shuffled; the driver keeps its place."""
     episodes: int = 10
     """Episodes, for a driver trained with --env."""
     json: bool = False
-    """Print one JSON object per track."""
+    """Print one JSON object per race."""
     no_robots: bool = False
     """Skip the comparison with the robots' best of five laps."""
 
 
 def _play_episodes(driver: Driver, options: Options) -> None:
-    racing = (options.track, options.car, options.connect, options.record, options.late_replies)
-    if any(racing) or options.shows_dashboard:
+    racing = (options.track, options.car, options.connect, options.record, options.late_replies, options.opponents)
+    if any(racing) or options.races != 1 or options.shows_dashboard:
         raise RacerError(f"{driver.name} was trained on {driver.env}, so only --episodes, --seed and --json apply.")
     summary = episode_summary(driver, options.episodes, options.seed)
     text = "{env}: return {mean_return:.1f} ± {std_return:.1f} over {episodes} episodes".format(**summary)
@@ -66,9 +69,9 @@ def run(arguments: list[str]) -> None:
     if entrant.driver and entrant.env:
         _play_episodes(entrant.driver, options)
         return
-    runners = solo_runners(entrant, options.track, options.race_settings(options.laps))
+    runners = series_of(entrant, options.track, options.race_settings(options.laps), options.opponents, options.races)
     if len(runners) > 1 and (options.record or options.connect):
-        raise RacerError("--record and --connect cover one race. Name one --track.")
+        raise RacerError("--record and --connect cover one race. Name one --track, and leave out --races.")
     summaries = []
     for runner in runners:
         summaries.append(summary := _race(runner, options))

@@ -10,6 +10,7 @@ from tyro.conf import arg
 from racer.cli.terminal import (
     Address,
     CarName,
+    DriverNames,
     OptionalFile,
 )
 from racer.outputs.destination import check_writable
@@ -58,6 +59,10 @@ class DashboardOptions(LcdOptions):
 class RaceOptions(DashboardOptions):
     car: CarName = ""
     """The car; by default the driver's own."""
+    opponents: DriverNames = ()
+    """Robots by name, or other drivers, in grid order."""
+    grid: int = 1
+    """The driver's place on the grid."""
     connect: Address = ""
     """HOST:PORT of another TORCS's SCR server."""
     launch: Annotated[str, arg(metavar="COMMAND")] = ""
@@ -67,7 +72,7 @@ class RaceOptions(DashboardOptions):
     late_replies: float = 0
     """The share of ticks, such as 0.02, on which the reply counts as missed and the previous controls stay."""
     seed: int = 0
-    """Seed of the noise and the late replies, or of the episodes of a Gymnasium environment."""
+    """Seed of the noise, the late replies and the grid orders, or of the episodes of a Gymnasium environment."""
     record: OptionalFile = None
     """Record the race to this file, for `racer replay`."""
 
@@ -79,6 +84,7 @@ class RaceOptions(DashboardOptions):
         return RaceSettings(
             laps,
             self.car,
+            followed=self.grid - 1,
             connect=self.connect,
             launch=self.launch,
             noisy=self.noisy,

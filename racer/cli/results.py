@@ -1,21 +1,50 @@
 """Race results as tables."""
 
-from collections.abc import Sequence
+import statistics
+from collections import Counter
 from typing import Any
 
 from racer.cli.terminal import print_table
 from racer.racing.baseline import ROBOT_LAPS
-from sim_bridge.torcs.server import Result
 
 
-def print_standings(names: Sequence[str], cars: Sequence[str], results: Sequence[Result]) -> None:
-    """Places and times include the penalties."""
-    rows = []
-    for name, car, result in sorted(zip(names, cars, results, strict=True), key=lambda row: row[2].position):
-        time = result.time + (result.penalty or 0) if result.laps else None
-        laps = (len(result.laps), time, result.penalty or None, result.best_lap)
-        rows.append((result.position, name, car, *laps, result.damage, result.outcome))
-    print_table(["Place", "Driver", "Car", "Laps", "Time", "Penalty", "Best lap", "Damage", "Result"], rows)
+def _gap(row: dict[str, Any], winners_laps: int) -> str | None:
+    if laps_down := winners_laps - len(row["laps"]):
+        return f"{laps_down:+} lap{'s' * (laps_down > 1)}"
+    return f"{row['gap']:+.3f}" if row["position"] > 1 and row["gap"] is not None else None
+
+
+def print_standings(standings: list[dict[str, Any]], title: str = "") -> None:
+    """Columns that tell nothing are left out, so that it fits a terminal."""
+    rows = sorted(standings, key=lambda row: row["position"])
+    columns = {
+        "Place": [row["position"] for row in rows],
+        "Driver": [row["driver"].removeprefix("robot:") for row in rows],
+        "Car": [row["car"] for row in rows],
+        "Laps": [len(row["laps"]) for row in rows],
+        "Time": [row["time"] for row in rows],
+        "Gap": [_gap(row, len(rows[0]["laps"])) for row in rows],
+        "Penalty": [row["penalty"] or None for row in rows],
+        "Best lap": [row["best_lap"] for row in rows],
+        "Contacts": [row["contacts"] for row in rows],
+        "Damage": [row["damage"] for row in rows],
+        "Result": [row["outcome"] for row in rows],
+    }
+    if len(set(columns["Car"])) == 1:
+        del columns["Car"]
+    if not any(columns["Penalty"]):
+        del columns["Penalty"]
+    print_table(list(columns), zip(*columns.values(), strict=True), title)
+
+
+def _print_series(summaries: list[dict[str, Any]]) -> None:
+    finished = [summary for summary in summaries if summary["finished"]]
+    wins = sum(summary["position"] == 1 for summary in finished)
+    places = Counter(summary["position"] for summary in summaries)
+    damages = [summary["damage"] for summary in summaries]
+    print(f"Won {wins} of {len(summaries)} races, and finished {len(finished)}.")
+    print("Places: " + ", ".join(f"P{place} × {count}" for place, count in sorted(places.items())) + ".")
+    print(f"Damage: median {statistics.median(damages):,.0f}, most {max(damages):,}.")
 
 
 def _summary_row(summary: dict[str, Any]) -> tuple[object, ...]:
@@ -49,7 +78,12 @@ def _print_remarks(summary: dict[str, Any]) -> None:
 
 
 def print_summaries(summaries: list[dict[str, Any]]) -> None:
+    in_traffic = [summary for summary in summaries if len(summary["standings"] or ()) > 1]
+    for summary in in_traffic:
+        print_standings(summary["standings"], f"{summary['track']}, from place {summary['grid']}")
     headings = ["Track", "Best lap", f"Best robot in {ROBOT_LAPS} laps", "Gap", "Damage", "Top speed", "Result"]
     print_table(headings, map(_summary_row, summaries), f"{summaries[0]['driver']} in {summaries[0]['car']}")
     for summary in summaries:
         _print_remarks(summary)
+    if len(in_traffic) > 1:
+        _print_series(in_traffic)

@@ -1,5 +1,6 @@
 """racer serve"""
 
+import json
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -17,6 +18,8 @@ from racer.cli.terminal import (
 )
 from racer.outputs.destination import check_writable
 from racer.racing.recording import Recording, describe
+from racer.racing.series import require_place
+from racer.racing.standings import standings
 from sim_bridge.errors import RacerError, require
 from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import Robot, find_car, find_track
@@ -55,6 +58,8 @@ class Options:
     """SCR cars, up to ten, on consecutive ports."""
     opponents: Annotated[tuple[str, ...], arg(metavar="ROBOT [ROBOT ...]")] = ()
     """Built-in robots by name."""
+    grid: int = 1
+    """The first SCR car's place on the grid."""
     vtorcs: bool = False
     """Stand in for gym_torcs's TORCS: port 3101, a state every 0.2 s, no countdown, fuel use or lap time limit."""
     vision: bool = False
@@ -81,6 +86,8 @@ class Options:
     """Show the race in the 3D window, in real time."""
     record: OptionalFile = None
     """Record the last race, as its first SCR car saw it, for `racer replay`."""
+    json: bool = False
+    """Print the result as one JSON object."""
 
 
 def _our_spelling(arguments: list[str]) -> list[str]:
@@ -93,15 +100,17 @@ def _our_spelling(arguments: list[str]) -> list[str]:
 def _race(options: Options) -> Race:
     car = find_car(options.car)
     if options.race:
-        if options.track or options.opponents or options.cars != 1:
+        if options.track or options.opponents or options.cars != 1 or options.grid != 1:
             raise RacerError(
-                "A race file names its own track and drivers, so --track, --cars and --opponents cannot go with --race."
+                "A race file names its own track and drivers, so --track, --cars, --opponents and --grid cannot go "
+                "with --race."
             )
         race = read_race(options.race, car)
     else:
         require(1 <= options.cars <= MOST_SCR_CARS, "--cars", options.cars, f"from 1 to {MOST_SCR_CARS}")
         ours = [ScrCar(car, slot, name="scr_server") for slot in range(options.cars)]
-        grid = line_up(ours, options.opponents, car)
+        require_place(options.grid, len(options.opponents))
+        grid = line_up(ours, options.opponents, car, options.grid - 1)
         race = Race(find_track(options.track or "g-track-1"), grid, MOST_LAPS if options.vtorcs else 3)
     rules: dict[str, Any] = {
         "use_fuel": not (options.no_fuel or options.vtorcs),
@@ -181,6 +190,24 @@ def _recording(server: Server, vtorcs: bool) -> Recording:
     return Recording(describe(server.race), first, server.tape(first)[0], controls, NARROW_ANGLES, remote=vtorcs)
 
 
+def _print_result(server: Server, names: list[str], as_json: bool) -> None:
+    rows = standings(names, [entry.car for entry in server.race.grid], server.results())
+    datagrams = [
+        {"driver": names[event["car"]]} | {key: event[key] for key in ("timeouts", "garbled", "foreign")}
+        for event in server.process.events
+        if event["event"] == "traffic"
+    ]
+    if as_json:
+        result = {"track": server.race.track.name, "position": rows[min(server.ports)]["position"]}
+        print(json.dumps(result | {"standings": rows, "clients": datagrams}))
+        return
+    print_standings(rows)
+    for client in datagrams:
+        print(
+            "{driver}: {timeouts} timeouts; dropped {garbled} garbled and {foreign} foreign datagrams".format(**client)
+        )
+
+
 def run(arguments: list[str]) -> None:
     options = _checked(parse(Options, "serve", _our_spelling(arguments)))
     race = _race(options)
@@ -191,12 +218,6 @@ def run(arguments: list[str]) -> None:
             for place, car in enumerate(race.grid)
         ]
         _serve(server, names, options)
-        print_standings(names, [entry.car for entry in race.grid], server.results())
+        _print_result(server, names, options.json)
         if options.record:
             _recording(server, options.vtorcs).save(options.record)
-        for event in server.process.events:
-            if event["event"] == "traffic":
-                print(
-                    f"{names[event['car']]}: {event['timeouts']} timeouts; dropped {event['garbled']} garbled and "
-                    f"{event['foreign']} foreign datagrams"
-                )

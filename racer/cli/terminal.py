@@ -12,7 +12,7 @@ from typing import Annotated, TypeVar
 import tyro
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from racer.consent import is_trusting
 from sim_bridge.errors import RacerError, unexpected
@@ -78,8 +78,9 @@ def _cell_text(cell: object) -> str:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    columns = [Column(heading, overflow="fold") for heading in headings]  # a narrow terminal cuts no figure short
     table = Table(
-        *headings, box=box.SIMPLE_HEAD, title=title or None, title_justify="left", pad_edge=False, collapse_padding=True
+        *columns, box=box.SIMPLE_HEAD, title=title or None, title_justify="left", pad_edge=False, collapse_padding=True
     )
     for row in rows:
         table.add_row(*map(_cell_text, row))

@@ -7,12 +7,13 @@ from tyro.conf import Positional, arg
 
 from racer.cli.live import live_view
 from racer.cli.race_options import RaceOptions
-from racer.cli.results import print_standings, print_summaries
-from racer.cli.terminal import DriverName, DriverNames, OptionalFile, TrackName, command_line, notes, parse
+from racer.cli.results import print_summaries
+from racer.cli.terminal import DriverName, OptionalFile, TrackName, command_line, notes, parse
 from racer.outputs.destination import check_writable
 from racer.outputs.video import show_episode
-from racer.outputs.watching import Viewing, WatchedRace, require_display, require_place
+from racer.outputs.watching import Viewing, WatchedRace, require_display
 from racer.racing.entrants import entrant_of
+from racer.racing.series import require_place
 from sim_bridge.errors import require
 from sim_bridge.torcs.view import Camera
 
@@ -27,10 +28,6 @@ class Options(RaceOptions):
     """The track; by default the driver's own."""
     laps: int = 3
     """Laps to race."""
-    opponents: DriverNames = ()
-    """Robots by name, or other drivers, in grid order."""
-    grid: int = 1
-    """The driver's place on the grid."""
     size: Annotated[str, arg(metavar="WIDTHxHEIGHT")] = "800x600"
     """Of the window or the video, in pixels."""
     camera: Camera = "behind"
@@ -49,9 +46,7 @@ def run(arguments: list[str]) -> None:
     options = parse(Options, "watch", arguments)
     require(0 <= options.action_noise <= 10, "--action-noise", options.action_noise, "from 0 to 10")
     viewing = Viewing(options.size, options.camera, options.speed, options.video, options.fps)
-    settings = replace(
-        options.race_settings(options.laps), followed=options.grid - 1, action_noise=options.action_noise
-    )
+    settings = replace(options.race_settings(options.laps), action_noise=options.action_noise)
     require_place(options.grid, len(options.opponents))
     entrant = entrant_of(options.driver)
     if options.video:
@@ -70,6 +65,4 @@ def run(arguments: list[str]) -> None:
         results.recording.save(options.record)
     if film := race.film:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
-    if options.opponents:
-        print_standings([who.name for who in runner.entrants], runner.car_names, results.by_place)
     print_summaries([race.summary(results)])

@@ -18,10 +18,6 @@ from sim_bridge.torcs.view import Camera, View, has_display
 LEAST_WIDTH_FOR_INSTRUMENTS = 640  # pixels
 
 
-def require_place(grid: int, opponents: int) -> None:
-    require(1 <= grid <= opponents + 1, "--grid", grid, f"from 1 to {opponents + 1}")
-
-
 def require_display(instead: str) -> None:
     if not has_display():
         raise RacerError(

@@ -14,6 +14,7 @@ from racer.racing.other_pilots import OwnPilot, RobotPilot
 from racer.racing.pilot import LearnedPilot, Pilot, ScriptedPilot
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
+from sim_bridge.plugins import is_plugin
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.track_map import TrackMap
@@ -29,6 +30,7 @@ class Entrant:
     """Whoever takes part in a race. The defaults are those of one that was trained nowhere."""
 
     is_robot = False
+    is_blind = False  # known not to see other cars
     driver: Driver | None = None
     env = ""  # a Gymnasium id, for a driver that was not trained to race
     tracks: tuple[str, ...] = (DEFAULT_TRACK,)
@@ -47,6 +49,8 @@ class Entrant:
 
 
 class ScriptedEntrant(Entrant):
+    is_blind = True
+
     def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
         return ScriptedPilot()
 
@@ -84,6 +88,8 @@ class DriverEntrant(Entrant):
         self.driver, self.env = driver, driver.env
         self.tracks = driver.tracks or self.tracks
         self.own_car, self.car_spec = driver.car, driver.car_spec
+        terms = driver.interface.observation
+        self.is_blind = not any(name in ("opponents", "camera") or is_plugin(name) for name in terms)
 
     def car(self, wanted: str = "", taken: Sequence[Robot] = ()) -> ScrCar:
         """A driver keeps its fuel load and set-up in its own car only."""

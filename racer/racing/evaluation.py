@@ -1,7 +1,7 @@
 """Judges a driver: by a race from the grid, or by episodes of its Gymnasium environment."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -12,17 +12,11 @@ import numpy as np
 from racer.policies.flat_env import play
 from racer.racing.baseline import ROBOT_LAPS, RobotLap
 from racer.racing.driver import Driver
-from racer.racing.entrants import Entrant
-from racer.racing.runner import RaceResults, RaceSettings, Runner, runner_of
+from racer.racing.runner import RaceResults, Runner
+from racer.racing.standings import standings
 from sim_bridge.errors import require
 
 EPISODES_AT_ONCE = 10
-
-
-def solo_runners(entrant: Entrant, tracks: Sequence[str], settings: RaceSettings) -> list[Runner]:
-    """One per track, by default the driver's own. All are checked before any is raced."""
-    own_tracks = entrant.tracks[:1] if settings.connect else entrant.tracks  # a server runs one
-    return [runner_of([entrant], track, settings) for track in tracks or own_tracks]
 
 
 @contextmanager
@@ -41,13 +35,14 @@ def robots_beside(runner: Runner, wanted: bool = True) -> Iterator[Callable[[], 
 
 def race_summary(runner: Runner, results: RaceResults, robot: RobotLap | None = None) -> dict[str, Any]:
     """What a remote server cannot tell is None."""
-    result = results.followed
+    result, names = results.followed, [entrant.name for entrant in runner.entrants]
     return {
         "driver": runner.followed.name,
         "track": runner.track_name,
         "car": runner.car_name,
         "finished": result.outcome == "finished",
         "outcome": result.outcome,
+        "position": result.position,
         "damage": result.damage,
         "best_lap": result.best_lap,
         "robot_best_lap": robot and robot.time,
@@ -61,6 +56,8 @@ def race_summary(runner: Runner, results: RaceResults, robot: RobotLap | None = 
         "recoveries": results.recoveries,
         "missed_replies": results.missed_replies,
         "ticks": results.ticks,
+        "grid": None if runner.is_remote else runner.settings.followed + 1,
+        "standings": None if runner.is_remote else standings(names, runner.car_names, results.by_place),
     }
 
 

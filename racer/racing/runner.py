@@ -19,6 +19,7 @@ from sim_bridge.dashboard.feed import Feed
 from sim_bridge.engines.connection import Connection
 from sim_bridge.engines.hosts import remote_host
 from sim_bridge.errors import RacerError, require
+from sim_bridge.notices import warn_once
 from sim_bridge.torcs.catalog import cars, find_track
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
@@ -101,6 +102,8 @@ class Runner:
         if settings.late_replies and self.followed.is_robot:
             raise RacerError("A robot runs inside TORCS and sends no replies, so none can be late. Leave that out.")
         self._prepare(track)
+        if len(entrants) > 1 and self.followed.is_blind:
+            warn_once(f"{self.followed.name} cannot see other cars, and will drive into those in its way.")
         self.pilots = [
             entrant.pilot(track, settings.car, settings.action_noise if place == settings.followed else 0)
             for place, entrant in enumerate(entrants)

@@ -115,9 +115,9 @@ _STANDARD = {
 }
 
 
-def line_up(first: list[ScrCar], opponents: tuple[str, ...], car: str) -> tuple[ScrCar | Robot, ...]:
-    """Our cars at the front, then robots by name."""
+def line_up(ours: list[ScrCar], opponents: tuple[str, ...], car: str, ahead: int = 0) -> tuple[ScrCar | Robot, ...]:
+    """Robots by name, with our cars behind the first `ahead` of them."""
     robots: list[Robot] = []
     for name in opponents:
         robots.append(find_robot(name, car, robots))
-    return (*first, *robots)
+    return (*robots[:ahead], *ours, *robots[ahead:])
