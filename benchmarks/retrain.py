@@ -19,7 +19,7 @@ from sim_bridge.torcs.catalog import tracks
 UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen"]
 PRACTISED = [name for name, track in tracks().items() if track.category == "road" and name not in UNSEEN]
 # By category, or by track.
-STEPS = {"road": 600_000, "dirt": 300_000, "oval": 80_000, "spring": 1_500_000, "dirt-2": 500_000}
+STEPS = {"road": 600_000, "dirt": 300_000, "oval": 80_000, "spring": 1_500_000, "dirt-2": 600_000}
 SPECIAL = {
     "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
     "--interface.control-period 0.06 --learner.gamma 0.99 --interface.shift-slip 0.23 --interface.traction-slip 0.25 "

@@ -1,24 +1,18 @@
-"""The parts of the default recipe: the setback, the margin, late replies, varied trials and caution."""
+"""The parts of the default recipe: the setback, the margin, late replies and varied trials."""
 
 from contextlib import closing
 
 import gymnasium
 import numpy as np
 import pytest
-from helpers import TINY
 from pytest import approx
 
-import racer
 from racer.collect.candidates import Candidate, Heat, HeatResult
 from racer.collect.collector import Collector
-from racer.collect.messages import Trial
 from racer.config.layers import build_config
 from racer.policies.shapes import Shapes
 from racer.replay.setback import SetbackAdder
 from racer.replay.transitions import joined
-from racer.storage import load_tree
-from racer.training.caution import Caution
-from sim_bridge.settings import merged
 from sim_bridge.task.geometry import Atlas
 
 ID = "sim_bridge/Torcs-v0"
@@ -111,28 +105,3 @@ def test_a_driver_that_always_gets_round_outranks_a_quicker_one():
     steady, lucky = trial((1, 61), (1, 61), (1, 61)), trial((1, 60), (1, 60), (0.9, np.inf))
     uneven = trial((1, 60), (1, 62), (1, 62))
     assert steady.score > uneven.score > lucky.score and uneven.figures["eval/lap_time"] == 60
-
-
-@pytest.mark.parametrize(
-    ("shares", "due"), [([0.5, 0.9], False), ([0.5, 0.9, 0.99, 1], True), ([0.5, 0.9, 1, 0.5, 0.5], False)]
-)
-def test_only_faults_before_the_first_faultless_trial_call_for_caution(shares, due):
-    caution = Caution()
-    caution.follow([Trial(None, 0, (), {"eval/finished_share": share}) for share in shares])
-    assert caution.is_due(after=3) == due and not caution.is_due(after=0)
-
-
-def test_a_run_that_never_gets_round_turns_cautious_and_resumes_so(tmp_path):
-    deltas = []
-
-    def follow(status):
-        deltas.append(status.learner.settings.huber_delta)
-
-    hopeless = {"episode": {"track_limit": 0.1}, "loop": {"cautious_after": 3, "trial_every": 400}}
-    run = racer.train(out=tmp_path / "run", steps=3200, callbacks=[follow], **merged(TINY, hopeless))
-    assert deltas == sorted(deltas) and (deltas[5], deltas[-5]) == (0.15, 3)
-    discounts = load_tree(run.folder / "checkpoint.safetensors", "checkpoint")["loop"]["replay"]["discount"]
-    # A crash early in an episode waits out the rest of its setback: 25 steps at first, and then 80.
-    assert discounts[:300].min() > 0.985**30 > 0.985**70 > discounts[-300:].min()
-    racer.resume(run.folder, steps=64)
-    assert deltas[-1] == 3

@@ -92,6 +92,7 @@ class FusedTd3(Td3):
             batch_size=settings.batch_size,
             previous_steering=shapes.previous_steering,
             reward_scale=settings.reward_scale,
+            huber_delta=settings.huber_delta or math.inf,
             saturation_cost=settings.saturation_cost,
             smoothness=settings.smoothness,
             errors=self._errors.data_ptr(),
@@ -167,7 +168,6 @@ class FusedTd3(Td3):
 
         update.stored[:] = [column.ctypes.data for column in columns]
         update.places, update.noise, update.importance = places.ctypes.data, noise.data_ptr(), importance.ctypes.data
-        update.huber_delta = self.settings.huber_delta or math.inf
         update.critic.rate = self.critic_optimiser.param_groups[0]["lr"]
         update.actor.rate = self.actor_optimiser.param_groups[0]["lr"]
         places_bytes, noise_bytes = places[0].nbytes, noise[0].nbytes

@@ -30,7 +30,6 @@ class Explore:
     steps: int  # of every car
     progress: float = 0.0
     random: bool = False  # the warm-up
-    cautious: bool = False  # see loop.cautious_after
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import numpy as np
 from racer.collect.evaluator import EpisodeEvaluator, Evaluator
 from racer.collect.messages import EnvInfo
 from racer.collect.race_evaluator import LONGEST_WAIT, LongRaceEvaluator, RaceEvaluator, lap_steps, torcs_of
-from racer.config.learners import Learning
 from racer.config.schema import Config
 from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.protocol import Policy
@@ -47,8 +46,8 @@ class Problem:
     def evaluator(self, flat_env: FlatEnv) -> Evaluator:
         return EpisodeEvaluator(self.make_env, self.config.loop.trial_every)
 
-    def adder(self, flat_env: FlatEnv, learner: Learning, random: np.random.Generator) -> Adder:
-        replay = self.config.replay
+    def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
+        learner, replay = self.config.learner, self.config.replay
         if replay.hindsight == "none":
             return NStepAdder(flat_env.shapes, flat_env.size, learner.n_step, learner.gamma)
         reward, terminated = flat_env.function("compute_reward"), flat_env.function("compute_terminated")
@@ -114,8 +113,8 @@ class Racing(TorcsProblem):
             return LongRaceEvaluator(self.make_env, self.config)
         return RaceEvaluator(flat_env, self.config)
 
-    def adder(self, flat_env: FlatEnv, learner: Learning, random: np.random.Generator) -> Adder:
-        config = self.config
+    def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
+        config, learner = self.config, self.config.learner
         layout = (flat_env.shapes, flat_env.size, learner.n_step, learner.gamma)
         if learner.crash_setback and config.loop.kind != "dyna":  # its model must see what really follows a step
             adder: NStepAdder = SetbackAdder(*layout, max(1, round(learner.crash_setback / config.step_seconds)))

@@ -30,7 +30,7 @@ class Sampler:
         self._problem, self._flat_env, self._evaluator, self._random = problem, flat_env, evaluator, random
         config, cars, shapes = problem.config, flat_env.size, flat_env.shapes
         self.explorer = Explorer(config.noise, cars, shapes.actions, config.step_seconds, random)
-        self._adder, self._cautious = problem.adder(flat_env, config.learner, random), False
+        self._adder = problem.adder(flat_env, random)
         self._actor = Actor(cars)
         self._observations = np.zeros((cars, shapes.inputs), np.float32)
         self._starts = np.ones(cars, bool)  # the cars whose next step begins an episode
@@ -91,9 +91,6 @@ class Sampler:
         state = self._actor.state
         rollout = Rollout(request.version, first_state=None if state is None else state.copy())
         self._evaluator.offer(request)
-        if request.cautious and not self._cautious:
-            learner = self._problem.config.learner.cautious()
-            self._adder, self._cautious = self._problem.adder(self._flat_env, learner, self._random), True
         steps = [self._step(request, rollout)]
         while not self._problem.rollout_is_over(len(steps), request.steps, steps[-1].ended):
             steps.append(self._step(request, rollout))

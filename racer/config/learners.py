@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
 from racer.config.ranges import Count, Few, Range, Share, StepSize, Table, Weight
@@ -11,9 +11,6 @@ from sim_bridge.plugins import is_plugin
 
 if TYPE_CHECKING:
     from racer.config.schema import Config
-
-LONGEST_SETBACK = 60  # seconds
-CAUTIOUS_DELTA, CAUTIOUS_SETBACK = 20, 3.2  # factors on huber_delta and crash_setback
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class LearnerSettings(Table):
     """Cost of an actor's squared output, before any tanh or clipping (td3, ppo)."""
     averaging: Share = 0.0
     """Trials and drivers take the actor's running average over about this share of the updates so far; 0 is off."""
-    crash_setback: Annotated[float, Range(0, LONGEST_SETBACK)] = 0.0
+    crash_setback: Annotated[float, Range(0, 60)] = 0.0
     """A crash is valued as having to drive this many seconds again; with 0 it is the end of all reward (off-policy)."""
     options: dict[str, Any] = field(default_factory=dict)
     """Further settings of sac or of your own learner, as a table in a config file."""
@@ -167,11 +164,6 @@ class Learning(PpoSettings, DqnSettings, Td3Settings):
         if not is_plugin(self.algorithm):
             object.__setattr__(self, "algorithm", self.algorithm.lower())
         super().__post_init__()
-
-    def cautious(self) -> "Learning":
-        """With a small delta the critic learns the median outcome, and overlooks a crash that happens by chance."""
-        setback = min(CAUTIOUS_SETBACK * self.crash_setback, LONGEST_SETBACK)
-        return replace(self, huber_delta=CAUTIOUS_DELTA * self.huber_delta, crash_setback=setback)
 
     @staticmethod
     def conflicts(config: "Config") -> Iterator[str]:

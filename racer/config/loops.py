@@ -35,8 +35,6 @@ class Looping(Table):
     """Further one-lap races per trial, with other fuel loads, flying starts and episode.late_replies."""
     trial_every: Steps = 0
     """Steps between trials; 0 chooses by the track and the number of cars."""
-    cautious_after: Annotated[int, Range(0, 1e6)] = 0
-    """If this many trials pass before a faultless one, crashes count for more from then on; 0 is off (off-policy)."""
     checkpoint_every: Annotated[float, Range(0.01, 1e9)] = 60.0
     """Seconds between checkpoints."""
     population: int = 8

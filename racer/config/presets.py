@@ -73,7 +73,7 @@ _ANY_TRACK: Values = {
     "episode": {"track_limit": 1.0, "margin": 1.1, "noisy_share": 0.3},
     "learner": {"huber_delta": 1, "crash_setback": 4, "smoothness": 0.5},
     "replay": {"mirror": True, "capacity": 1_000_000},
-    "loop": {"trial_laps": 1, "trial_variants": 0, "cautious_after": 0},
+    "loop": {"trial_laps": 1, "trial_variants": 0},
 }
 _DDPG: Values = {"learner": {"critics": 1, "actor_every": 1, "target_every": 1, "target_noise": 0}}
 _DQN: Values = {

@@ -16,5 +16,5 @@ RECIPE: Values = {
         "crash_setback": 2.5,
     },
     "noise": {"sigma": [0.2, 0.5]},
-    "loop": {"cars": 64, "trial_laps": 2, "trial_variants": 5, "cautious_after": 14},
+    "loop": {"cars": 64, "trial_laps": 2, "trial_variants": 5},
 }

@@ -24,7 +24,6 @@ class Loop:
     def __init__(self, config: Config, learner: Learner, clock: Clock, random: np.random.Generator) -> None:
         self.config, self.learner, self.clock, self.random = config, learner, clock, random
         self.figures: dict[str, float] = {}
-        self.cautious = False
 
     @property
     def warming_up(self) -> bool:
@@ -32,8 +31,8 @@ class Loop:
 
     def request(self, steps: int) -> Request:
         policy = self.learner.policy()
-        candidate, version = self.learner.candidate(policy), self.learner.updates
-        return Explore((policy,), candidate, version, steps, self.clock.progress, self.warming_up, self.cautious)
+        candidate = self.learner.candidate(policy)
+        return Explore((policy,), candidate, self.learner.updates, steps, self.clock.progress, self.warming_up)
 
     def final_trials(self) -> FinalTrials:
         return FinalTrials(self.learner.candidate(self.learner.policy()), self.learner.updates)

@@ -1,7 +1,5 @@
 """Store each rollout, then update as often as the update-to-data ratio says."""
 
-import logging
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,12 +10,9 @@ from racer.collect.messages import Rollout
 from racer.config.schema import Config
 from racer.replay.buffer import ReplayBuffer
 from racer.replay.prioritised import PrioritisedBuffer
-from racer.training.caution import Caution
 from racer.training.loops.base import Clock, Loop
 from sim_bridge.errors import RacerError
-from sim_bridge.settings import overlay
 
-log = logging.getLogger("racer")
 UPDATES_AT_ONCE = 64  # bounds the memory for their places and noise
 
 
@@ -31,7 +26,6 @@ class OffPolicy(Loop):
             else ReplayBuffer(shapes, replay.capacity, random)
         )
         self._owed = 0.0  # a fraction of an update
-        self._caution = Caution()
 
     def store(self, rollout: Rollout) -> int:
         """Returns the number of updates that the rollout has earned."""
@@ -45,10 +39,6 @@ class OffPolicy(Loop):
         return int(updates)
 
     def learn(self, rollout: Rollout) -> None:
-        self._caution.follow(rollout.trials)
-        if self._caution.is_due(self.config.loop.cautious_after) and not self.cautious:
-            log.warning("The first trials all had faults, so crashes now count for more (loop.cautious_after).")
-            self.cautious, self.learner.settings = True, self.config.learner.cautious()
         self.update(self.store(rollout))
 
     def update(self, times: int) -> None:
@@ -74,9 +64,8 @@ class OffPolicy(Loop):
         self.buffer.learned(errors.numpy(force=True))
 
     def state(self) -> dict[str, Any]:
-        return {"replay": self.buffer.state(), "owed": self._owed, "caution": asdict(self._caution)}
+        return {"replay": self.buffer.state(), "owed": self._owed}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.buffer.restore(state["replay"])
         self._owed = state["owed"]
-        self._caution = overlay(Caution(), state.get("caution", {}))
