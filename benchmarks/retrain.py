@@ -18,23 +18,29 @@ from sim_bridge.torcs.catalog import tracks
 
 UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen"]
 PRACTISED = [name for name, track in tracks().items() if track.category == "road" and name not in UNSEEN]
+SLIPPERY = ["dirt-1", "dirt-5", "dirt-6", "mixed-1", "mixed-2"]  # or it takes good grip for granted
 # By category, or by track.
-STEPS = {"road": 600_000, "dirt": 300_000, "oval": 80_000, "spring": 1_500_000, "dirt-2": 600_000}
+STEPS = {"road": 600_000, "dirt": 200_000, "oval": 80_000, "spring": 1_500_000, "dirt-2": 600_000}
 SPECIAL = {
     "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
     "--interface.control-period 0.06 --learner.gamma 0.99 --interface.shift-slip 0.23 --interface.traction-slip 0.25 "
     "--interface.steering-fade 100 --learner.smoothness 0.1 --episode.track-limit 1.8 --episode.margin 0.35 "
     "--steps 2500000",
-    "allrounder": f"any-track --track {' '.join(PRACTISED)} --loop.cars 60 --steps 2000000 "
-    "--loop.trial-every 100000000",  # the last weights: over so many tracks, which trial crashes least is chance
+    # The last weights are kept: over so many tracks, which trial crashes least is chance.
+    "allrounder": f"any-track --track {' '.join(PRACTISED + SLIPPERY)} --loop.cars 60 --steps 800000 "
+    "--loop.trial-every 100000000 --start-from runs/first --episode.margin 1.7 --episode.margin-cost 7 "
+    "--learner.smoothness 1 --learner.rate 1.5e-3 --learner.actor-rate 5e-4 --noise.sigma 0.1 0.25",
+}
+FIRST_STAGE = {
+    "allrounder": f"any-track --track {' '.join(PRACTISED)} --loop.cars 60 --steps 2000000 --loop.trial-every 100000000"
 }
 
 
-def command(name: str) -> str:
+def commands(name: str) -> list[str]:
     """Track drivers differ in their budget alone."""
-    if name in SPECIAL:
-        return f"train {SPECIAL[name]} --seed 0"
-    return f"train --track {name} --steps {STEPS.get(name, STEPS[tracks()[name].category])} --seed 0"
+    first = [f"train {FIRST_STAGE[name]} --seed 0 --out runs/first"] if name in FIRST_STAGE else []
+    flags = SPECIAL.get(name) or f"--track {name} --steps {STEPS.get(name, STEPS[tracks()[name].category])}"
+    return [*first, f"train {flags} --seed 0"]
 
 
 def races(name: str, source: str) -> list[dict[str, Any]]:
@@ -53,7 +59,8 @@ def publish(name: str, run: Path, seconds: int) -> None:
     if name in SPECIAL or tracks()[name].category == "road":
         (home := shipped_folder() / name).mkdir(exist_ok=True)
         shutil.copy(run / "best" / DRIVER_FILE, home)
-        card = {"command": f"racer {command(name)}", "seed": 0, "training_seconds": seconds}
+        command = " && ".join(f"racer {line}" for line in commands(name))
+        card = {"command": command, "seed": 0, "training_seconds": seconds}
         (home / "card.json").write_text(json.dumps(card | {"hardware": hardware(), "races": results}, indent=1) + "\n")
     for result in results:
         ours, robot = result["best_lap"], result["robot_best_lap"]
@@ -64,9 +71,9 @@ def publish(name: str, run: Path, seconds: int) -> None:
 def retrain(name: str) -> None:
     with scratch() as folder:
         began = children_seconds()
-        subprocess.run(
-            [*RACER, *shlex.split(command(name)), "--out", name], cwd=folder, check=True, capture_output=True
-        )
+        *first, last = commands(name)
+        for line in (*first, f"{last} --out {name}"):
+            subprocess.run([*RACER, *shlex.split(line)], cwd=folder, check=True, capture_output=True)
         publish(name, folder / name, round(children_seconds() - began))
 
 

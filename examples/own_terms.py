@@ -39,6 +39,7 @@ if __name__ == "__main__":
         steps=int(sys.argv[1]) if len(sys.argv) > 1 else 60_000,
         interface={"observation": ["motion", "lookahead", grip_needed]},
         episode={"reward_terms": {sliding: -0.5}, "endings": [too_long_on_the_verge]},
+        loop={"trial_laps": 1, "trial_variants": 1},
     )
-    result = racer.evaluate(run.folder, laps=2, robots=False)[0]
+    result = racer.evaluate(run.folder, laps=1, robots=False)[0]
     print(f"{result['outcome']}; best lap: {result['best_lap']}")

@@ -1,4 +1,6 @@
+import compileall
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -6,6 +8,8 @@ from hypothesis import settings
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.pop("DISPLAY", None)  # no test opens a window on the user's screen
 pytest.register_assert_rewrite("helpers")
+for package in ("racer", "sim_bridge"):  # or, under PYTHONDONTWRITEBYTECODE, every subprocess would compile them
+    compileall.compile_dir(Path(__file__).parents[1] / package, quiet=2)
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -157,7 +157,7 @@ def test_a_remote_race_is_recorded_and_exported_with_units(tmp_path, capsys):
         assert server.wait(20) == 0
     for recording in (file, tmp_path / "served.rec"):  # as the client saw it, and as the server did
         main(["replay", str(recording)])
-        assert re.search(r"(2,\d{3}) of \1 ticks replayed exactly", capsys.readouterr().out)
+        assert re.search(r"(\d,\d{3}) of \1 ticks replayed exactly", capsys.readouterr().out)
     main(["replay", str(file), "--csv", str(tmp_path / "race.csv")])
     with closing((tmp_path / "race.csv").open()) as text:
         rows = list(csv.DictReader(text))

@@ -52,7 +52,9 @@ def test_a_function_with_its_environment_drives_the_very_lap_of_the_driver_behin
     ours = racer.load("g-track-2")
     with closing(ours.make_env()) as env:
         theirs = racer.Driver.from_policy(lambda observation: ours.act(observation), env, name="theirs")
-    assert one_lap(theirs) == one_lap(ours) | {"driver": "theirs"}
+    expected = one_lap(ours)
+    expected["driver"] = expected["standings"][0]["driver"] = "theirs"
+    assert one_lap(theirs) == expected
     with pytest.raises(racer.RacerError, match="holds no code"):
         theirs.save(tmp_path / "theirs")
     assert not list(tmp_path.iterdir())

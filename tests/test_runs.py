@@ -54,7 +54,8 @@ def test_the_default_recipe_learns_to_race(tmp_path):
 
     folder = RunFolder(tmp_path / "runs/g-track-1-1")
     trials = [record["eval/lap_time"] for record in folder.history() if record.get("eval/finished_share") == 1]
-    assert result["best_lap"] == pytest.approx(min(trials), abs=0.002) and len(set(trials)) > 1
+    # A trial's figure is the best of its races, and some of those start with less fuel.
+    assert min(trials) - 0.002 <= result["best_lap"] < min(trials) + 0.3 and len(set(trials)) > 1
     board = EventAccumulator(str(folder.tensorboard)).Reload()
     standard = "rollout/ep_rew_mean rollout/ep_len_mean time/fps"
     standard += " train/actor_loss train/critic_loss train/n_updates train/learning_rate"
@@ -128,6 +129,7 @@ def test_every_preset_resumes_whole_after_a_kill_and_is_evaluated(tmp_path, pres
 
 def test_polish_takes_on_a_drivers_settings_survives_a_kill_and_laps_quicker(tmp_path):
     folder, flags = tmp_path / "run", "--loop.cars 16 --loop.trial-laps 1 --loop.checkpoint-every 0.1".split()
+    flags += ["--loop.trial-variants", 0]  # so that a trial is just the race that `evaluate` drives
     with background(
         *RACER, "train", "polish", "--start-from", "allrounder", "--track", "e-track-5", "--out", folder, *flags
     ):

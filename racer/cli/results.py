@@ -19,7 +19,7 @@ def print_standings(standings: list[dict[str, Any]], title: str = "") -> None:
     rows = sorted(standings, key=lambda row: row["position"])
     columns = {
         "Place": [row["position"] for row in rows],
-        "Driver": [row["driver"].removeprefix("robot:") for row in rows],
+        "Driver": [row["driver"] for row in rows],
         "Car": [row["car"] for row in rows],
         "Laps": [len(row["laps"]) for row in rows],
         "Time": [row["time"] for row in rows],
