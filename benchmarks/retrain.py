@@ -20,27 +20,32 @@ UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskog
 PRACTISED = [name for name, track in tracks().items() if track.category == "road" and name not in UNSEEN]
 SLIPPERY = ["dirt-1", "dirt-5", "dirt-6", "mixed-1", "mixed-2"]  # or it takes good grip for granted
 # By category, or by track.
-STEPS = {"road": 600_000, "dirt": 200_000, "oval": 80_000, "spring": 1_500_000, "dirt-2": 600_000}
+STEPS = {"road": 600_000, "dirt": 200_000, "oval": 80_000, "dirt-2": 600_000}
 SPECIAL = {
+    "spring": "--track spring --steps 1000000 --episode.margin 1.2 --episode.margin-cost 4 --learner.huber-delta 1 "
+    "--learner.crash-setback 5",
     "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
     "--interface.control-period 0.06 --learner.gamma 0.99 --interface.shift-slip 0.23 --interface.traction-slip 0.25 "
     "--interface.steering-fade 100 --learner.smoothness 0.1 --episode.track-limit 1.8 --episode.margin 0.35 "
     "--steps 2500000",
     # The last weights are kept: over so many tracks, which trial crashes least is chance.
     "allrounder": f"any-track --track {' '.join(PRACTISED + SLIPPERY)} --loop.cars 60 --steps 800000 "
-    "--loop.trial-every 100000000 --start-from runs/first --episode.margin 1.7 --episode.margin-cost 7 "
-    "--learner.smoothness 1 --learner.rate 1.5e-3 --learner.actor-rate 5e-4 --noise.sigma 0.1 0.25",
+    "--loop.trial-every 100000000 --episode.margin 1.7 --episode.margin-cost 7 --learner.smoothness 1",
 }
+# These go on from a first run, more carefully and with smaller steps. One fault voids a lap of spring's 22 km.
 FIRST_STAGE = {
-    "allrounder": f"any-track --track {' '.join(PRACTISED)} --loop.cars 60 --steps 2000000 --loop.trial-every 100000000"
+    "spring": "--track spring --steps 1500000",
+    "allrounder": f"any-track --track {' '.join(PRACTISED)} --loop.cars 60 --steps 2000000 "
+    "--loop.trial-every 100000000",
 }
+SECOND_STAGE = "--start-from runs/first --learner.rate 1.5e-3 --learner.actor-rate 5e-4 --noise.sigma 0.1 0.25"
 
 
 def commands(name: str) -> list[str]:
-    """Track drivers differ in their budget alone."""
-    first = [f"train {FIRST_STAGE[name]} --seed 0 --out runs/first"] if name in FIRST_STAGE else []
     flags = SPECIAL.get(name) or f"--track {name} --steps {STEPS.get(name, STEPS[tracks()[name].category])}"
-    return [*first, f"train {flags} --seed 0"]
+    if name in FIRST_STAGE:
+        return [f"train {FIRST_STAGE[name]} --seed 0 --out runs/first", f"train {flags} {SECOND_STAGE} --seed 0"]
+    return [f"train {flags} --seed 0"]
 
 
 def races(name: str, source: str) -> list[dict[str, Any]]:
@@ -79,6 +84,6 @@ def retrain(name: str) -> None:
 
 if __name__ == "__main__":
     print_table(["Track", "Training (CPU s)", "Best lap", "Best robot", "Ratio", "Valid laps"])
-    for wanted in sys.argv[1:] or ["road", *SPECIAL]:
+    for wanted in sys.argv[1:] or ["road", "corkscrew-ow1", "allrounder"]:
         for each in [name for name, track in tracks().items() if track.category == wanted] or [wanted]:
             retrain(each)

@@ -11,7 +11,7 @@ import sys
 import racer
 from benchmarks.champion import CHAMPION_LAPS
 from benchmarks.common import Targets, print_row, print_table, valid_laps
-from benchmarks.retrain import SPECIAL, races
+from benchmarks.retrain import races
 from racer.racing.baseline import RobotLap, best_robot
 from racer.racing.driver import shipped_folder, shipped_names
 from sim_bridge.torcs.catalog import tracks
@@ -32,25 +32,26 @@ def robots_best(name: str) -> RobotLap:
 
 def road(targets: Targets) -> None:
     headings = ["Track", "Training (CPU s)", "Best lap of 5", "mouse_2017", "Ratio", "Best built-in robot", "Ratio"]
-    print_table([*headings, "Valid of 10", "Reversals", "Off the road"])
+    print_table([*headings, "Valid laps", "Reversals", "Off the road"])
     ratios, robot_ratios, valid, reversals = [], [], [], []
-    for name in sorted(set(shipped_names()) - set(SPECIAL)):
+    for name in sorted(set(shipped_names()) & set(tracks())):
         card, robot = json.loads((shipped_folder() / name / "card.json").read_text()), robots_best(name)
-        (result,) = racer.evaluate(name, laps=10, robots=False)  # its first five laps are those of a five-lap race
+        laps = 5 if name == "spring" else 10  # as many as the tank lasts
+        (result,) = racer.evaluate(name, laps=laps, robots=False)  # its first five laps are those of a five-lap race
         best = min((lap["time"] for lap in result["laps"][:5] if lap["valid"]), default=math.inf)
         champion = CHAMPION_LAPS.get(name)
         ratios += [best / champion] if champion else []
         robot_ratios.append(best / robot.time)
-        valid.append(valid_laps(result))
+        valid.append(valid_laps(result) / laps)
         reversals.append(result["steering_reversals"])
         rivals = (champion, champion and best / champion, f"{robot.time:.3f} {robot.robot}", robot_ratios[-1])
         style = (f"{reversals[-1]:.1f}", f"{result['off_road_share']:.0%}")
-        print_row(name, card["training_seconds"], best, *rivals, valid[-1], *style)
+        print_row(name, card["training_seconds"], best, *rivals, f"{valid_laps(result)} of {laps}", *style)
     targets.check("tracks won against mouse_2017", sum(ratio < 1 for ratio in ratios), least=17)
     targets.check("mean ratio to mouse_2017", statistics.fmean(ratios), most=0.98)
     targets.check("tracks won against the built-in robots", sum(ratio < 1 for ratio in robot_ratios), least=18)
     targets.check("mean ratio to the built-in robots", statistics.fmean(robot_ratios), most=0.98)
-    targets.check("fewest valid laps of ten", min(valid), least=9)
+    targets.check("lowest share of valid laps", min(valid), least=0.9)
     targets.check("most steering reversals a second", max(reversals), most=MOST_REVERSALS)
 
 
