@@ -104,11 +104,11 @@ def evaluate(
     """One dict per race, as `racer evaluate --json` prints them."""
     tracks = [track] if isinstance(track, str) else track
     opponents = [opponents] if isinstance(opponents, str) else opponents
-    settings = RaceSettings(laps, car, grid - 1, connect, launch, noisy, late_replies, seed)
     with trusting(trust):
         entrant = entrant_of(driver)
         if entrant.driver and entrant.env:
             return [episode_summary(entrant.driver, episodes, seed)]
+        settings = RaceSettings(laps, car, grid - 1, connect, launch, noisy, late_replies, seed)
         runners = series_of(entrant, tracks, settings, opponents, races)
     summaries = []
     for runner in runners:
