@@ -8,11 +8,11 @@ from importlib.metadata import PackageNotFoundError, version
 
 from racer.cli.terminal import parse
 from racer.outputs.video import find_encoder
-from racer.racing.baseline import cache_folder
 from racer.racing.driver import DEFAULT_TRACK
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from racer.storage import write_text
+from sim_bridge.cache import cache_folder
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs import catalog
 from sim_bridge.torcs.install import find_module, find_torcs

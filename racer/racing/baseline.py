@@ -2,15 +2,13 @@
 
 import hashlib
 import json
-import os
 import threading
 import time
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
-from racer.storage import write_text
-from sim_bridge.errors import RacerError, TorcsFault
+from sim_bridge.cache import cache_folder, write_cached
+from sim_bridge.errors import TorcsFault
 from sim_bridge.torcs.catalog import Robot, Track, robots
 from sim_bridge.torcs.install import find_torcs
 from sim_bridge.torcs.race import Race
@@ -24,10 +22,6 @@ ROBOT_PATIENCE = 60.0  # seconds per lap
 class RobotLap:
     robot: str
     time: float
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "torcs-racer"
 
 
 def _best_lap(track: Track, robot: Robot, laps: int, called_off: threading.Event) -> float | None:
@@ -66,6 +60,6 @@ def best_robot(
             bests.append(RobotLap(robot.module, seconds))
     best = min(bests, key=lambda lap: lap.time, default=None)
     if best:
-        with suppress(RacerError):  # a cache that cannot be written only costs time
-            write_text(file, json.dumps(asdict(best)))
+        with suppress(OSError):  # a cache that cannot be written only costs time
+            write_cached(file, json.dumps(asdict(best)).encode())
     return best

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from sim_bridge.errors import RacerError, unknown
+from sim_bridge.torcs.generated import GENERATED_NAME, generated_folder
 from sim_bridge.torcs.install import Installation, find_torcs
 from sim_bridge.torcs.params import read_params, section, sections, value
 from sim_bridge.torcs.proofread import loose
@@ -21,6 +22,7 @@ class Track:
     category: str
     title: str
     folder: Path
+    is_generated: bool = False
 
     @property
     def file(self) -> Path:
@@ -41,8 +43,8 @@ class Track:
 
     @property
     def reference(self) -> str:
-        """The spelling to store: an installed track's name, or the full path of the user's own."""
-        return self.name if self.is_installed else str(self.folder)
+        """The spelling to store: a name, or the full path of the user's own track."""
+        return self.name if self.is_installed or self.is_generated else str(self.folder)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def _own_track(path: Path) -> Track:
 
 
 def find_track(name: str) -> Track:
-    """An installed track by its name or title in any letter case, or the user's own by its folder."""
+    """An installed track by its name or title in any letter case, the user's own by its folder, or generated-N."""
     for track in tracks().values():
         if loose(name) == loose(track.name):
             return track
@@ -88,6 +90,8 @@ def find_track(name: str) -> Track:
             return track
     if "/" in name or (name and Path(name).is_dir()):
         return _own_track(Path(name).expanduser())
+    if GENERATED_NAME.fullmatch(plain := name.lower()):
+        return Track(plain, "road", plain, generated_folder(plain), is_generated=True)
     raise unknown("track", name, tracks(), _LISTING)
 
 
@@ -130,6 +134,10 @@ def robots() -> list[Robot]:
     """Every robot slot whose car is installed."""
     installed = cars()
     return [robot for robot in robot_slots() if robot.car in installed]
+
+
+def names_a_robot(name: str) -> bool:
+    return name.lower().removeprefix("robot:").partition(":")[0] in {robot.module for robot in robot_slots()}
 
 
 def find_robot(name: str, car: str, taken: Collection[Robot] = ()) -> Robot:

@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+import racer
+from sim_bridge.errors import RacerError
+from sim_bridge.torcs.catalog import find_track
+from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.survey import survey
+
+
+@pytest.mark.parametrize(("number", "length"), [(0, 3582), (4, 4973), (13, 2738)])
+def test_a_number_always_gives_the_same_closed_circuit(number, length):
+    track = find_track(f"Generated-{number}")
+    road = survey(track, ScrCar("car1-trb1")).map  # which refuses one whose ends do not meet
+    assert (track.reference, round(road.length)) == (f"generated-{number}", length)
+    steps = np.diff(road.column("z"), append=road.column("z")[0])
+    assert np.abs(steps).max() < 0.4 and np.ptp(road.column("z")) > 1 and np.ptp(road.column("wall_left")) > 0.3
+
+
+def test_a_robot_laps_one():
+    assert racer.evaluate("robot:bt", track="generated-14", laps=1, robots=False)[0]["finished"]
+
+
+@pytest.mark.parametrize("name", ["generated-", "generated--1", "generated-01", "generated-1.5"])
+def test_other_spellings_are_unknown(name):
+    with pytest.raises(RacerError, match="Unknown track"):
+        find_track(name)
