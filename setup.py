@@ -1,4 +1,4 @@
-"""Builds the TORCS module and the fused TD3 update. Where that is impossible, the package installs without them."""
+"""Builds the TORCS module, the atlas and the fused TD3 update. Where it cannot, the package installs without them."""
 
 import os
 import platform
@@ -22,6 +22,14 @@ module = Extension(
     extra_compile_args=[*FLAGS, "-O2", "-D_GNU_SOURCE", "-ffp-contract=off"],
     optional=not STRICT,
 )
+atlas = Extension(
+    "sim_bridge.task.native.atlas",
+    sources=["sim_bridge/task/native/atlas.c"],
+    depends=["sim_bridge/native/shared.h"],
+    libraries=["m"],
+    extra_compile_args=[*FLAGS, "-O2", "-ffp-contract=off"],
+    optional=not STRICT,
+)
 updates = [
     Extension(
         f"racer.algorithms.native.td3_{instructions}",
@@ -34,5 +42,5 @@ updates = [
     for instructions in ("avx2", "avx512")
 ]
 
-extensions = [module, *updates] if platform.machine() == "x86_64" else [module]
+extensions = [module, atlas, *updates] if platform.machine() == "x86_64" else [module, atlas]
 setup(ext_modules=extensions if sys.platform == "linux" else [])

@@ -12,6 +12,7 @@ from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER, Telemetry
 from sim_bridge.task.actions import COASTING, DISCRETE_ACTIONS, LEAST_WISHES
 from sim_bridge.task.cockpit import Cockpit
+from sim_bridge.task.geometry import Atlas
 from sim_bridge.task.interface import Interface
 
 FULL_THROTTLE, FULL_BRAKE = 0.9, 0.7  # the pedal's travel from coasting, as in `wishes`
@@ -59,7 +60,7 @@ def pairs_in(
     # A student could decide on any tick of a period. Each of those phases is a car of its own here, so that frame
     # stacks and the memories of terms see whole control periods.
     phases = np.ones(period, bool)
-    cockpit = Cockpit(interface, demonstration.car, [demonstration.track] * period, period)
+    cockpit = Cockpit(interface, demonstration.car, Atlas([demonstration.track] * period), period)
     stack = FrameStack(shapes, period)
     inputs = np.empty((decisions * period, shapes.inputs), np.float32)
     for first in range(0, len(inputs), period):

@@ -16,8 +16,8 @@ from racer.policies.flat_env import FlatEnv, make_single, make_vector
 from racer.policies.foreign import ForeignPolicy, twin_of
 from racer.policies.protocol import Policy
 from racer.policies.stored import policy_from_tree
-from racer.racing.baseline import cache_folder
 from racer.storage import load_tree, save_tree, unpacking, write_text
+from sim_bridge.cache import cache_folder
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, unknown
@@ -57,6 +57,11 @@ class Driver:
         where = self.tracks[0] if len(self.tracks) == 1 else f"{len(self.tracks)} tracks"
         return f"<Driver {self.name}: {where} in {self.car}, observing {'+'.join(self.interface.observation)}>"
 
+    @property
+    def goes_anywhere(self) -> bool:
+        """Whether it has learned to drive by any map, and by a sketch of its own."""
+        return len(self.tracks) > 1 and "conditions" in self.interface.observation
+
     def act(self, observation: Any, starts: Any = False) -> Any:
         """The environment's action for its observation, or a batch of actions for a batch. `starts` marks the first
         observation of an episode, where a recurrent or frame-stacking driver must forget the previous one."""
@@ -64,6 +69,9 @@ class Driver:
 
     @cached_property
     def _agent(self) -> Agent:
+        return self.new_agent()
+
+    def new_agent(self) -> Agent:
         return Agent(self.policy)
 
     @classmethod

@@ -13,6 +13,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import COUNTDOWN_CONTROLS, Telemetry
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.cockpit import Cockpit
+from sim_bridge.task.geometry import Atlas
 from sim_bridge.task.interface import NARROW_ANGLES, Interface
 from sim_bridge.task.server_check import ServerCheck
 from sim_bridge.task.track_map import TrackMap
@@ -33,6 +34,16 @@ class Pilot(Protocol):
     @property
     def recoveries(self) -> int:
         return 0
+
+    @property
+    def recognised_track(self) -> str:
+        """Its name, from a pilot that was not told it and has found it out."""
+        return ""
+
+    @property
+    def own_map(self) -> TrackMap | None:
+        """Of the whole lap, from a pilot that has mapped the track itself."""
+        return None
 
     def status(self) -> str:
         """A line for the live view, which asks from another thread."""
@@ -94,7 +105,7 @@ class LearnedPilot(RecoveringPilot):
         self.policy, self.track = policy, track
         self._reward_scale, self._explore = reward_scale, explore
         self._agent = Agent(policy)
-        self._cockpit = Cockpit(interface, car, [track] if track else [], 1)
+        self._cockpit = Cockpit(interface, car, Atlas([track]) if track else None, 1)
         self._server_check = ServerCheck(interface, track if "map" in self._cockpit.needs else None)
         self._decision: tuple[Array, Array, Array] | None = None  # the latest inputs, action and noise
         self.angles = interface.angles

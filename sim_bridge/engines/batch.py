@@ -1,9 +1,12 @@
 """The batch engine: many independent races in one TORCS, stepped over shared memory."""
 
+import math
 import mmap
 import socket
+import struct
 import tempfile
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,31 +19,39 @@ from sim_bridge.torcs.race import Race
 from sim_bridge.torcs.shared import describe_record
 
 
-class BatchEngine:
-    """An Engine. Its other half is native/batch.c."""
+class Seat(NamedTuple):
+    """How the car at one place on the grid is driven."""
 
-    cars_per_race = 1
+    angles: Sequence[float]
+    aids: Aids
+
+
+class BatchEngine:
+    """An Engine with a row for every car, in grid order. Robots ignore DRIVE's controls. Its other half is
+    native/batch.c."""
+
     can_recover = True
     borrows_server = False
 
-    def __init__(self, race: Race, races: int, angles: Sequence[float], aids: Aids, patience: float = 10.0) -> None:
-        self.race, self.races = race, races
-        self._angles, self._aids, self._patience = angles, aids.record(), patience
+    def __init__(self, race: Race, races: int, seats: Sequence[Seat], patience: float = 10.0) -> None:
+        self.race, self.races, self.cars_per_race, self._patience = race, races, len(race.grid), patience
+        self._angles = np.array([seat.angles for seat in seats])
+        self._aids = np.array([seat.aids.record() for seat in seats])
         self.process: TorcsProcess | None = None
 
     def _share_memory(self, file: int) -> None:
         """Lays it out as `serve_batch` does."""
         memory = np.frombuffer(mmap.mmap(file, 0), self._memory_layout())[0]
-        memory["angles"], memory["aids"] = self._angles, self._aids
+        memory["seats"]["angles"], memory["seats"]["aids"] = self._angles, self._aids
         self._commands = memory["commands"]
         self._reply = Reply(Telemetry(memory["telemetry"]), memory["periods"])
 
     def _memory_layout(self) -> np.dtype[np.void]:
         cars = self.races * self.cars_per_race
+        seat = np.dtype([("angles", float, self._angles.shape[1:]), ("aids", self._aids.dtype)])
         return np.dtype(
             [
-                ("angles", float, (len(self._angles),)),
-                ("aids", self._aids.dtype),
+                ("seats", seat, (self.cars_per_race,)),
                 ("commands", COMMAND, (cars,)),
                 ("periods", PERIOD, (cars,)),
                 ("telemetry", float, (cars, COLUMN_COUNT)),
@@ -55,7 +66,7 @@ class BatchEngine:
             memory.flush()
             self._share_memory(memory.fileno())
             settings = {
-                "BATCH_CARS": self.races,
+                "BATCH_RACES": self.races,
                 "BATCH_LINE": far_end.fileno(),
                 "BATCH_MEMORY": memory.fileno(),
                 "SHARED_KINDS": "".join(f"{kind.name} " for kind in sorted(Kind)),
@@ -66,7 +77,9 @@ class BatchEngine:
             self.process = TorcsProcess(self.race, settings, [far_end.fileno(), memory.fileno()])
         self._line.settimeout(START_PATIENCE)
         self.receive()
-        self._line.settimeout(self._patience)
+        self._line.settimeout(None)  # Python's timeout would double the system calls of a step
+        seconds, microseconds = divmod(math.ceil(self._patience * 1e6), 10**6)
+        self._line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", seconds, microseconds))
 
     def send(self, commands: Array) -> None:
         self._commands[:] = commands

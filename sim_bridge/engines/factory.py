@@ -1,17 +1,21 @@
 """Turns a Simulation into engines, and measures its tracks and its car."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 
 import numpy as np
 
-from sim_bridge.engines.batch import BatchEngine
+from sim_bridge.arrays import Array
+from sim_bridge.engines.batch import BatchEngine, Seat
+from sim_bridge.engines.field import FieldEngine
 from sim_bridge.engines.hosts import LocalHost, remote_host
 from sim_bridge.engines.pool import EnginePool
 from sim_bridge.engines.protocol import Engine
+from sim_bridge.engines.rivals import Rival, RivalCars
 from sim_bridge.engines.simulation import Simulation
+from sim_bridge.engines.starts import Starts
 from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.errors import RacerError, require
 from sim_bridge.task.aids import Aids
@@ -19,14 +23,15 @@ from sim_bridge.task.car import CarSpec
 from sim_bridge.task.interface import Interface
 from sim_bridge.task.server_check import ServerCheck
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.torcs.catalog import find_track
+from sim_bridge.torcs.catalog import find_car, find_track
 from sim_bridge.torcs.install import has_engine
-from sim_bridge.torcs.race import MOST_LAPS, Race, line_up
+from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar, grid_in_order
 from sim_bridge.torcs.survey import survey
 from sim_bridge.torcs.view import CAMERA_VIEW, View, has_display
+from sim_bridge.traffic.robot_laps import robot_laps
 
 MOST_BATCH_CARS = 4096
-MOST_UDP_CARS = 64
+MOST_ENGINES = 64  # where each race needs a TORCS of its own: over UDP, or with robots
 LONGEST_TRACK = 25_000.0  # metres; no TORCS track is longer
 
 
@@ -43,7 +48,13 @@ class EngineFactory:
     """The one place that chooses between the engines. `needs` are those of the task's terms."""
 
     def __init__(
-        self, simulation: Simulation, interface: Interface, needs: Set[str], cars: int, render_mode: str | None
+        self,
+        simulation: Simulation,
+        interface: Interface,
+        needs: Set[str],
+        cars: int,
+        render_mode: str | None,
+        rivals: Mapping[int, Rival],  # the saved drivers, by their index in simulation.opponents
     ) -> None:
         self._simulation, self._interface = simulation, interface
         self._camera = "camera" in needs
@@ -55,10 +66,16 @@ class EngineFactory:
         if render_mode and simulation.connect:
             raise RacerError("A remote server draws its own window, so render_mode cannot be used with connect.")
         self.can_place_cars = not (simulation.over_udp or self._view)
+        first_own = simulation.grid - 1
+        self._own_places = range(first_own, first_own + simulation.cars_per_race)
+        self._rivals = {index + len(self._own_places) * (index >= first_own): rival for index, rival in rivals.items()}
+        self.has_robots = len(simulation.opponents) > len(rivals)
+        self._check_company()
         self._check_count(cars)
 
-        tracks = len(simulation.track)
-        self._first_cars = [cars * index // tracks for index in range(tracks + 1)]  # of each track, then the end
+        tracks, races = len(simulation.track), cars // simulation.cars_per_race
+        # Of each track, then the end.
+        self._first_cars = [races * index // tracks * simulation.cars_per_race for index in range(tracks + 1)]
         self.track_of_car = np.repeat(np.arange(tracks), np.diff(self._first_cars))
         self.car_spec, self.fuel = CarSpec(), 0.0
         self.maps: list[TrackMap] = []  # one per car
@@ -72,22 +89,44 @@ class EngineFactory:
             )
         self._server_check = ServerCheck(interface, self.maps[0] if "map" in needs else None)
 
+    def _check_company(self) -> None:
+        if (self._rivals or self._simulation.cars_per_race > 1) and not self.can_place_cars:
+            raise RacerError("Saved drivers and cars_per_race need the batch transport, which draws no 3D view.")
+        for rival in self._rivals.values():
+            if "camera" in rival.interface.observation:
+                raise RacerError(f"The opponent {rival.name} drives by the camera, and a batch draws no 3D view.")
+            period, name = self._interface.control_period, f"The control period of the opponent {rival.name}"
+            own = rival.interface.control_period
+            require(own == period, name, own, f"{period:g}, like the agent's, because a race is stepped as one")
+
     def _check_count(self, cars: int) -> None:
-        least = len(self._simulation.track)
-        most = MOST_BATCH_CARS if self.can_place_cars else MOST_UDP_CARS
+        per_race = self._simulation.cars_per_race
+        least = len(self._simulation.track) * per_race
+        most = MOST_BATCH_CARS if self.can_place_cars and not self.has_robots else MOST_ENGINES * per_race
         fitting = isinstance(cars, Integral) and least <= cars <= most
-        require(fitting, "The number of cars", cars, f"a whole number from {least} (one per track) to {most}")
+        require(fitting, "The number of cars", cars, f"a whole number from {least} (a race per track) to {most}")
+        require(cars % per_race == 0, "The number of cars", cars, f"a multiple of cars_per_race, {per_race}")
         if self._simulation.connect:
             require(cars == 1, "The number of cars", cars, "1 with connect; make one environment per port")
 
     def _survey(self) -> None:
         scr_car = self._simulation.scr_car()
         self._tracks = [find_track(name) for name in self._simulation.track]
-        self._grid = line_up([scr_car], self._simulation.opponents, scr_car.car)
+        entries: list[ScrCar | str] = list(self._simulation.opponents)
+        entries[self._own_places.start : self._own_places.start] = [scr_car] * len(self._own_places)
+        for place, rival in self._rivals.items():
+            entries[place] = ScrCar(find_car(rival.car), name=rival.name)
+        self._grid = grid_in_order(entries, scr_car.car)
         surveys = [survey(track, scr_car) for track in self._tracks]
         self.car_spec, self.fuel = surveys[0].car, surveys[0].fuel
         self.maps = [surveys[index].map for index in self.track_of_car]
         self.track_lengths = np.array([track.length for track in self.maps])
+
+    def robot_laps(self) -> list[Array]:
+        """For each car's ghosts."""
+        car = find_car(self._simulation.car)
+        laps = [robot_laps(track, car, self.maps[self._first_cars[index]]) for index, track in enumerate(self._tracks)]
+        return [laps[index] for index in self.track_of_car]
 
     def pool(self, noise_seed: int) -> EnginePool:
         """Its engines are not yet launched."""
@@ -95,7 +134,9 @@ class EngineFactory:
         if self._simulation.connect:
             engines = [self._remote_engine()]
         elif self.can_place_cars:
-            engines = [self._batch_engine(first, end, noise_seed) for first, end in pairwise(self._first_cars)]
+            one_race_each = range(0, len(self.track_of_car) + 1, len(self._own_places))
+            firsts = one_race_each if self.has_robots else self._first_cars  # a robot's memory cannot be copied
+            engines = [self._batch_engine(first, end, noise_seed) for first, end in pairwise(firsts)]
         else:
             engines = [self._udp_engine(car, noise_seed) for car in range(len(self.track_of_car))]
         return EnginePool(engines, self._simulation.relaunch_every)
@@ -107,9 +148,16 @@ class EngineFactory:
     def _aids(self) -> Aids:
         return Aids(self._interface, self.car_spec, 1)
 
-    def _batch_engine(self, first_car: int, end: int, noise_seed: int) -> BatchEngine:
-        race = self._race(first_car, noise_seed)
-        return BatchEngine(race, end - first_car, self._interface.angles, self._aids(), self._simulation.patience)
+    def _batch_engine(self, first_car: int, end: int, noise_seed: int) -> Engine:
+        race, races = self._race(first_car, noise_seed), (end - first_car) // len(self._own_places)
+        track = self.maps[first_car]
+        seats, rivals = [Seat(self._interface.angles, self._aids())] * len(race.grid), {}
+        for place, rival in self._rivals.items():
+            car = survey(race.track, ScrCar(find_car(rival.car))).car
+            seats[place] = Seat(rival.interface.angles, Aids(rival.interface, car, 1))
+            rivals[place] = RivalCars(rival, car, track, races)
+        batch = BatchEngine(race, races, seats, self._simulation.patience)
+        return batch if len(seats) == 1 else FieldEngine(batch, self._own_places, rivals, Starts([track], self.fuel))
 
     def _udp_engine(self, car: int, noise_seed: int) -> UdpEngine:
         host = LocalHost(self._race(car, noise_seed), self._simulation.patience, self._view)

@@ -56,6 +56,7 @@ class EnginePool:
         self.periods = np.zeros(cars, PERIOD)  # of each car's latest DRIVE
         self.failed = np.zeros(cars, bool)  # their TORCS has died or hung
         self.race_over = np.zeros(cars, bool)  # their server has ended the race
+        self.others: Array | None = None  # as in Reply
         self.launches = 0
 
     def run(self, commands: Array) -> None:
@@ -69,12 +70,12 @@ class EnginePool:
             except TorcsFault as fault:
                 self._note_fault(member, fault)
         while busy:
-            busy = [member for member in busy if member.working and not self._receive(member)]
+            busy = [member for member in busy if member.working and not self._receive(member, kinds[member.cars])]
         for name in self.members[0].extra:
             if all(name in member.extra for member in self.members):
                 self.telemetry.extra[name] = [value for member in self.members for value in member.extra[name]]
 
-    def _receive(self, member: Member) -> bool:
+    def _receive(self, member: Member, kinds: Array) -> bool:
         """Returns whether the engine is done with its commands."""
         member.rounds += 1
         try:
@@ -84,9 +85,15 @@ class EnginePool:
             return True
         if reply is None:
             return False
-        self.telemetry.data[member.cars] = reply.telemetry.data
+        # An idle car keeps its readings, to which the environment may have added noise or ghosts.
+        commanded = slice(None) if np.count_nonzero(kinds) == len(kinds) else kinds.nonzero()
+        self.telemetry.data[member.cars][commanded] = reply.telemetry.data[commanded]
         self.periods[member.cars] = reply.periods
         self.race_over[member.cars] = reply.race_over
+        if reply.others is not None:
+            if self.others is None:
+                self.others = np.zeros((len(self.failed), *reply.others.shape[1:]))
+            self.others[member.cars] = reply.others
         member.extra = reply.telemetry.extra
         return True
 
@@ -110,26 +117,28 @@ class EnginePool:
         return [member.cars for member in self.members if self._is_due(member)]
 
     def start(self, commands: Array, relaunch: bool = False) -> None:
-        """Starts new episodes, in a new TORCS where the old one has failed or is due for a relaunch."""
+        """Starts new episodes, in a new TORCS where the old one has failed or is due for a relaunch. There a
+        REWIND among the commands is changed to GRID."""
+        starting = commands["kind"] != Kind.IDLE.value
         for member in self.members:
             if member.inherited:
                 self._disown(member)
-            starting = commands["kind"][member.cars] != Kind.IDLE
-            if not starting.any():
-                continue
-            own = np.zeros(len(commands), commands.dtype)
-            own[member.cars] = commands[member.cars]
-            if (relaunch or self._is_due(member)) and starting.all():
+            if (relaunch or self._is_due(member)) and starting[member.cars].all():
                 member.working = False
-            self.run(own)
-            if not member.working:
-                self._launch(member, own)
-            self.failed[member.cars] &= ~starting
-            member.episodes += int(np.count_nonzero(starting))
+        self.run(commands)
+        for member in self.members:
+            if episodes := np.count_nonzero(starting[member.cars]):
+                if not member.working:
+                    self._launch(member, commands)
+                member.episodes += int(episodes)
+        self.failed &= ~starting
 
     def _launch(self, member: Member, commands: Array) -> None:
         self.failed[member.cars] = True  # cars that are not starting have lost their episodes, and end at the next step
-        commands["kind"][commands["kind"] == Kind.REWIND] = Kind.GRID  # a new TORCS has no past
+        kinds = commands["kind"][member.cars]
+        kinds[kinds == Kind.REWIND] = Kind.GRID  # a new TORCS has no past
+        own = np.zeros(len(commands), commands.dtype)
+        own[member.cars] = commands[member.cars]
         while not member.working:
             member.working, member.episodes, member.owner = True, 0, os.getpid()
             self.launches += 1
@@ -137,7 +146,7 @@ class EnginePool:
                 member.engine.launch()
             except TorcsFault as fault:
                 self._note_fault(member, fault)
-            self.run(commands)
+            self.run(own)
 
     def _disown(self, member: Member) -> None:
         if member.engine.borrows_server:

@@ -33,7 +33,7 @@ COMMAND = np.dtype(
         ("late_share", float),  # of the ticks, on which the previous controls stay in force
         ("late_seed", float),  # from 0 to 1; it decides which ticks those are
         # For PLACE.
-        ("from_start", float),  # m
+        ("from_start", float),  # m; in a race of several cars, NaN puts the car near the first
         ("track_pos", float),
         ("angle", float),  # rad
         ("speed", float),  # m/s
@@ -42,8 +42,10 @@ COMMAND = np.dtype(
     ]
 )
 # The control period that DRIVE has driven: its simulated seconds, and how fast `angle` changed in its last tick.
+# `contact` is 1 if the car touched another; only the batch knows.
 # `blown_up` is 1 if the physics ended in NaN, as TORCS's does on rare occasions; the sensors then stand as they did.
-PERIOD = np.dtype([("seconds", float), ("angle_rate", float), ("blown_up", float)])
+PERIOD = np.dtype([("seconds", float), ("angle_rate", float), ("contact", float), ("blown_up", float)])
+POSE_COLUMNS = ("from_start", "x", "y", "yaw")
 
 
 class Reply(NamedTuple):
@@ -52,6 +54,7 @@ class Reply(NamedTuple):
     telemetry: Telemetry  # each entry of `extra` has an item per car
     periods: Array  # of PERIOD
     race_over: bool = False  # the server has ended the race
+    others: Array | None = None  # where the rest of its race truly is, if the engine knows: others x POSE_COLUMNS
 
 
 class Engine(Protocol):

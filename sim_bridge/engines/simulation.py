@@ -8,7 +8,7 @@ from sim_bridge.errors import RacerError, require
 from sim_bridge.scr.client import parse_address
 from sim_bridge.torcs.catalog import find_car, find_track
 from sim_bridge.torcs.params import read_params, to_text
-from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.race import MOST_SCR_CARS, ScrCar
 
 LONGEST_WAIT = 1e6  # seconds; the system's timeouts overflow not far above
 
@@ -20,9 +20,13 @@ class Simulation:
     car: str = "car1-trb1"
     """The car, by name or title."""
     opponents: tuple[str, ...] = ()
-    """Built-in robots on the same track (UDP transport only)."""
+    """Built-in robots in each race or, with the batch transport, saved drivers too."""
+    cars_per_race: int = 1
+    """How many of the agent's cars share a race (batch transport only)."""
+    grid: int = 1
+    """The place on the grid of the agent's first car."""
     transport: Literal["auto", "batch", "udp"] = "auto"
-    """auto is batch, unless opponents, a picture or another server call for UDP."""
+    """auto is batch, unless robots, a picture or another server call for UDP."""
     connect: str = ""
     """HOST:PORT of an SCR server to use in place of the local engine."""
     launch: str = ""
@@ -44,10 +48,12 @@ class Simulation:
         require(self.relaunch_every >= 0, "relaunch_every", self.relaunch_every, "0 (never) or more")
         require(self.patience > 0, "patience", self.patience, "above 0")
         object.__setattr__(self, "patience", min(self.patience, LONGEST_WAIT))
-        if self.transport == "batch" and (self.opponents or self.connect):
-            raise RacerError(
-                "Cars in a batch drive alone in the local engine. For opponents or connect, use the transport udp."
-            )
+        require(1 <= self.cars_per_race <= MOST_SCR_CARS, "cars_per_race", self.cars_per_race, f"1 to {MOST_SCR_CARS}")
+        require(1 <= self.grid <= len(self.opponents) + 1, "grid", self.grid, f"from 1 to {len(self.opponents) + 1}")
+        if self.transport == "batch" and self.connect:
+            raise RacerError("A batch runs in the local engine. For connect, use the transport udp.")
+        if self.cars_per_race > 1 and self.over_udp:
+            raise RacerError("Only in a batch can several of the agent's cars share a race. Use the transport batch.")
         if self.launch and not self.connect:
             raise RacerError("launch starts your own TORCS, so it needs connect, such as localhost:3001, to reach it.")
         if self.connect:
@@ -60,7 +66,8 @@ class Simulation:
 
     @property
     def over_udp(self) -> bool:
-        return self.transport == "udp" or bool(self.opponents or self.connect)
+        among_robots = self.transport == "auto" and self.opponents and self.cars_per_race == 1
+        return self.transport == "udp" or bool(among_robots or self.connect)
 
     def resolved(self) -> "Simulation":
         """With every name in its stored spelling. Unknown ones raise."""

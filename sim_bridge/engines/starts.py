@@ -16,6 +16,7 @@ RUN_UP = 400.0  # metres before a flying lap
 FUEL_SPREAD = 0.03  # share of the load by which a varied start from the grid is lighter at most
 CORNERING = 11.0  # m/s² sideways, on a road of friction 1
 TOP_SPEED = 75.0  # m/s
+FIELD_GAPS = (9.0, 25.0)  # metres between cars that start together
 LIMITS = {"from_start": 1e6, "track_pos": 1.0, "angle": 2 * np.pi, "speed": 400.0}  # of a start that the user gives
 
 
@@ -49,6 +50,13 @@ class Starts:
     def _fuel_after(self, track: TrackMap, share_of_race: float) -> float:
         return self._fuel - share_of_race * min(0.8 * self._fuel, RACE_LAPS * track.length * LITRES_PER_METRE)
 
+    def on_grid(self) -> Array:
+        return _command(Kind.GRID)
+
+    def again(self) -> Array:
+        """From shortly before the last episode's end."""
+        return _command(Kind.REWIND)
+
     def at_random(self, car: int, random: np.random.Generator) -> Array:
         """Anywhere, with a speed, a fuel load and a clock that the car might have in a race."""
         track = self._maps[car]
@@ -79,6 +87,25 @@ class Starts:
     def lighter(self, variation: float) -> Array:
         """On the grid, with a little less fuel, which is enough to make it another race."""
         return _command(Kind.GRID, fuel=self._fuel * (1 - FUEL_SPREAD * variation))
+
+    def gather_field(self, commands: Array, first: int) -> None:
+        """Gives the cars of one race whose from_start is NaN places before and behind the first, which decides them."""
+        track, anchor = self._maps[0], commands[first].copy()
+        random = np.random.default_rng(np.array([anchor["from_start"], anchor["clock"]]).view(np.uint64))
+        placeless = random.permutation(np.flatnonzero(np.isnan(commands["from_start"])))
+        placed = commands["from_start"][~np.isnan(commands["from_start"])]
+        front, back = placed.max(), placed.min()
+        for car in placeless:
+            gap = random.uniform(*FIELD_GAPS)
+            # The field keeps to one side of the line, or TORCS would take its leaders for its last.
+            if front + gap < track.length and (back < gap or random.random() < 0.75):
+                along = front = front + gap
+            else:
+                along = back = back - gap
+            along %= track.length
+            speed = min(anchor["speed"], self._safe_speed(track, along / track.length))
+            across = random.uniform(-0.5, 0.5)
+            commands[["from_start", "track_pos", "angle", "speed"]][car] = (along, across, 0, speed)
 
     def given(self, start: Mapping[str, Any]) -> Array:
         """A command per car, from the user's values: one for all cars, or one each."""

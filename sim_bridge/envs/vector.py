@@ -9,21 +9,26 @@ from gymnasium.vector.utils import batch_space
 from sim_bridge.arrays import Array
 from sim_bridge.engines.factory import EngineFactory
 from sim_bridge.engines.protocol import COMMAND, Kind
+from sim_bridge.engines.rivals import rivals_in
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.engines.starts import Starts
+from sim_bridge.envs.disturbances import Disturbances
 from sim_bridge.envs.infos import Info, final_entries, with_masks
 from sim_bridge.envs.resets import Reset, Seeds, seed_per_car, shared_seed
 from sim_bridge.envs.spaces import action_space_of, observation_space_of
+from sim_bridge.envs.start_plan import StartPlan
 from sim_bridge.errors import RacerError, require
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.settings import overlay, share_out
 from sim_bridge.task.cockpit import Cockpit, observation_terms
 from sim_bridge.task.episode import Episode
 from sim_bridge.task.interface import Interface
+from sim_bridge.task.native_atlas import quickest_atlas
 from sim_bridge.task.scoring import Scorer
 from sim_bridge.task.terms import needs_of
+from sim_bridge.traffic.company import Company
+from sim_bridge.traffic.ghosts import Ghosts
 
-RANGE_NOISE = 0.1  # the standard deviation of the championship's, as a share of the reading
 AUTORESET_MODES = [mode.value for mode in AutoresetMode]
 
 
@@ -45,6 +50,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         require(render_mode in (None, "rgb_array", "human"), "render_mode", render_mode, "rgb_array or human")
         known_mode = autoreset_mode in (*AutoresetMode, *AUTORESET_MODES)
         require(known_mode, "autoreset_mode", autoreset_mode, f"one of {', '.join(AUTORESET_MODES)}")
+        settings, self._rivals = rivals_in(settings)
         simulation, self.interface, self.episode = share_out(settings, Simulation(), Interface(), Episode())
         self.num_envs, self.render_mode, self.autoreset_mode = num_envs, render_mode, AutoresetMode(autoreset_mode)
         self.metadata = {
@@ -57,7 +63,6 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
 
         self.car_randoms = [np.random.default_rng() for _ in range(num_envs)]  # for each car's starts
         self.parked = np.zeros(num_envs, bool)  # cars that steps leave alone
-        self._noisy = np.zeros(num_envs, bool)  # those in one of the episodes of noisy_share
         self._all_cars = np.ones(num_envs, bool)
         self._commands = np.zeros(num_envs, COMMAND)  # for DRIVE and SENSE
         self._commands["period"] = self.interface.control_period
@@ -73,16 +78,29 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
 
     def _build(self, simulation: Simulation) -> None:
         """Makes all that depends on the tracks and the car."""
-        factory = EngineFactory(simulation, self.interface, self._needs, self.num_envs, self.render_mode)
-        if not factory.can_place_cars and (self.episode.random_starts or self.episode.retries):
-            raise RacerError("random_starts and retries need the batch transport. Over UDP, set both to 0.")
+        factory = EngineFactory(simulation, self.interface, self._needs, self.num_envs, self.render_mode, self._rivals)
+        if not factory.can_place_cars and (self.episode.random_starts or self.episode.retries or self.episode.ghosts):
+            raise RacerError("random_starts, retries and ghosts need the batch transport. Over UDP, set them to 0.")
         self.simulation, self.car_spec, self.can_place_cars = simulation, factory.car_spec, factory.can_place_cars
         self.maps, self.track_lengths, self.track_of_car = factory.maps, factory.track_lengths, factory.track_of_car
-        self._factory, self._starts = factory, Starts(factory.maps, factory.fuel)
+        self._factory = factory
+        self._start_plan = StartPlan(Starts(factory.maps, factory.fuel), self.episode, simulation.cars_per_race)
         self.engines = factory.pool(noise_seed=0)
-        self.cockpit = Cockpit(self.interface, self.car_spec, self.maps, self.num_envs)
+        atlas = quickest_atlas(self.maps, self.episode.sketch_share > 0) if self.maps else None
+        self.cockpit = Cockpit(self.interface, self.car_spec, atlas, self.num_envs)
         self.scorer = self._make_scorer(self.num_envs)
+        self._disturbances = Disturbances(self.episode, self.cockpit.atlas, self.num_envs)
+        among_unknown_cars = not self.can_place_cars and bool(simulation.opponents or simulation.connect)
+        self._company = Company(self.track_lengths, among_unknown_cars, self._make_ghosts())
+        self._in_traffic = bool(self.episode.ghosts or simulation.opponents or simulation.cars_per_race > 1)
         self._started = False
+
+    def _make_ghosts(self) -> Ghosts | None:
+        if not self.episode.ghosts:
+            return None
+        assert self.cockpit.atlas
+        period = self.interface.control_period
+        return Ghosts(self.episode.ghosts, self._factory.robot_laps(), self.cockpit.atlas, self.track_lengths, period)
 
     @property
     def telemetry(self) -> Telemetry:
@@ -94,8 +112,10 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         seeded = np.zeros(self.num_envs, bool) if seed is None else self._seed(seed, reset.cars)
         if reset.changes:
             self._change(overlay(self.simulation, reset.changes), reset.cars)
-        if self.simulation.noisy and reset.cars.all() and (seeded.any() or not self._started):
-            self.engines.close()  # TORCS takes the seed of its noise at launch
+        # TORCS takes the seed of its noise at launch, and robots remember earlier episodes.
+        has_a_past = self.simulation.noisy or (self._factory.has_robots and self.can_place_cars)
+        if has_a_past and reset.cars.all() and (seeded.any() or not self._started):
+            self.engines.close()
             self.engines = self._factory.pool(noise_seed=int(self.np_random.integers(1 << 30)))
         self._started = True
         self._start(reset, self.scorer.worth_retrying & ~seeded)
@@ -125,36 +145,16 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
 
     def _start(self, reset: Reset, crashed: Array) -> None:
         """Starts new episodes. Cars that have `crashed` may get a retry."""
-        self.engines.start(self._start_commands(reset, crashed), reset.relaunch)
-        may_be_disturbed = (reset.race_laps == 0) | (reset.variation > 0)
-        self._commands["late_share"][reset.cars] = self.episode.late_replies * may_be_disturbed[reset.cars]
-        if self.episode.noisy_share:
-            chosen = self.np_random.random(self.num_envs) < self.episode.noisy_share
-            self._noisy[reset.cars] = (chosen & may_be_disturbed)[reset.cars]
-        self.cockpit.reset(reset.cars, self.telemetry)
-        self.scorer.reset(reset.cars, reset.race_laps, self.track_lengths)
-
-    def _start_commands(self, reset: Reset, crashed: Array) -> Array:
         if not self.can_place_cars and (reset.start is not None or (reset.variation * reset.cars).any()):
             raise RacerError("Only the batch transport can start a car away from the grid, or vary its start.")
-        commands = np.zeros(self.num_envs, COMMAND)
-        if reset.start is not None:
-            commands[reset.cars] = self._starts.given(reset.start)[reset.cars]
-            return commands
-        commands["kind"][reset.cars] = Kind.GRID
-        for car in np.flatnonzero(reset.cars).tolist():
-            random, variation = self.car_randoms[car], reset.variation[car]
-            if variation and reset.flying[car]:
-                commands[car] = self._starts.flying(car, variation)
-            elif variation:
-                commands[car] = self._starts.lighter(variation)
-            if reset.race_laps[car]:
-                continue
-            if crashed[car] and random.random() < self.episode.retries:
-                commands["kind"][car] = Kind.REWIND
-            elif random.random() < self.episode.random_starts:
-                commands[car] = self._starts.at_random(car, random)
-        return commands
+        commands = self._start_plan.commands(reset, crashed, self.car_randoms)
+        self.engines.start(commands, reset.relaunch)
+        may_be_disturbed = (reset.race_laps == 0) | (reset.variation > 0)
+        self._commands["late_share"][reset.cars] = self.episode.late_replies * may_be_disturbed[reset.cars]
+        self._disturbances.start(reset.cars, may_be_disturbed, self.np_random)
+        self._company.start(self.engines, commands["kind"], self.car_randoms)
+        self.cockpit.reset(reset.cars, self.telemetry)
+        self.scorer.reset(reset.cars, reset.race_laps, self.track_lengths)
 
     def _restart(self, cars: Array) -> None:
         self._start(Reset.ordinary(cars), self.scorer.worth_retrying)
@@ -163,9 +163,10 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if "ranges" in self._needs or "camera" in self._needs:
             self._commands["kind"] = Kind.SENSE.value * moved
             self.engines.run(self._commands)
-            if (noisy := self._noisy & moved).any():
-                ranges = self.telemetry.ranges
-                ranges[noisy] *= self.np_random.normal(1, RANGE_NOISE, ranges[noisy].shape)
+            self._disturbances.blur_ranges(self.telemetry, moved, self.np_random)
+        if self._in_traffic:
+            self._company.show_ghosts(self.telemetry, moved, self.np_random if self.simulation.noisy else None)
+            self._disturbances.blur_opponents(self.telemetry, moved, self.np_random)
         return self.cockpit.observe(self.telemetry, moved)
 
     def _info(self) -> Info:
@@ -191,12 +192,13 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self.cockpit.command(actions)
         steering_change = self.cockpit.wished[:, 0] - previous_steering
         seconds = self._drive(driving)
+        others = self._company.advance(self.engines, before, seconds, self.car_randoms)
         if np.count_nonzero(restarting):
             self._restart(restarting)
             before.data[restarting] = after.data[restarting]
         observation = self._observe(driving | restarting)
 
-        step = scorer.advance(self.cockpit.cars(after), before, actions, steering_change, seconds)
+        step = scorer.advance(self.cockpit.cars(after), before, actions, steering_change, seconds, others)
         scorer.judge(step, driving)
         self._end_for_engines(driving)
         rewards = scorer.reward(step, driving)
@@ -227,6 +229,8 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             scorer.end(engines.race_over & driving, "finished" if self.simulation.connect else "eliminated")
         if np.count_nonzero(engines.periods["blown_up"]):
             scorer.end((engines.periods["blown_up"] > 0) & driving, "eliminated")
+        if self.simulation.cars_per_race > 1:
+            self._end_whole_races(driving)
         for cars in engines.due_for_relaunch():
             if scorer.ended[cars].any():  # the others join it, so that all can start in a new TORCS
                 others = np.zeros_like(driving)
@@ -234,6 +238,11 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
                 scorer.end(others, "relaunch")
         if np.count_nonzero(engines.failed):
             scorer.end(engines.failed & driving, "fault")
+
+    def _end_whole_races(self, driving: Array) -> None:
+        """A race starts as one, so the end of one car's episode cuts the others' short."""
+        ended, size = self.scorer.ended, self.simulation.cars_per_race
+        self.scorer.end(ended.reshape(-1, size).any(1).repeat(size) & driving & ~ended, "race_restart")
 
     def _restart_at_once(self, ended: Array, last_observation: Any, last_info: Info) -> tuple[Any, Info]:
         self._restart(ended)

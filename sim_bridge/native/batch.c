@@ -1,6 +1,5 @@
-/* Batch stepping. The race has one car; many saved copies of it take turns in its place, each with
- * its own clock and timing. So every copy gets TORCS's own physics, lap times and lap rules, and
- * no copy ever meets another. */
+/* Batch stepping: Python's commands to many copies of the race, with a row for each car of each. Robots keep
+ * memories that cannot be copied, so a batch with any has only one copy. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,195 +11,182 @@
 
 #define TICKS_BETWEEN_BOOKMARKS 75
 
+/* What is the same for a place on the grid in every copy. */
 typedef struct {
-    Car car;
-    Body body;
-    Situation situation;
-    Timing timing;
-    double robots_called_at;
-    Logbook logbook;
-    bool placed;            /* it did not start from the grid */
-    float clear_matrix[16]; /* where it last touched no wall */
-} Copy;
+    double angles[RAYS];
+    Aids aids;
+} Seat;
 
+/* One race, and its rows in the shared memory. */
 typedef struct {
-    Copy now, bookmarks[2];
+    Copy *now, *bookmarks[2];
     int ticks;
-    Pedals in_force; /* while replies are late */
+    const Command *commands;
+    Period *periods;
+    Telemetry *states;
 } Slot;
 
-static Body *body;
-static Copy grid;
-static float angles[RAYS];
-static Aids aids;
-static struct {
-    void (*select)(void *), (*load_matrix)(const float *), (*proceed)(void);
-} collisions;
+static int cars;
+static bool ours[MOST_CARS];
+static Aids aids[MOST_CARS];
+static float angles[MOST_CARS][RAYS];
+static Copy *grid;
 
-static void load(const Copy *copy)
+#define EACH_CAR(index) for (int index = 0; index < cars; index++)
+
+/* Keeps the last two of the moments that REWIND goes back to. Call it with the race loaded. */
+static void count_tick(Slot *slot)
 {
-    *engine->cars = copy->car;
-    *body = copy->body;
-    *engine->situation = copy->situation;
-    *engine->timing = copy->timing;
-    engine->robots_called_at = copy->robots_called_at;
-    /* The collision library remembers the car's last free pose, and must not keep another copy's. */
-    collisions.select(body);
-    collisions.load_matrix(copy->clear_matrix);
-    collisions.proceed();
+    if (++slot->ticks % TICKS_BETWEEN_BOOKMARKS) return;
+    store(slot->now);
+    Copy *oldest = slot->bookmarks[0];
+    slot->bookmarks[0] = slot->bookmarks[1];
+    duplicate(slot->bookmarks[1] = oldest, slot->now);
 }
 
-static void store(Copy *copy)
+static void sense_traffic(Slot *slot)
 {
-    copy->car = *engine->cars;
-    copy->body = *body;
-    copy->situation = *engine->situation;
-    copy->timing = *engine->timing;
-    copy->robots_called_at = engine->robots_called_at;
+    if (cars > 1) EACH_CAR(index) if (ours[index]) sense_opponents(&slot->states[index], &engine->cars[index]);
 }
 
-static void run_tick(Copy *copy, Pedals pedals)
+static void seed_lateness(unsigned short random[3], double share)
 {
-    Car *car = engine->cars;
-    car->pedals = pedals;
-    do {
-        /* An empty tank would make TORCS delete the collision shape that all copies share. */
-        if (body->fuel < 0.01f) {
-            body->fuel = 0.01f;
-            car->pedals.accel = 0;
-        }
-        float tested[16];
-        memcpy(tested, car->matrix, sizeof tested);
-        int lap = car->lap;
-        step_race();
-        /* From the grid the first lap's clock starts at the green light; from anywhere else, at the line. */
-        if (copy->placed && lap == 0 && car->lap == 1) engine->timing->lap_start = (float)engine->situation->time;
-        if (!body->in_contact) memcpy(copy->clear_matrix, tested, sizeof tested);
-        update_logbook(&copy->logbook, car);
-    } while (!robots_due());
+    uint64_t seed = (uint64_t)(share * 0x1p48);
+    for (int part = 0; part < 3; part++) random[part] = (unsigned short)(seed >> 16 * part);
 }
 
-static void set_down(Copy *copy, const Command *command)
+/* A late reply leaves the pedals as they are. */
+static void work_pedals(Slot *slot, int index, unsigned short random[3])
 {
-    Car *car = engine->cars;
-    float speed = (float)command->speed;
-    copy->placed = true;
-    TrackPlace place = place_at(command->from_start, command->track_pos);
-    Pose pose = {.yaw = track_heading(&place) - (float)command->angle};
-    track_to_world(&place, &pose.x, &pose.y, 0);
-    float east = cosf(pose.yaw), north = sinf(pose.yaw), reach = 1.3f;
-#define GROUND(ahead, left) track_height_at(place.segment, pose.x + (ahead) * east - (left) * north, pose.y + (ahead) * north + (left) * east)
-    float climb = (GROUND(reach, 0) - GROUND(-reach, 0)) / (2 * reach);
-    pose.pitch = -asinf(fminf(fmaxf(climb, -0.8f), 0.8f));
-    pose.roll = asinf(fminf(fmaxf((GROUND(0, reach) - GROUND(0, -reach)) / (2 * reach), -0.8f), 0.8f));
-    pose.z = GROUND(0, 0) + grid.body.global.position.z - track_height(&grid.body.place);
-    body->place = engine->timing->previous_place = place;
-    body->local = (Motion){.position = pose, .velocity = {speed, 0, speed * climb}};
-    body->global = (Motion){.position = pose, .velocity = {speed * east, speed * north, speed * climb}};
-    body->yaw_cosine = east;
-    body->yaw_sine = north;
-    body->fuel = (float)command->fuel;
-    for (int index = 0; index < WHEELS; index++) {
-        Wheel *wheel = &body->wheel[index];
-        wheel->spin = speed / car->wheel_shape[index].radius;
-        wheel->previous_spin = wheel->driven_spin = wheel->reported_spin = wheel->spin;
+    const Command *command = &slot->commands[index];
+    Pedals *in_force = &slot->now->cars[index].in_force;
+    if (!(slot->ticks && erand48(random) < command->late_share)) {
+        *in_force = aided(&aids[index], &slot->states[index], (Wishes){command->steering, command->throttle, command->brake});
+        if (!isnan(command->gear)) in_force->gear = (int)command->gear;
     }
-    int gear = 1;
-    while (gear + 1 < car->gears_and_neutral && body->wheel[2].spin * car->ratio[gear + 1] > 0.9f * car->rev_limit) gear++;
-    engine->situation->time = command->clock; /* the clock decides how long ticks are */
-    engine->robots_called_at = command->clock - 2 * ROBOT_PERIOD;
-    engine->timing->lap_start = (float)command->clock;
-    run_tick(copy, (Pedals){.accel = 0.3f, .clutch = 0.02f, .gear = gear});
-    open_logbook(&copy->logbook, car);
-}
-
-/* Keeps the last two of the moments that REWIND goes back to. `loaded` means that the car is in the engine. */
-static void count_tick(Slot *slot, bool loaded)
-{
-    if (slot->ticks % TICKS_BETWEEN_BOOKMARKS == 0) {
-        if (loaded) store(&slot->now);
-        slot->bookmarks[0] = slot->ticks ? slot->bookmarks[1] : slot->now;
-        slot->bookmarks[1] = slot->now;
-    }
-    slot->ticks++;
+    engine->cars[index].pedals = *in_force;
 }
 
 /* A whole control period. UdpEngine does the same over UDP. */
-static Period drive(const Command *command, Slot *slot, Telemetry *state)
+static void drive(Slot *slot)
 {
-    Copy *copy = &slot->now;
-    uint64_t seed = (uint64_t)(command->late_seed * 0x1p48);
-    unsigned short random[3] = {(unsigned short)seed, (unsigned short)(seed >> 16), (unsigned short)(seed >> 32)};
-    Wishes wished = {command->steering, command->throttle, command->brake};
-    double seconds = 0, previous_angle;
-    Telemetry before = *state;
+    Copy *copy = slot->now;
+    Telemetry *states = slot->states, before[cars];
+    unsigned short random[cars][3];
+    double seconds = 0, previous_angle[cars], began = copy->situation.time;
+    memcpy(before, states, sizeof before);
+    EACH_CAR(index) seed_lateness(random[index], slot->commands[index].late_seed);
     load(copy);
     do {
-        bool late = slot->ticks > 1 && erand48(random) < command->late_share;
-        if (!late) slot->in_force = aided(&aids, state, wished);
-        if (!late && !isnan(command->gear)) slot->in_force.gear = (int)command->gear;
-        previous_angle = state->angle;
-        run_tick(copy, slot->in_force);
-        sense_tick(state, engine->cars, &copy->logbook, engine->situation->time);
-        if (!isfinite(state->angle + state->speed_x)) {
-            *state = before; /* and `copy` is not stored, so the slot keeps its last sound state */
-            return (Period){.seconds = command->period, .blown_up = 1};
+        EACH_CAR(index) if (ours[index]) work_pedals(slot, index, random[index]);
+        run_tick(copy);
+        bool sound = true;
+        EACH_CAR(index) {
+            previous_angle[index] = states[index].angle;
+            sense_tick(&states[index], &engine->cars[index], &copy->cars[index].logbook, engine->situation->time);
+            sound &= isfinite(states[index].angle + states[index].speed_x);
         }
-        count_tick(slot, true);
-        seconds += state->tick;
-    } while (seconds + state->tick / 2 < command->period);
-    sense_rest(state, engine->cars, &copy->logbook);
+        if (!sound) {
+            memcpy(states, before, sizeof before); /* and `copy` is not stored, so it keeps its last sound state */
+            EACH_CAR(index) slot->periods[index] = (Period){.seconds = slot->commands->period, .blown_up = 1};
+            return;
+        }
+        count_tick(slot);
+        seconds += states->tick;
+    } while (seconds + states->tick / 2 < slot->commands->period);
+    EACH_CAR(index) {
+        const Logbook *logbook = &copy->cars[index].logbook;
+        sense_rest(&states[index], &engine->cars[index], logbook);
+        double angle_rate = (states[index].angle - previous_angle[index]) / states->tick;
+        slot->periods[index] = (Period){.seconds = seconds, .angle_rate = angle_rate, .contact = logbook->touched_at > began};
+    }
+    sense_traffic(slot);
     store(copy);
-    return (Period){.seconds = seconds, .angle_rate = (state->angle - previous_angle) / state->tick};
 }
 
-static void start_episode(const Command *command, Slot *slot, Telemetry *out)
+static void start_episode(Slot *slot, Kind kind)
 {
-    Copy *copy = &slot->now;
-    *copy = command->kind == REWIND ? slot->bookmarks[0] : grid;
-    copy->logbook.sensed_at = -1e9;
-    slot->ticks = 0;
-    if (command->kind == GRID && command->fuel > 0) copy->car.fuel = copy->body.fuel = (float)command->fuel;
-    if (command->kind == PLACE) {
-        load(copy);
-        set_down(copy, command);
-        store(copy);
+    Copy *copy = slot->now;
+    float were_at[cars];
+    EACH_CAR(index) were_at[index] = copy->cars[index].car.from_start;
+    duplicate(copy, kind == REWIND ? slot->bookmarks[0] : grid);
+    EACH_CAR(index) {
+        SavedCar *saved = &copy->cars[index];
+        double fuel = slot->commands[index].fuel;
+        saved->logbook.sensed_at = -1e9;
+        if (kind == GRID && fuel > 0) saved->car.fuel = saved->body.fuel = (float)fuel;
     }
-    sense_motion(out, &copy->car, &copy->logbook, copy->situation.time);
-    count_tick(slot, false);
+    load(copy);
+    if (kind == PLACE) place_cars(copy, slot->commands);
+    EACH_CAR(index) sense_motion(&slot->states[index], &engine->cars[index], &copy->cars[index].logbook, engine->situation->time);
+    sense_traffic(slot);
+    store(copy);
+    lead_robots(were_at);
+    slot->ticks = 0;
+    duplicate(slot->bookmarks[0], copy);
+    duplicate(slot->bookmarks[1], copy);
 }
 
 /* The yardstick of the benchmarks: a control period of physics alone, which is then forgotten. */
-static void run_bare_physics(const Command *command, const Slot *slot)
+static void run_bare_physics(const Slot *slot)
 {
-    load(&slot->now);
-    for (long steps = lround(command->period / PHYSICS_STEP); steps > 0; steps--)
+    load(slot->now);
+    for (long steps = lround(slot->commands->period / PHYSICS_STEP); steps > 0; steps--)
         engine->simulate(engine->situation, PHYSICS_STEP, -1);
 }
 
-static void run_command(const Command *command, Slot *slot, Telemetry *out, Period *period)
+/* All cars of a race have commands of one kind. */
+static void run_commands(Slot *slot)
 {
-    switch ((Kind)command->kind) {
+    Kind kind = (Kind)slot->commands->kind;
+    switch (kind) {
     case IDLE: break;
-    case DRIVE: *period = drive(command, slot, out); break;
-    case SENSE: sense_ranges(out, &slot->now.car, angles); break;
-    case GRID: case PLACE: case REWIND: start_episode(command, slot, out); break;
-    case BARE_PHYSICS: run_bare_physics(command, slot); break;
+    case DRIVE: drive(slot); break;
+    case SENSE: EACH_CAR(index) if (ours[index]) sense_ranges(&slot->states[index], &slot->now->cars[index].car, angles[index]); break;
+    case GRID: case PLACE: case REWIND: start_episode(slot, kind); break;
+    case BARE_PHYSICS: run_bare_physics(slot); break;
     }
 }
 
-/* Runs the countdown as a driver does over UDP, and keeps the car as it stands at the green light. */
+/* Runs the countdown as a driver does over UDP, and keeps the cars as they stand at the green light. */
 static void prepare_grid(void)
 {
-    Car *car = engine->cars;
-    car->driver_kind = HUMAN_DRIVER; /* never eliminated for a slow lap */
-    car->laps_left = 1 << 30;
+    grid = new_copy();
     engine->situation->damage_limit = 0;
-    open_logbook(&grid.logbook, car);
+    EACH_CAR(index) {
+        Car *car = &engine->cars[index];
+        car->driver_kind = HUMAN_DRIVER; /* never eliminated for a slow lap */
+        car->laps_left = 1 << 30;
+        open_logbook(&grid->cars[index].logbook, car);
+    }
     while (!robots_due()) step_race();
-    for (Telemetry unused; car->lap_time < 0; run_tick(&grid, (Pedals){.accel = 1, .gear = 1}))
-        sense_motion(&unused, car, &grid.logbook, engine->situation->time);
-    store(&grid);
+    for (Telemetry unused; engine->cars->lap_time < 0; run_tick(grid))
+        EACH_CAR(index) {
+            sense_motion(&unused, &engine->cars[index], &grid->cars[index].logbook, engine->situation->time);
+            if (ours[index]) engine->cars[index].pedals = (Pedals){.accel = 1, .gear = 1};
+        }
+    store(grid);
+}
+
+static void take_seats(const Seat *seats)
+{
+    EACH_CAR(index) {
+        ours[index] = is_ours(&engine->cars[index]);
+        aids[index] = seats[index].aids;
+        for (int ray = 0; ray < RAYS; ray++) angles[index][ray] = (float)seats[index].angles[ray];
+    }
+}
+
+static Slot open_slot(const Command *commands, Period *periods, Telemetry *states)
+{
+    Slot slot = {new_copy(), {new_copy(), new_copy()}, 0, commands, periods, states};
+    duplicate(slot.now, grid);
+    start_episode(&slot, GRID);
+    EACH_CAR(index) {
+        sense_focus(&states[index], &engine->cars[index], NO_FOCUS);
+        sense_opponents(&states[index], &engine->cars[index]);
+    }
+    return slot;
 }
 
 void serve_batch(void)
@@ -209,29 +195,20 @@ void serve_batch(void)
     check_shared("SHARED_COMMAND", DESCRIBE(COMMAND_FIELDS));
     check_shared("SHARED_PERIOD", DESCRIBE(PERIOD_FIELDS));
     check_shared("SHARED_AIDS", DESCRIBE(AIDS_FIELDS));
-    size_t count = (size_t)setting("BATCH_CARS", 0);
-    int line = (int)setting("BATCH_LINE", -1);
-    size_t bytes = RAYS * sizeof(double) + sizeof aids + count * (sizeof(Command) + sizeof(Period) + sizeof(Telemetry));
-    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, (int)setting("BATCH_MEMORY", -1), 0);
-    Slot *slots = calloc(count, sizeof *slots);
-    if (memory == MAP_FAILED || !slots) fail("memory");
-    Aids *given_aids = (Aids *)((double *)memory + RAYS);
-    aids = *given_aids;
-    Command *commands = (Command *)(given_aids + 1);
-    Period *periods = (Period *)(commands + count);
-    Telemetry *telemetry = (Telemetry *)(periods + count);
-    for (int ray = 0; ray < RAYS; ray++) angles[ray] = (float)((double *)memory)[ray];
-    collisions.select = physics_symbol("dtSelectObject");
-    collisions.load_matrix = physics_symbol("dtLoadMatrixf");
-    collisions.proceed = physics_symbol("dtProceed");
-    body = bodies();
+    cars = engine->situation->cars;
+    int races = (int)setting("BATCH_RACES", 0), rows = races * cars, line = (int)setting("BATCH_LINE", -1);
+    size_t bytes = (size_t)cars * sizeof(Seat) + (size_t)rows * (sizeof(Command) + sizeof(Period) + sizeof(Telemetry));
+    Seat *seats = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, (int)setting("BATCH_MEMORY", -1), 0);
+    Slot *slots = calloc((size_t)races, sizeof *slots);
+    if (seats == MAP_FAILED || !slots) fail("memory");
+    Command *commands = (Command *)(seats + cars);
+    Period *periods = (Period *)(commands + rows);
+    Telemetry *states = (Telemetry *)(periods + rows);
+    take_seats(seats);
+    start_copies();
     prepare_grid();
-    for (size_t index = 0; index < count; index++) {
-        start_episode(&(Command){.kind = GRID}, &slots[index], &telemetry[index]);
-        sense_focus(&telemetry[index], &grid.car, NO_FOCUS);
-        sense_opponents(&telemetry[index], &grid.car);
-    }
+    for (int race = 0; race < races; race++)
+        slots[race] = open_slot(commands + race * cars, periods + race * cars, states + race * cars);
     for (char signal = 0; write(line, &signal, 1) == 1 && read(line, &signal, 1) == 1;)
-        for (size_t index = 0; index < count; index++)
-            run_command(&commands[index], &slots[index], &telemetry[index], &periods[index]);
+        for (int race = 0; race < races; race++) run_commands(&slots[race]);
 }

@@ -53,17 +53,20 @@ bool update_logbook(Logbook *logbook, const Car *car)
     return ended;
 }
 
-/* Call after every physics step. A car that alone touches a body has met a pit wall. */
-void count_contacts(Logbook logbooks[])
+/* In the latest physics step. A car that alone touches a body has met a pit wall. */
+bool cars_touch(void)
 {
-    int cars = engine->situation->cars, touching = 0;
-    for (int index = 0; index < cars; index++) touching += (engine->cars[index].contacts & TOUCHES_BODY) != 0;
-    for (int index = 0; touching > 1 && index < cars; index++) {
-        Logbook *logbook = &logbooks[index];
-        if (!(engine->cars[index].contacts & TOUCHES_BODY) || logbook->took_flag) continue;
-        logbook->contacts += engine->situation->time - logbook->touched_at > CONTACT_PAUSE;
-        logbook->touched_at = engine->situation->time;
-    }
+    int touching = 0;
+    for (int index = 0; index < engine->situation->cars; index++) touching += (engine->cars[index].contacts & TOUCHES_BODY) != 0;
+    return touching > 1;
+}
+
+/* Call for each car after a physics step in which cars touch. */
+void note_contact(Logbook *logbook, const Car *car)
+{
+    if (!(car->contacts & TOUCHES_BODY) || logbook->took_flag) return;
+    logbook->contacts += engine->situation->time - logbook->touched_at > CONTACT_PAUSE;
+    logbook->touched_at = engine->situation->time;
 }
 
 void announce_lap(const Logbook *logbook, const Car *car)

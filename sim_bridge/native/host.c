@@ -10,8 +10,6 @@
 
 #include "module.h"
 
-#define MOST_CARS 40
-
 static Logbook logbooks[MOST_CARS];
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
@@ -70,10 +68,11 @@ static bool run_race(void)
         if (clients_due() && (restart = exchange(logbooks))) break;
         step_race();
         clock += PHYSICS_STEP;
-        count_contacts(logbooks);
+        bool cars_met = cars_touch();
         for (int index = 0; index < cars; index++) {
             Car *car = &engine->cars[index];
             int fouls = logbooks[index].fouls;
+            if (cars_met) note_contact(&logbooks[index], car);
             if (update_logbook(&logbooks[index], car)) announce_lap(&logbooks[index], car);
             if (logbooks[index].fouls > fouls) announce_foul(car);
             if (forgiving) {
@@ -109,7 +108,9 @@ void run_console(const char *race_file)
     start_sensors();
     if (setting("SURVEY", 0) != 0) {
         write_survey();
-    } else if (setting("BATCH_CARS", 0) > 0) {
+    } else if (setting("TRACE", 0) > 0) {
+        trace_race();
+    } else if (setting("BATCH_RACES", 0) > 0) {
         serve_batch();
     } else {
         for (open_seats(); run_race(); start_race(windowed)) {

@@ -9,6 +9,8 @@
 
 enum { BLOCK_HEADER = 16, MOST_PADDING = 40 }; /* bytes, of glibc's allocator */
 
+static Body *car_table;
+
 void *physics_symbol(const char *name)
 {
     Dl_info library;
@@ -22,7 +24,7 @@ void *physics_symbol(const char *name)
     return symbol;
 }
 
-Body *bodies(void) { return *(Body **)physics_symbol("SimCarTable"); }
+Body *bodies(void) { return car_table; }
 
 static bool holds(void *block, size_t bytes)
 {
@@ -34,7 +36,7 @@ static bool holds(void *block, size_t bytes)
 void check_layout(void)
 {
     size_t count = (size_t)engine->situation->cars;
-    Body *body = bodies();
+    Body *body = car_table = *(Body **)physics_symbol("SimCarTable"); /* new with each race */
     if (sizeof(void *) != 8 || engine->situation->time != -2.0) fail("layout");
     if (!holds(engine->cars, count * sizeof(Car)) || !holds(body, count * sizeof(Body))) fail("layout");
     for (size_t index = 0; index < count; index++, body++) {
@@ -43,7 +45,7 @@ void check_layout(void)
             && body->fuel == car->fuel && body->global.position.x == car->local.position.x
             && body->place.segment == car->place.segment && car->pedals.brake == 1.0f
             && body->wheel[3].spin == car->wheel[3].spin && car->robot
-            && car->robot->index == car->slot;
+            && car->robot->index == car->slot && engine->situation->by_position[index] == car;
         if (!agrees) fail("layout");
     }
 }

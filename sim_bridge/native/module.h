@@ -11,6 +11,7 @@
 #define SENSOR_RANGE 200.0
 #define FOCUS_RAYS 5
 #define SECTORS 36
+#define MOST_CARS 40
 
 /* What must be remembered about a car from one physics step to the next. */
 typedef struct {
@@ -19,6 +20,27 @@ typedef struct {
     float raced, from_start;
     double sensed_at, touched_at;
 } Logbook;
+
+typedef struct {
+    Car car;
+    Body body;
+    Timing timing;
+    Logbook logbook;
+    Pedals in_force;        /* while replies are late */
+    float clear_matrix[16]; /* where it was when nothing last touched */
+} SavedCar;
+
+/* A whole race, outside the engine. */
+typedef struct {
+    Situation situation;
+    double robots_called_at;
+    bool placed; /* it did not start from the grid */
+    SavedCar cars[];
+} Copy;
+
+/* robot.c */
+void leave_to_host(int slot, void *car, void *situation);
+bool is_ours(const Car *);
 
 /* system.c */
 extern volatile sig_atomic_t stopping;
@@ -31,7 +53,8 @@ void announce(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void fail(const char *reason) __attribute__((noreturn));
 void open_logbook(Logbook *, const Car *);
 bool update_logbook(Logbook *, const Car *);
-void count_contacts(Logbook logbooks[]);
+bool cars_touch(void);
+void note_contact(Logbook *, const Car *);
 void announce_lap(const Logbook *, const Car *);
 void announce_foul(const Car *);
 void announce_result(const Logbook *, const Car *);
@@ -69,6 +92,21 @@ void await_clients(void);
 bool clients_due(void);
 bool exchange(Logbook logbooks[]);
 void dismiss_clients(const char *message);
+
+/* trace.c */
+void trace_race(void);
+
+/* copies.c */
+void start_copies(void);
+Copy *new_copy(void);
+void duplicate(Copy *to, const Copy *from);
+void load(const Copy *);
+void store(Copy *);
+void run_tick(Copy *);
+
+/* placing.c */
+void place_cars(Copy *, const Command commands[]);
+void lead_robots(const float were_at[]);
 
 /* batch.c */
 void serve_batch(void);

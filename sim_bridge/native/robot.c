@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "torcs.h"
+#include "module.h"
 
 #define SLOTS 10
 
@@ -15,7 +15,9 @@ static void choose_setup(int slot, Track *track, void *defaults, void **setup, v
     *setup = parameters_read(path, 1); /* NULL without a file, which means the stock car */
 }
 
-static void leave_to_host(int slot, void *car, void *situation) {}
+void leave_to_host(int slot, void *car, void *situation) {}
+
+bool is_ours(const Car *car) { return strcmp(car->module, "scr_server") == 0; }
 
 static int start_robot(int slot, void *robot)
 {

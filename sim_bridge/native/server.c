@@ -39,8 +39,6 @@ static double next_tick_at; /* like vtorcs only */
 
 #define EACH(seat) for (Seat *seat = seats; seat < seats + seat_count; seat++)
 
-static bool is_ours(const Car *car) { return strcmp(car->module, "scr_server") == 0; }
-
 void open_seats(void)
 {
     const char *list = setting_text("SEATS"); /* "car:socket car:socket ..." */

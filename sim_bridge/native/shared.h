@@ -15,7 +15,7 @@
     ONE(kind) ONE(steering) ONE(throttle) ONE(brake) ONE(gear) ONE(period) ONE(late_share) ONE(late_seed) \
     ONE(from_start) ONE(track_pos) ONE(angle) ONE(speed) ONE(fuel) ONE(clock)
 
-#define PERIOD_FIELDS(ONE, MANY) ONE(seconds) ONE(angle_rate) ONE(blown_up)
+#define PERIOD_FIELDS(ONE, MANY) ONE(seconds) ONE(angle_rate) ONE(contact) ONE(blown_up)
 
 #define AIDS_FIELDS(ONE, MANY) /* task/aids.py */ \
     ONE(steering_fade) ONE(crawl_speed) ONE(traction_slip) ONE(brake_slip) ONE(shift_slip) ONE(shifts_by_speed) \

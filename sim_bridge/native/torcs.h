@@ -151,6 +151,7 @@ typedef union {
     AT(8, int, state);
     AT(16, int, damage_limit);
     AT(40, double, time);
+    AT(56, Car **, by_position);
 } Situation;
 
 typedef union {

@@ -50,8 +50,9 @@ class ScrClient:
         patience: float = 10.0,  # seconds of silence before giving up
         lock_step: bool = False,  # the server is ours: it waits, loses nothing and sends its own clock
         alive: Callable[[], bool] = lambda: True,
+        client_id: str = "SCR",  # which the server must expect
     ) -> None:
-        self.address, self._init = address, encode_init(angles)
+        self.address, self._init = address, encode_init(angles, client_id)
         self._patience, self._lock_step, self._alive = patience, lock_step, alive
         self._socket: socket.socket | None = None
         self.states = 0
@@ -66,6 +67,7 @@ class ScrClient:
         self.tick = 0.0  # the server's, as measured
         self._latest: Telemetry | None = None
         self._unread = self._ended = False
+        self.shut_down = False  # the server has ended the race, and will not start another
         self._surplus, self._probe_age, self._since_focus = 0, -1, 0.0
 
     def _read(self, patience: float) -> bytes | None:
@@ -112,6 +114,7 @@ class ScrClient:
     def _take(self, datagram: bytes) -> None:
         if datagram.startswith(b"***"):
             self._ended |= datagram.startswith((SHUTDOWN, RESTART))
+            self.shut_down |= datagram.startswith(SHUTDOWN)
             return
         state, before = decode_state(datagram), self._latest
         if state is None or not (self._lock_step or self._keep_time(before, state)):

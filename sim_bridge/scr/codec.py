@@ -20,8 +20,8 @@ _ESSENTIAL = frozenset(
 )
 
 
-def encode_init(angles: Sequence[float]) -> bytes:
-    return f"SCR(init {' '.join(f'{angle:.9g}' for angle in angles)})".encode()
+def encode_init(angles: Sequence[float], client_id: str = "SCR") -> bytes:
+    return f"{client_id}(init {' '.join(f'{angle:.9g}' for angle in angles)})".encode()
 
 
 def encode_controls(controls: Array) -> bytes:

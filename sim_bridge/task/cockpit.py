@@ -1,7 +1,5 @@
 """The one place where telemetry becomes observations and actions become controls, in training and in races."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from sim_bridge.arrays import Array
@@ -15,7 +13,6 @@ from sim_bridge.task.interface import Interface
 from sim_bridge.task.observations import OBSERVATION_LIMIT, OBSERVATION_TERMS, PICTURE_TERMS, STEERING_FROM_END
 from sim_bridge.task.own_terms import OwnObservation, make_term
 from sim_bridge.task.terms import Term, needs_of
-from sim_bridge.task.track_map import TrackMap
 
 Observation = Array | dict[str, Array]
 
@@ -28,14 +25,14 @@ def observation_terms(interface: Interface, cars: int) -> list[Term]:
 class Cockpit:
     """Making one imports the user's own observation terms."""
 
-    def __init__(self, interface: Interface, car: CarSpec, maps: Sequence[TrackMap], cars: int) -> None:
+    def __init__(self, interface: Interface, car: CarSpec, atlas: Atlas | None, cars: int) -> None:
         self.interface, self._car = interface, car
         self._terms = observation_terms(interface, cars)
         self._numbers = [part for part in self._terms if part.name not in PICTURE_TERMS]
         self._picture = next((part for part in self._terms if part.name in PICTURE_TERMS), None)
         self.needs = needs_of(self._terms)  # which of ranges, map and camera the observation reads
         self._aids = Aids(interface, car, cars)
-        self._atlas = Atlas(maps) if maps else None
+        self.atlas = atlas
         self._all_cars = np.ones(cars, bool)
         self.wished = np.zeros((cars, 3))  # steering, throttle and brake, before the aids
         self.manual_gear: Array | None = None  # overrides the gearbox
@@ -71,7 +68,7 @@ class Cockpit:
 
     def cars(self, telemetry: Telemetry) -> Cars:
         steering, throttle, brake = self.wished.T
-        return Cars(telemetry, steering, throttle, brake, self._angle_rate, self._car, self._atlas)
+        return Cars(telemetry, steering, throttle, brake, self._angle_rate, self._car, self.atlas)
 
     def observe(self, telemetry: Telemetry, moved: Array | None = None) -> Observation:
         """A row of numbers per car or, with a picture among the terms, a dict of `image` and `state`. Call it once per

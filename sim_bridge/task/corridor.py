@@ -1,6 +1,7 @@
 """How far to each side a car may go before TORCS voids its lap."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sim_bridge.arrays import Array
 from sim_bridge.task.track_map import TrackMap
@@ -13,8 +14,9 @@ FUNNEL = 0.15  # metres sideways per metre along, by which a sudden narrowing is
 
 def _funnelled(room: Array, spacing: float) -> Array:
     reach = int(OPEN_GROUND / FUNNEL / spacing)
-    shifts = range(-reach, reach + 1)
-    return np.min([np.roll(room, shift) + FUNNEL * spacing * max(0, abs(shift) - 1) for shift in shifts], axis=0)
+    widening = FUNNEL * spacing * np.maximum(np.abs(np.arange(-reach, reach + 1)) - 1, 0)
+    shifted = sliding_window_view(room.take(np.arange(-reach, len(room) + reach), mode="wrap"), len(room))
+    return (shifted + widening[:, None]).min(0)
 
 
 def side_limits(track: TrackMap) -> Array:

@@ -44,6 +44,10 @@ def crash(step: Step) -> Array:
     return step.after.damage - step.before.damage > step.episode.damage_limit
 
 
+def collision(step: Step) -> Array:
+    return step.others.ghost_contact
+
+
 # A later one outranks an earlier.
 ENDINGS: dict[str, Callable[..., Array]] = {
     "time_limit": time_limit,
@@ -53,7 +57,8 @@ ENDINGS: dict[str, Callable[..., Array]] = {
     "off_track": off_track,
     "foul": foul,
     "crash": crash,
+    "collision": collision,
 }
 # Those that befall a car from outside the task, and whether each truncates. They outrank all terms.
-ENGINE_ENDINGS = {"eliminated": False, "finished": True, "relaunch": True, "fault": True}
-ACCIDENTS = ("backwards", "off_track", "foul", "crash")  # what `retries` goes back from
+ENGINE_ENDINGS = {"eliminated": False, "finished": True, "race_restart": True, "relaunch": True, "fault": True}
+ACCIDENTS = ("backwards", "off_track", "foul", "crash", "collision")  # what `retries` goes back from

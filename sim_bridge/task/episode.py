@@ -10,6 +10,8 @@ from sim_bridge.errors import require, unknown
 from sim_bridge.plugins import is_plugin, name_of
 from sim_bridge.task.rewards import REWARD_TERMS, REWARDS
 
+MOST_GHOSTS = 20
+
 
 class Weights(dict[str, float]):
     """Hashable, as a field of frozen settings has to be."""
@@ -35,7 +37,8 @@ class Episode:
     reward: str = "progress"
     """progress (metres gained), pace (the same per control period, less costs), classic, none, or MODULE:FUNCTION."""
     reward_terms: dict[str, float] = Weights()  # noqa: RUF009 (never changed)
-    """Terms to add to the reward, each with its weight: progress, crash, damage, steering, margin, MODULE:NAME."""
+    """Terms to add to the reward, each with its weight: progress, crash, damage, steering, margin, passing, contact,
+    closeness, MODULE:NAME."""
     endings: tuple[str, ...] = ()
     """Your own endings, as MODULE:NAME. The built-in ones stay."""
     crash_cost: float = 10.0
@@ -67,15 +70,20 @@ class Episode:
     late_replies: float = 0.0
     """Share of ticks on which the previous controls stay in force, as when a server gets no reply in time."""
     noisy_share: float = 0.0
-    """Share of episodes in which the range finders are as noisy as with `noisy`."""
+    """Share of episodes in which the range finders and the opponent sensors are as noisy as with `noisy`."""
+    ghosts: int = 0
+    """The most ghosts around each car. They follow the robots' laps, and touching one is a crash (batch only)."""
+    sketch_share: float = 0.0
+    """Share of episodes in which the map is only a sketch, like one that a driver has made by itself."""
 
     def __post_init__(self) -> None:
         for name in ("time_limit", "track_limit", "stall_time"):
             require(getattr(self, name) > 0, name, getattr(self, name), "above 0")
         for name in ("crash_cost", "damage_cost", "steering_cost", "damage_limit", "margin", "margin_cost"):
             require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
-        for name in ("random_starts", "retries", "late_replies", "noisy_share"):
+        for name in ("random_starts", "retries", "late_replies", "noisy_share", "sketch_share"):
             require(0 <= getattr(self, name) <= 1, name, getattr(self, name), "from 0 to 1")
+        require(0 <= self.ghosts <= MOST_GHOSTS, "ghosts", self.ghosts, f"from 0 to {MOST_GHOSTS}")
         if not (is_plugin(self.reward) or self.reward in REWARDS):
             raise unknown("reward", self.reward, REWARDS, "Your own is MODULE:FUNCTION.")
         for name in self.endings:

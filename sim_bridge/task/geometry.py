@@ -1,6 +1,6 @@
 """Observations of the road ahead, looked up in a map by distFromStart."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -26,7 +26,12 @@ ROAD_FEATURES = ("curvature", *(name for name in MAP_COLUMNS if name not in ("he
 Feature = Callable[[TrackMap], Array]  # gives a row per sample of the map
 
 
-def _bends(track: TrackMap) -> Array:
+def wrapped(angles: Array) -> Array:
+    """From -π to π."""
+    return (angles + np.pi) % (2 * np.pi) - np.pi
+
+
+def bends_table(track: TrackMap) -> Array:
     """Mean curvature of each stretch, compressed so that hairpins do not drown out fast bends."""
     heading = {ahead: track.at("heading", track.distances + ahead) for ahead in STRETCHES}
     return np.stack(
@@ -34,7 +39,7 @@ def _bends(track: TrackMap) -> Array:
     )
 
 
-def _terrain(track: TrackMap) -> Array:
+def terrain_table(track: TrackMap) -> Array:
     def ahead(name: str, metres: float) -> Array:
         return track.at(name, track.distances + metres)
 
@@ -48,11 +53,11 @@ def _terrain(track: TrackMap) -> Array:
     return np.stack([*slopes, *banking, *(np.tanh(ahead(name, metres) / 3) for name, metres in sides)], 1)
 
 
-def _centre_line(track: TrackMap) -> Array:
+def centre_table(track: TrackMap) -> Array:
     return np.stack([track.at(name, track.distances) for name in ("x", "y", "heading", "width")], 1)
 
 
-def _corridor(track: TrackMap) -> Array:
+def corridor_table(track: TrackMap) -> Array:
     """Metres from the centre line to the left and right wall, the left and right corner, and the road's edge."""
     return np.column_stack([side_limits(track), track.column("width") / 2])
 
@@ -72,27 +77,39 @@ def _road_feature(name: str) -> Feature:
 class Atlas:
     """Tables for the tracks of many cars, so that one look-up serves them all."""
 
-    def __init__(self, maps: Sequence[TrackMap]) -> None:
+    def __init__(self, maps: Sequence[TrackMap], with_sketches: bool = False) -> None:
         self._tracks = list(dict.fromkeys(maps))
         sizes = np.array([len(track.samples) for track in self._tracks])
         self._which = np.array([self._tracks.index(track) for track in maps])
         self._rows = sizes[self._which]
         self._first_row = (np.cumsum(sizes + 1) - sizes - 1)[self._which]
+        self._first_true_row, self._true_rows = self._first_row.copy(), (sizes + 1).sum()
+        self._sketches = [track.sketch() for track in self._tracks] if with_sketches else []
         self._rows_per_metre = self._rows / np.array([track.length for track in maps])
         self._tables: dict[Feature, tuple[Array, Array]] = {}  # the values, and their change to the next row
         self._rasters: list[tuple[Array, Array, float]] = []
         self._latest_motion = b""  # several terms ask where the cars are, so the answer is kept
         self._latest_rows = (np.zeros(0), np.zeros(0))
 
+    def use_sketches(self, cars: Array) -> None:
+        """These cars look things up in the sketch of their track, and the others in its true map."""
+        self._first_row[:], self._latest_motion = self._first_true_row + cars * self._true_rows, b""
+
     def _table(self, feature: Feature) -> tuple[Array, Array]:
         if feature not in self._tables:
-            laps = [np.concatenate([table, table[:1]]) for table in map(feature, self._tracks)]
-            if feature is _centre_line:
+            laps = [np.concatenate([table, table[:1]]) for table in map(feature, self._tracks + self._sketches)]
+            if feature is centre_table:
                 for lap in laps:
                     lap[:, 2] = np.unwrap(lap[:, 2])
-            values = np.concatenate(laps)
+            values = np.ascontiguousarray(np.concatenate(laps))
             self._tables[feature] = values, np.diff(values, axis=0)
         return self._tables[feature]
+
+    def build_like(self, other: "Atlas") -> Iterator[None]:
+        """Builds the tables that the other has, one per iteration, so that the work can be spread over ticks."""
+        for feature in list(other._tables):
+            self._table(feature)
+            yield
 
     def _rows_at(self, from_start: Array) -> tuple[Array, Array]:
         """For any number of places per car, with the cars last: the row before each, and its share of the way on."""
@@ -117,6 +134,27 @@ class Atlas:
         """One of ROAD_FEATURES, at one place per car."""
         return self._interpolate(_road_feature(name), *self._rows_at(from_start))[:, 0]
 
+    def centre(self, from_start: Array) -> Array:
+        """The centre line's x, y, heading and width, at any number of places per car: 4 x places x cars."""
+        return self._interpolate(centre_table, *self._rows_at(from_start)).transpose(2, 0, 1)
+
+    def centre_here(self, telemetry: Telemetry) -> Array:
+        """The same where each car is: cars x 4."""
+        return self._look_up(centre_table, telemetry)
+
+    def locate(self, from_start: Array, leftward: Array) -> tuple[Array, Array, Array]:
+        """The x, y and road's heading of points so many metres left of the centre line, as places x cars."""
+        x, y, heading, _ = self.centre(from_start)
+        return x - leftward * np.sin(heading), y + leftward * np.cos(heading), heading
+
+    def pose(self, telemetry: Telemetry) -> tuple[Array, Array, Array]:
+        """Each car's x, y and yaw."""
+        return self._pose(self.centre_here(telemetry), telemetry)
+
+    def leftward(self, telemetry: Telemetry) -> Array:
+        """Each car's metres from the centre line."""
+        return telemetry.track_pos * self.centre_here(telemetry)[:, 3] / 2
+
     def _pose(self, centre: Array, telemetry: Telemetry) -> tuple[Array, Array, Array]:
         x, y, heading, width = centre.T
         leftward = telemetry.track_pos * width / 2
@@ -124,18 +162,18 @@ class Atlas:
 
     def lookahead(self, telemetry: Telemetry) -> Array:
         """The bends ahead, and the bearings of the centre line where the car will soon be."""
-        line = self._look_up(_centre_line, telemetry, AT_AIM_TIMES)
+        line = self._look_up(centre_table, telemetry, AT_AIM_TIMES)
         x, y, yaw = self._pose(line[0], telemetry)
         east, north = line[1:, :, 0] - x, line[1:, :, 1] - y
-        bearings = (np.arctan2(north, east) - yaw + np.pi) % (2 * np.pi) - np.pi
-        return np.concatenate([self._look_up(_bends, telemetry), 2.5 * bearings.T], 1)
+        bearings = wrapped(np.arctan2(north, east) - yaw)
+        return np.concatenate([self._look_up(bends_table, telemetry), 2.5 * bearings.T], 1)
 
     def terrain(self, telemetry: Telemetry) -> Array:
-        return self._look_up(_terrain, telemetry)
+        return self._look_up(terrain_table, telemetry)
 
     def limits(self, telemetry: Telemetry) -> Array:
         """The room to the left and the right before the lap is void, here and just ahead."""
-        corridor = self._look_up(_corridor, telemetry, AT_LIMIT_TIMES)
+        corridor = self._look_up(corridor_table, telemetry, AT_LIMIT_TIMES)
         left_wall, right_wall, left_corner, right_corner, half_road = corridor.transpose(2, 0, 1)
         leftward = telemetry.track_pos * half_road[0]
         left = np.minimum(left_wall, left_corner) - leftward
@@ -145,7 +183,7 @@ class Atlas:
 
     def clearance(self, telemetry: Telemetry, track_limit: float) -> Array:
         """Metres sideways to the nearest of a wall, a cut corner and this |trackPos|."""
-        left_wall, right_wall, left_corner, right_corner, half_road = self._look_up(_corridor, telemetry).T
+        left_wall, right_wall, left_corner, right_corner, half_road = self._look_up(corridor_table, telemetry).T
         leftward = telemetry.track_pos * half_road
         overhang = HALF_LENGTH * np.abs(np.sin(telemetry.angle))  # of the nose or the tail
         left = np.minimum(left_wall - overhang, left_corner) - leftward
@@ -155,8 +193,7 @@ class Atlas:
     def topdown(self, telemetry: Telemetry) -> Array:
         """The road from above, nose up: 4 m a row from 8 m behind the car, and 2 m a column."""
         self._rasters = self._rasters or [_raster(track) for track in self._tracks]
-        centre = self._look_up(_centre_line, telemetry)
-        x, y, yaw = (value[:, None, None].astype(np.float32) for value in self._pose(centre, telemetry))
+        x, y, yaw = (value[:, None, None].astype(np.float32) for value in self.pose(telemetry))
         steps = np.arange(PICTURE_SIZE, dtype=np.float32)
         ahead = 4 * (PICTURE_SIZE - 3 - steps)[:, None]
         left = 2 * ((PICTURE_SIZE - 1) / 2 - steps)

@@ -8,10 +8,12 @@ import numpy as np
 from sim_bridge.arrays import Array
 from sim_bridge.task.cars import Cars
 from sim_bridge.task.terms import term
+from sim_bridge.task.traffic import observe_traffic
 
 OBSERVATION_LIMIT = 10.0  # every number is clipped to this size
 RANGE_FINDERS = 19
 NOISY_ROUGHNESS = 0.08  # half of what the championship's noise gives
+USUAL_FRICTION = 1.1
 STEERING_FROM_END = 2  # `motion` ends with the steering and the pedal
 
 
@@ -77,6 +79,16 @@ def observe_limits(cars: Cars) -> Array:
     return cars.atlas.limits(cars.telemetry)
 
 
+@term(needs=["map"])
+def observe_conditions(cars: Cars) -> Array:
+    """What differs between tracks and races: the grip here and ahead, whether the map is only a sketch, which tells
+    no grip, the road's width and the fuel."""
+    here, ahead = cars.road("friction"), cars.road("friction", 60)
+    grips = [6 * (friction - USUAL_FRICTION) * (friction > 0) for friction in (here, ahead)]
+    fuel = np.nan_to_num(cars.telemetry.fuel / 50 - 1)
+    return np.array([*grips, here == 0, (cars.road("width") - 13) / 3, fuel]).T
+
+
 def observe_opponents(cars: Cars) -> Array:
     return np.nan_to_num(cars.telemetry.opponents / 200, nan=1)
 
@@ -100,7 +112,9 @@ OBSERVATION_TERMS: dict[str, Callable[[Cars], Array]] = {
     "lookahead": observe_lookahead,
     "terrain": observe_terrain,
     "limits": observe_limits,
+    "conditions": observe_conditions,
     "opponents": observe_opponents,
+    "traffic": observe_traffic,
     **PICTURE_TERMS,
 }
 
@@ -116,4 +130,9 @@ MIRRORED_TERMS = {
     "motion": Mirror((0, 1, 2, 3, 4, 5, 7, 6, 9, 8, 10, 11, 12), negated=(0, 1, 3, 5, 11)),
     "ranges": Mirror(range(RANGE_FINDERS)[::-1]),
     "jitter": Mirror((0,)),
+    "lookahead": Mirror(range(18), negated=range(18)),
+    "terrain": Mirror((0, 1, 2, 3, 4, 5, 9, 10, 11, 6, 7, 8), negated=(4, 5)),
+    "limits": Mirror((1, 0, 3, 2, 5, 4)),
+    "conditions": Mirror(range(5)),
+    "traffic": Mirror((*range(6, -1, -1), *range(13, 6, -1), 17, 18, 19, 14, 15, 16, *range(20, 27)), negated=(21, 26)),
 }

@@ -14,6 +14,8 @@ from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.step import Step
 from sim_bridge.task.terms import term
 
+ENOUGH_ROOM = 2.0  # metres to a car alongside
+
 
 def progress(step: Step) -> Array:
     """Metres gained along the track."""
@@ -38,6 +40,21 @@ def margin(step: Step) -> Array:
     """Metres by which the car is too near a wall, a cut corner or the track limit."""
     clearance = step.atlas.clearance(step.after, step.episode.track_limit)
     return np.maximum(step.episode.margin - clearance, 0)
+
+
+def passing(step: Step) -> Array:
+    """Metres gained on nearby cars: 40 for a whole pass, and as many lost for being passed."""
+    return step.others.passed
+
+
+def contact(step: Step) -> Array:
+    """1 on a step in which the car touches another, whoever is to blame."""
+    return step.others.contact
+
+
+def closeness(step: Step) -> Array:
+    """From 0 with enough room to the nearest car, up to 1 as they touch."""
+    return np.clip(1 - step.others.room / ENOUGH_ROOM, 0, 1)
 
 
 def pace(step: Step) -> Array:
@@ -65,6 +82,7 @@ def nothing(step: Step) -> Array:
 # The choices for `reward`, and those for `reward_terms`.
 REWARDS: dict[str, Callable[[Step], Array]] = {"progress": progress, "pace": pace, "classic": classic, "none": nothing}
 REWARD_TERMS = REWARDS | {"crash": crash, "damage": damage, "steering": steering, "margin": margin}
+REWARD_TERMS |= {"passing": passing, "contact": contact, "closeness": closeness}
 
 
 def _as_reward(result: Any) -> float:

@@ -13,7 +13,7 @@ from sim_bridge.task.endings import ACCIDENTS, ENDINGS, ENGINE_ENDINGS
 from sim_bridge.task.episode import Episode
 from sim_bridge.task.own_terms import OwnEnding, OwnTerm, make_term
 from sim_bridge.task.rewards import REWARD_TERMS, REWARDS, car_by_car
-from sim_bridge.task.step import Step
+from sim_bridge.task.step import Encounters, Step
 from sim_bridge.task.terms import Term, needs_of
 
 RUNNING = 0  # the ending of an episode that has none yet
@@ -102,7 +102,9 @@ class Scorer:
         for part in self._terms:
             part.reset(cars)
 
-    def advance(self, cars: Cars, before: Telemetry, action: Array, steering_change: Array, seconds: Array) -> Step:
+    def advance(
+        self, cars: Cars, before: Telemetry, action: Array, steering_change: Array, seconds: Array, others: Encounters
+    ) -> Step:
         """Adds a control period to the episodes, and describes it for the terms."""
         self.seconds += seconds
         self.distance += cars.telemetry.raced - before.raced
@@ -118,6 +120,7 @@ class Scorer:
             episode_distance=self.distance,
             time_limit=self._time_limit,
             race_laps=self._race_laps,
+            others=others,
             terminated=np.zeros(len(seconds), bool),
         )
 

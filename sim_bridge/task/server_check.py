@@ -6,6 +6,7 @@ from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.interface import Interface
 from sim_bridge.task.track_map import TrackMap
 
+warn = logging.getLogger("sim_bridge").warning
 TICKS_MEASURED = 20
 LENGTH_TOLERANCE = 2.0  # metres
 
@@ -16,8 +17,7 @@ class ServerCheck:
         self._ticks: list[float] = []
         self._place: tuple[float, float] | None = None
 
-    def notice(self, state: Telemetry) -> None:
-        warn = logging.getLogger("sim_bridge").warning
+    def notice_tick(self, state: Telemetry) -> None:
         if len(self._ticks) < TICKS_MEASURED:
             self._ticks.append(float(state.tick))
             tick = sorted(self._ticks)[len(self._ticks) // 2]
@@ -29,6 +29,9 @@ class ServerCheck:
                     self._period,
                     tick,
                 )
+
+    def notice(self, state: Telemetry) -> None:
+        self.notice_tick(state)
         from_start, raced = float(state.from_start), float(state.raced)
         if self._track and self._place:
             # At the line distFromStart falls by one lap more than distRaced rises.
@@ -36,7 +39,7 @@ class ServerCheck:
             if raced > self._place[1] and length > 100 and abs(length - self._track.length) > LENGTH_TOLERANCE:
                 warn(
                     "The server's lap is %.0f m, but the driver's map of %s is %.0f m: it runs another track. "
-                    "Load %s there, or use a driver without a map, such as allrounder.",
+                    "Load %s there, or use a driver for any track, such as champion.",
                     length,
                     self._track.name,
                     self._track.length,

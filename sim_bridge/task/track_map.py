@@ -1,6 +1,7 @@
 """A track's geometry, sampled evenly along its centre line."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,8 +38,21 @@ class TrackMap:
         own, others = self.samples[:, road], other.samples[:, road]
         return own.shape == others.shape and np.allclose(own, others, atol=0.05)
 
+    def sketch(self) -> "TrackMap":
+        """Only what a driver can map by itself: the bends and the width. A friction of 0 stands for an unknown one."""
+        seen = np.isin(MAP_COLUMNS, ("x", "y", "heading", "width"))
+        return TrackMap(self.name, self.length, self.samples * seen)
+
     def column(self, name: str) -> Array:
         return self.samples[:, MAP_COLUMNS.index(name)].astype(float)
+
+    @cached_property
+    def _closed(self) -> tuple[Array, dict[str, Array]]:
+        """The distances and the columns, with the line at both ends."""
+        columns = dict(
+            zip(MAP_COLUMNS, np.concatenate([self.samples, self.samples[:1]]).T.astype(float, "C"), strict=False)
+        )
+        return np.append(self.distances, self.length), columns | {"heading": np.unwrap(columns["heading"])}
 
     @property
     def distances(self) -> Array:
@@ -46,14 +60,9 @@ class TrackMap:
 
     def at(self, name: str, from_start: Array) -> Array:
         """A column at any distances. The heading keeps counting from lap to lap, without jumps."""
-        values = self.column(name)
-        values = np.append(values, values[0])
+        distances, values = self._closed[0], self._closed[1][name]
         laps, within = np.divmod(from_start, self.length)
-        per_lap = 0.0
-        if name == "heading":
-            values = np.unwrap(values)
-            per_lap = values[-1] - values[0]
-        return np.interp(within, np.append(self.distances, self.length), values) + laps * per_lap
+        return np.interp(within, distances, values) + laps * (values[-1] - values[0])
 
     def locate(self, from_start: Array, track_pos: Array) -> tuple[Array, Array]:
         """World x and y, from SCR's distFromStart and trackPos."""

@@ -1,6 +1,7 @@
 """A race: its track, its grid and its race file."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
 from sim_bridge.errors import RacerError, require
@@ -113,6 +114,16 @@ _STANDARD = {
         },
     },
 }
+
+
+def grid_in_order(entries: Sequence[ScrCar | str], car: str) -> tuple[ScrCar | Robot, ...]:
+    """Each of our cars gets its own slot, and each robot's name a free one, in this car if it has one."""
+    grid: list[ScrCar | Robot] = []
+    for entry in entries:
+        taken = [other for other in grid if isinstance(other, Robot)]
+        slot = len(grid) - len(taken)
+        grid.append(replace(entry, slot=slot) if isinstance(entry, ScrCar) else find_robot(entry, car, taken))
+    return tuple(grid)
 
 
 def line_up(ours: list[ScrCar], opponents: tuple[str, ...], car: str, ahead: int = 0) -> tuple[ScrCar | Robot, ...]:

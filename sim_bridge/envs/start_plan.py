@@ -1,0 +1,45 @@
+"""Chooses how each new episode starts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.engines.protocol import COMMAND, Kind
+from sim_bridge.engines.starts import Starts
+from sim_bridge.envs.resets import Reset
+from sim_bridge.errors import require
+from sim_bridge.task.episode import Episode
+
+
+class StartPlan:
+    def __init__(self, starts: Starts, episode: Episode, cars_per_race: int) -> None:
+        self._starts, self._episode, self._cars_per_race = starts, episode, cars_per_race
+
+    def _command(self, car: int, reset: Reset, crashed: bool, random: np.random.Generator) -> Array:
+        variation = reset.variation[car]
+        if not reset.race_laps[car]:
+            if crashed and random.random() < self._episode.retries:
+                return self._starts.again()
+            if random.random() < self._episode.random_starts:
+                return self._starts.at_random(car, random)
+        if variation and reset.flying[car]:
+            return self._starts.flying(car, variation)
+        return self._starts.lighter(variation) if variation else self._starts.on_grid()
+
+    def commands(self, reset: Reset, crashed: Array, randoms: Sequence[np.random.Generator]) -> Array:
+        """Cars that have `crashed` may get a retry. A race starts as one, in the way of its first car."""
+        size, commands = self._cars_per_race, np.zeros(len(reset.cars), COMMAND)
+        if size > 1:
+            races = reset.cars.reshape(-1, size)
+            whole = bool((races == races[:, :1]).all())
+            require(whole, "reset_mask", reset.cars.tolist(), "the same for all the cars of a race")
+        if reset.start is not None:
+            commands[reset.cars] = self._starts.given(reset.start)[reset.cars]
+            return commands
+        for first in np.flatnonzero(reset.cars)[::size].tolist():
+            race = slice(first, first + size)
+            commands[race] = self._command(first, reset, bool(crashed[race].any()), randoms[first])
+            if size > 1 and commands["kind"][first] == Kind.PLACE:
+                commands["from_start"][first + 1 : race.stop] = np.nan
+        return commands

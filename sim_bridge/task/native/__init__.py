@@ -1,0 +1,1 @@
+"""The look-ups of native_atlas.py, in C."""
