@@ -12,7 +12,7 @@ from racer.collect.race_evaluator import LONGEST_WAIT, LongRaceEvaluator, RaceEv
 from racer.config.schema import Config
 from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.protocol import Policy
-from racer.racing.driver import Driver
+from racer.racing.driver import Driver, load
 from racer.replay.hindsight import HindsightAdder
 from racer.replay.mirror import MirrorAdder
 from racer.replay.n_step import NStepAdder
@@ -20,6 +20,7 @@ from racer.replay.setback import SetbackAdder
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.quiet import undisturbed
+from sim_bridge.torcs.catalog import names_a_robot
 from sim_bridge.torcs.install import has_engine
 
 Adder = NStepAdder | HindsightAdder | MirrorAdder
@@ -90,7 +91,7 @@ class TorcsProblem(Problem):
 
     def driver(self, policy: Policy, env_info: EnvInfo) -> Driver:
         config = self.config
-        return Driver(
+        driver = Driver(
             policy,
             replace(config.interface, control_period=config.step_seconds),
             tracks=config.sim.track,
@@ -103,11 +104,19 @@ class TorcsProblem(Problem):
             env=config.env,
             env_arguments=self.env_arguments() if config.env else {},
         )
+        return replace(driver, maps=()) if driver.goes_anywhere else driver
 
 
 class Racing(TorcsProblem):
+    def env_arguments(self) -> dict[str, Any]:
+        opponents = [name if names_a_robot(name) else load(name) for name in self.config.sim.opponents]
+        return super().env_arguments() | {"opponents": opponents}
+
     def evaluator(self, flat_env: FlatEnv) -> Evaluator:
         env, loop = torcs_of(flat_env), self.config.loop
+        if self.config.sim.cars_per_race > 1:  # such cars start and end together, so none can be borrowed
+            alone = replace(self.config, sim=replace(self.config.sim, cars_per_race=1, transport="batch"))
+            return LongRaceEvaluator(Racing(alone).make_env, alone)
         wait = loop.trial_laps * lap_steps(env) * env.num_envs
         if wait > LONGEST_WAIT and env.can_place_cars and loop.kind != "polish":  # polish does nothing but race
             return LongRaceEvaluator(self.make_env, self.config)

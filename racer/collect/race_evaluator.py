@@ -32,7 +32,7 @@ def torcs_of(flat_env: FlatEnv) -> TorcsVectorEnv:
 
 
 class LongRaceEvaluator(PausingEvaluator):
-    """For laps so long that a race among the training cars would give its result too late."""
+    """For laps so long that a race among the training cars would end too late, or where no car can be borrowed."""
 
     def __init__(self, make_env: Callable[[int], FlatEnv], config: Config) -> None:
         heats = len(config.sim.track) * (1 + config.trial_variants)

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, Preset
+from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, WITH_ROBOTS, Preset
 from racer.config.schema import Config
 from racer.policies.network import TrainedPolicy
 from racer.racing.driver import Driver, load
 from sim_bridge.errors import RacerError, unknown
 from sim_bridge.settings import Values, merged, overlay
+from sim_bridge.torcs.catalog import names_a_robot
+from sim_bridge.torcs.install import has_engine
 
 
 def _table(values: Values, name: str) -> Values:
@@ -46,23 +48,39 @@ def _races_of(driver: Driver, values: Values) -> Values:
     }
 
 
+def _company(sim: Values) -> Values:
+    """What the opponents call for in a batch: saved drivers need one, and robots a TORCS for each race."""
+    opponents = sim.get("opponents", ())
+    if not (isinstance(opponents, list | tuple) and opponents and has_engine()):
+        return {}
+    are_robots = [names_a_robot(str(name)) for name in opponents]
+    return merged({} if all(are_robots) else {"sim": {"transport": "batch"}}, WITH_ROBOTS if any(are_robots) else {})
+
+
 def _torcs_layers(preset: Preset, driver: Driver | None, values: Values) -> list[Values]:
     asked = merged(preset.torcs, values)
     sim, interface = _table(asked, "sim"), _table(asked, "interface")
+    races = _company(sim)
+    in_batch = merged(_table(races, "sim"), sim).get("transport") == "batch" or sim.get("cars_per_race", 1) != 1
     over_udp = (
         sim.get("connect")
-        or sim.get("opponents")
+        or (sim.get("opponents") and not in_batch)
         or sim.get("transport") == "udp"
         or "camera" in str(interface.get("observation"))
     )
     layers = [TORCS, preset.recipe]
     if sim.get("connect"):
         layers.append(SENSORS_ONLY)
+    own, udp = [preset.method, preset.torcs], [OVER_UDP] if over_udp else [races]
     if driver and not driver.env:
         layers.append(_network_of(driver))
-    own, udp = [preset.method, preset.torcs], [OVER_UDP] if over_udp else []
+        own.append({"net": _network_of(driver)["net"]})
+    observed = merged(*layers)["interface"]["observation"]
+    further = [name for name in preset.further_terms if name not in observed]
+    layers.append({"interface": {"observation": [*observed, *further]}})
     # A preset that is itself over UDP keeps its own tuning.
-    return layers + (udp + own if "sim" in preset.torcs else own + udp)
+    itself_over_udp = _table(preset.torcs, "sim").get("transport") == "udp"
+    return layers + (udp + own if itself_over_udp else own + udp)
 
 
 def build_config(preset: str = "fast", values: Values | None = None) -> Config:

@@ -82,5 +82,7 @@ def _polish_conflicts(config: "Config") -> Iterator[str]:
         yield "polish takes a racing driver of td3 or ddpg, with one actor and no batch norm."
     if config.loop.cars < LEAST_POLISH_CARS * len(config.sim.track):
         yield f"polish races a variant in each car: make loop.cars at least {LEAST_POLISH_CARS} per track."
+    if config.sim.cars_per_race > 1:
+        yield "polish gives each variant a race of its own: set cars_per_race to 1."
     if config.collectors > 1:
         yield "polish races one generation at a time: use one collector."

@@ -64,7 +64,7 @@ class Replaying(Table):
     hindsight_goals: Few = 4
     """Relabelled copies of each transition, with future."""
     mirror: bool = False
-    """Store each transition's mirror image too (observations of motion, ranges and jitter)."""
+    """Store each transition's mirror image too (not for classic, opponents, pictures or your own terms)."""
 
     def conflicts(self, config: "Config") -> Iterator[str]:
         if self.capacity < config.learner.batch_size and config.learner.algorithm != "ppo":

@@ -15,6 +15,7 @@ class Preset:
     torcs: Values = field(default_factory=dict)  # its tuning for TORCS
     elsewhere: Values = field(default_factory=dict)  # and for other environments
     recipe: Values = field(default_factory=dict)  # under its tuning for TORCS; a saved driver's own settings outrank it
+    further_terms: tuple[str, ...] = ()  # observed after those of the recipe, or of a saved driver that lacks them
 
 
 TORCS: Values = {
@@ -62,6 +63,8 @@ OVER_UDP: Values = {
     "sim": {"relaunch_every": 100},
     "loop": {"cars": 1, "round_steps": 32, "updates_per_step": 0.5, "trial_laps": 1, "trial_every": 4000},
 }
+# Each race with robots is a TORCS of its own, and costs several cars' physics.
+WITH_ROBOTS: Values = {"loop": {"cars": 12, "round_steps": 16, "updates_per_step": 0.25, "trial_variants": 5}}
 SENSORS_ONLY: Values = {"interface": {"observation": ["motion", "ranges"]}, "episode": {"track_limit": 1.0}}
 _WIDE_ANGLES = [1.2, 2.8, 5, 8, 13, 20, 30, 48, 75]
 # Without a map, neither a wall nor a blind corner can be foreseen, so crashes count for more.
@@ -74,6 +77,25 @@ _ANY_TRACK: Values = {
     "learner": {"huber_delta": 1, "crash_setback": 4, "smoothness": 0.5},
     "replay": {"mirror": True, "capacity": 1_000_000},
     "loop": {"trial_laps": 1, "trial_variants": 0},
+}
+_RACE: Values = {
+    "sim": {"transport": "batch"},
+    "episode": {
+        "ghosts": 6,
+        "reward_terms": {"passing": 1.0, "closeness": -6.0, "contact": -10.0},
+        "random_starts": 0.88,
+        "noisy_share": 0.3,
+    },
+    "learner": {"gamma": 0.99, "huber_delta": 1, "crash_setback": 4, "smoothness": 0.15},
+    "replay": {"capacity": 500_000},
+    "loop": {"trial_laps": 2, "trial_variants": 23},
+}
+_RACE_ANY_TRACK: Values = {
+    "episode": {"margin": 1.0, "margin_cost": 4, "track_limit": 1.3, "sketch_share": 0.2},
+    "net": {"hidden": [192, 192]},
+    "learner": {"rate": 2.5e-3, "actor_rate": 8e-4, "weight_decay": 0.01},
+    "replay": {"mirror": True, "capacity": 1_500_000},
+    "loop": {"cars": 128, "trial_laps": 1, "trial_variants": 0},
 }
 _DDPG: Values = {"learner": {"critics": 1, "actor_every": 1, "target_every": 1, "target_noise": 0}}
 _DQN: Values = {
@@ -170,6 +192,18 @@ PRESETS = {
     ),
     "sensors": Preset("fast without a map, for any track", torcs=SENSORS_ONLY, recipe=RECIPE),
     "any-track": Preset("sensors, tuned to learn from many tracks and drive others", torcs=_ANY_TRACK, recipe=RECIPE),
+    "race": Preset(
+        "fast with eyes for other cars, among ghosts of the robots",
+        torcs=_RACE,
+        recipe=RECIPE,
+        further_terms=("traffic",),
+    ),
+    "race-any-track": Preset(
+        "race, tuned to learn from many tracks and drive others",
+        torcs=merged(_RACE, _RACE_ANY_TRACK),
+        recipe=RECIPE,
+        further_terms=("conditions", "traffic"),
+    ),
     "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}, recipe=RECIPE),
     "sac": Preset(
         "Soft actor-critic, which explores by its own entropy",

@@ -15,6 +15,10 @@ from racer.algorithms import make_learner
 from racer.collect.local import Abandoned
 from racer.collect.messages import Pool, Rollout
 from racer.config.schema import Config
+from racer.policies.network import TrainedPolicy
+from racer.policies.protocol import Policy
+from racer.policies.shapes import Shapes
+from racer.policies.widening import widened
 from racer.racing.driver import load
 from racer.storage import Tree, save_tree, unpacking
 from racer.training.best_driver import BestDriver
@@ -38,12 +42,20 @@ class Ending(Enum):
     SIGNAL = auto()
 
 
+def _starting_policy(config: Config, shapes: Shapes) -> Policy:
+    """It gains the inputs of any terms that are observed after its own."""
+    driver = load(config.start_from)
+    own_terms = driver.interface.observation
+    extends_it = config.racing and config.interface.observation[: len(own_terms)] == own_terms
+    return widened(driver.policy, shapes) if extends_it and isinstance(driver.policy, TrainedPolicy) else driver.policy
+
+
 class Session:
     def __init__(self, config: Config, folder: RunFolder, pool: Pool, device: str, checkpoint: Tree | None) -> None:
         self.config, self.folder, self.pool, self.clock = config, folder, pool, Clock()
         self.learner = make_learner(config, pool.env_info.shapes, device)
         if config.start_from and not checkpoint:
-            self.learner.start_from(load(config.start_from).policy)
+            self.learner.start_from(_starting_policy(config, pool.env_info.shapes))
         self.random = np.random.default_rng((config.seed, rank()))
         self.loop = make_loop(config, self.learner, self.clock, self.random)
         self._collector_state: dict[str, Any] = {}
