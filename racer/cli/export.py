@@ -27,7 +27,7 @@ class Options:
     out: File = Path("driver.py")
     """The file to write: FILE.py or FILE.onnx."""
     track: TrackName = ""
-    """The track whose map the Python file carries; by default the driver's first."""
+    """The track whose map the Python file carries; by default the driver's first, or for champion all."""
 
 
 def run(arguments: list[str]) -> None:

@@ -8,10 +8,11 @@ from typing import Any, get_args
 
 from racer.outputs.destination import check_writable
 from racer.outputs.video import Film, frame_rate
-from racer.racing.entrants import DriverLike, Entrant, opponent_of
+from racer.racing.entrants import DriverLike, Entrant
 from racer.racing.evaluation import race_summary, robots_beside
 from racer.racing.races import Observer
-from racer.racing.runner import Display, RaceResults, RaceSettings, runner_of
+from racer.racing.runner import Display, RaceResults, RaceSettings
+from racer.racing.series import first_race
 from sim_bridge.errors import RacerError, require, unknown
 from sim_bridge.torcs.view import Camera, View, has_display
 
@@ -66,9 +67,7 @@ class WatchedRace:
         view = viewing.view(settings.followed, self.film)
         # A film takes its frames at fixed steps of simulated time, so it need not wait for the clock.
         self._display = Display(view, filming=self.film.of_race) if self.film else Display(view, viewing.speed)
-        entrants = [opponent_of(opponent) for opponent in opponents]
-        entrants.insert(settings.followed, entrant)
-        self.runner = runner_of(entrants, track or entrant.tracks[0], settings)
+        self.runner = first_race(entrant, track, settings, opponents)
 
     def run(self, observers: Sequence[Observer] = (), record: bool = False) -> RaceResults:
         return self.runner.run(observers, record, self._display)

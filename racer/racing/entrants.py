@@ -10,17 +10,20 @@ import numpy as np
 from racer.config.schema import Exploration
 from racer.policies.noise import Explorer
 from racer.racing.driver import DEFAULT_CAR, DEFAULT_TRACK, Driver, load
+from racer.racing.navigating import NavigatingPilot
 from racer.racing.other_pilots import OwnPilot, RobotPilot
 from racer.racing.pilot import LearnedPilot, Pilot, ScriptedPilot
+from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
 from sim_bridge.plugins import is_plugin
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.track_map import TrackMap
-from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track, robots, tracks
+from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track, names_a_robot, tracks
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.stock_maps import stock_maps
 from sim_bridge.torcs.survey import survey
 
 DriverLike = str | Path | Driver | Callable[[Telemetry], Any]  # the last is a user's own pilot
@@ -31,6 +34,7 @@ class Entrant:
 
     is_robot = False
     is_blind = False  # known not to see other cars
+    finds_its_way = False  # it needs no track's name
     driver: Driver | None = None
     env = ""  # a Gymnasium id, for a driver that was not trained to race
     tracks: tuple[str, ...] = (DEFAULT_TRACK,)
@@ -44,7 +48,7 @@ class Entrant:
         return ScrCar(find_car(wanted or self.own_car), name=self.name)
 
     def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
-        """One for each race."""
+        """One for each race. The track is "" where nobody has named it."""
         raise NotImplementedError
 
 
@@ -86,10 +90,11 @@ class DriverEntrant(Entrant):
     def __init__(self, driver: Driver) -> None:
         super().__init__(driver.name)
         self.driver, self.env = driver, driver.env
-        self.tracks = driver.tracks or self.tracks
+        self.tracks = (driver.tracks[:1] if driver.goes_anywhere else driver.tracks) or self.tracks
+        self.finds_its_way = driver.goes_anywhere
         self.own_car, self.car_spec = driver.car, driver.car_spec
         terms = driver.interface.observation
-        self.is_blind = not any(name in ("opponents", "camera") or is_plugin(name) for name in terms)
+        self.is_blind = not any(name in ("opponents", "traffic", "camera") or is_plugin(name) for name in terms)
 
     def car(self, wanted: str = "", taken: Sequence[Robot] = ()) -> ScrCar:
         """A driver keeps its fuel load and set-up in its own car only."""
@@ -109,7 +114,7 @@ class DriverEntrant(Entrant):
         if not has_engine():
             raise RacerError(
                 f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine "
-                "no other track or car can be measured. Use a driver made for them, or allrounder."
+                "no other track or car can be measured. Use a driver made for them, or champion."
             )
         found = survey(find_track(track), self.car(car))
         if any(own.name == found.map.name and not own.matches(found.map) for own in driver.maps):
@@ -120,14 +125,19 @@ class DriverEntrant(Entrant):
         driver = self.driver
         if self.env:
             raise RacerError(f"{self.name} was trained on {self.env}, so it cannot race.")
+        rest = (driver.track_limit, driver.training.get("reward_scale", 1), self._explorer(action_noise))
+        if self.finds_its_way and not (track and has_engine()):
+            spec = driver.car_spec if car.lower() in ("", driver.car) else self.map_and_car(DEFAULT_TRACK, car)[1]
+            return NavigatingPilot(driver.policy, driver.interface, spec, stock_maps() if has_engine() else [], *rest)
         track_map, spec = self.map_and_car(track, car)
-        reward_scale = driver.training.get("reward_scale", 1)
-        parts = (driver.policy, driver.interface, spec, track_map, driver.track_limit, reward_scale)
+        return LearnedPilot(driver.policy, driver.interface, spec, track_map, *rest)
+
+    def _explorer(self, action_noise: float) -> Callable[[Array], Array]:
         if not action_noise:
-            return LearnedPilot(*parts)
-        noise, period = Exploration(sigma=(action_noise,)), driver.interface.control_period
-        explorer = Explorer(noise, 1, driver.policy.shapes.actions, period, np.random.default_rng(0))
-        return LearnedPilot(*parts, explore=lambda actions: explorer.explore(actions, progress=0))
+            return lambda actions: actions
+        noise, period = Exploration(sigma=(action_noise,)), self.driver.interface.control_period
+        explorer = Explorer(noise, 1, self.driver.policy.shapes.actions, period, np.random.default_rng(0))
+        return lambda actions: explorer.explore(actions, progress=0)
 
 
 def entrant_of(given: DriverLike) -> Entrant:
@@ -147,8 +157,8 @@ def entrant_of(given: DriverLike) -> Entrant:
 
 def opponent_of(given: DriverLike) -> Entrant:
     """Here a robot may go by its bare name."""
-    is_robot = isinstance(given, str) and given.lower().partition(":")[0] in {robot.module for robot in robots()}
-    return entrant_of(f"robot:{given}" if is_robot else given)
+    is_robot = isinstance(given, str) and names_a_robot(given)
+    return entrant_of(f"robot:{str(given).lower().removeprefix('robot:')}" if is_robot else given)
 
 
 def grid_of(entrants: Sequence[Entrant], car: str = "") -> tuple[ScrCar | Robot, ...]:

@@ -67,6 +67,10 @@ class PilotWrapper(Pilot):
     def recoveries(self) -> int:
         return self.pilot.recoveries
 
+    @property
+    def recognised_track(self) -> str:
+        return self.pilot.recognised_track
+
     def status(self) -> str:
         return self.pilot.status()
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from racer.racing.lookout import Lookout, is_blocked
 from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import Telemetry, make_controls
 from sim_bridge.task.aids import SHIFT_SPEEDS
@@ -47,6 +48,7 @@ class Recovery:
         self._slow_for = 0.0
         self._reversing_for = -1.0  # negative while going forwards
         self._tries = 0
+        self._lookout = Lookout()
 
     def controls(self, state: Telemetry) -> Array | None:
         """None while the driver is doing fine, or once the car is back on its way."""
@@ -61,10 +63,15 @@ class Recovery:
             if angle < LOST_ANGLE and across < self._track_limit + 0.2 and self._slow_for < STUCK_AFTER:
                 return None
             self.active, self.uses, self._reversing_for = True, self.uses + 1, -1.0
-            self._tries = 0
+            self._tries, self._lookout = 0, Lookout()
+        self._lookout.follow(state)
         if across < 0.7 and angle < 0.35 and speed > 20 and abs(float(state.speed_y)) < 8:
             self.active = False
             return None
+        going_with_the_road = angle < 0.5 and across < 1 and speed > 10
+        if not going_with_the_road and self._lookout.must_wait(state):
+            self._slow_for = 0.0
+            return make_controls(brake=1)
         error = _heading_error(state, 0.6)
         blocked = self._slow_for > BLOCKED_AFTER * max(1, self._tries - QUICK_TRIES + 1)
         self._tries += blocked
@@ -74,6 +81,8 @@ class Recovery:
                 self._reversing_for, self._slow_for = -1.0, 0.0
         elif blocked:
             self._reversing_for = self._slow_for = 0.0
+        if is_blocked(state, reversing=self._reversing_for >= 0) and not going_with_the_road:
+            return make_controls(brake=1)  # and soon it tries the other way
         if self._reversing_for >= 0:
             return make_controls(0.45 * (speed > -15), float(speed > 2), -1, float(np.clip(-2 * error, -1, 1)))
         return _towards(state, error / STEER_LOCK, REJOIN_SPEED if abs(error) < 0.5 else 20)

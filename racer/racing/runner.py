@@ -27,6 +27,7 @@ from sim_bridge.torcs.server import Result, Server
 from sim_bridge.torcs.survey import survey
 from sim_bridge.torcs.view import CAMERA_VIEW, View
 
+UNNAMED_TRACK = "unknown"
 CAMERA_WINDOW = replace(CAMERA_VIEW, width=512, height=512, on_screen=True)
 
 
@@ -103,7 +104,7 @@ class Runner:
             raise RacerError("A robot runs inside TORCS and sends no replies, so none can be late. Leave that out.")
         self._prepare(track)
         if len(entrants) > 1 and self.followed.is_blind:
-            warn_once(f"{self.followed.name} cannot see other cars, and will drive into those in its way.")
+            warn_once(f"{self.followed.name} cannot see other cars, and will drive into them. champion can.")
         self.pilots = [
             entrant.pilot(track, settings.car, settings.action_noise if place == settings.followed else 0)
             for place, entrant in enumerate(entrants)
@@ -200,7 +201,7 @@ class RemoteRunner(Runner):
             raise RacerError(
                 "With --connect, robots, opponents and noise are set in the server's own race. Leave them out."
             )
-        self.track_name, self.car_names = track, [self.settings.car or self.followed.own_car]
+        self.track_name, self.car_names = track or UNNAMED_TRACK, [self.settings.car or self.followed.own_car]
 
     def feed(self) -> Feed:
         return Feed(self.car_name, self.track_name, self.followed.car_spec.rev_limit)
@@ -214,6 +215,7 @@ class RemoteRunner(Runner):
             result = race_remotely(connection, pilot, settings.laps, observers[0])
             if client := connection.client:
                 replies = {"missed_replies": client.misses + pilot.misses, "ticks": client.states}
+        self.track_name = pilot.recognised_track or self.track_name
         race = {"track": self.track_name, "grid": [{"car": self.car_name}], "laps": settings.laps}
         return _Driven([result], race, replies)
 

@@ -33,6 +33,12 @@ def grid_orders(opponents: Sequence[Entrant], most: int, seed: int) -> list[list
     return list(orders.values())
 
 
+def _own_tracks(entrant: Entrant, settings: RaceSettings) -> tuple[str, ...]:
+    if not settings.connect:
+        return entrant.tracks
+    return ("",) if entrant.finds_its_way else entrant.tracks[:1]  # a server runs one, and does not tell which
+
+
 def series_of(
     entrant: Entrant, tracks: Sequence[str], settings: RaceSettings, opponents: Sequence[DriverLike], races: int
 ) -> list[Runner]:
@@ -45,10 +51,13 @@ def series_of(
             f"--races is {races}, but only {len(orders)} can differ, since the same grid gives the same race. "
             "Add opponents, --noisy or --late-replies."
         )
-    own_tracks = entrant.tracks[:1] if settings.connect else entrant.tracks  # a server runs one
     place, runners = settings.followed, []
-    for track in tracks or own_tracks:
+    for track in tracks or _own_tracks(entrant, settings):
         for number, order in enumerate(islice(cycle(orders), races)):
             grid = [*order[:place], entrant, *order[place:]]
             runners.append(runner_of(grid, track, replace(settings, seed=abs(settings.seed) + number)))
     return runners
+
+
+def first_race(entrant: Entrant, track: str, settings: RaceSettings, opponents: Sequence[DriverLike]) -> Runner:
+    return series_of(entrant, [track or _own_tracks(entrant, settings)[0]], settings, opponents, races=1)[0]

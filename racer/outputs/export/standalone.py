@@ -6,7 +6,6 @@ It is made from the very modules that drive in `racer evaluate`, so the two cann
 import ast
 import base64
 import io
-import textwrap
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,8 +17,11 @@ from racer.racing.entrants import DriverEntrant
 from racer.storage import write_text
 from sim_bridge.errors import RacerError
 from sim_bridge.plugins import is_plugin
+from sim_bridge.task.track_map import TrackMap
+from sim_bridge.torcs.install import has_engine
+from sim_bridge.torcs.stock_maps import stock_maps
 
-MAIN_MODULES = ("racer.policies.network", "racer.outputs.export.standalone_main")
+MAIN_MODULES = ("racer.policies.network", "racer.racing.navigating", "racer.outputs.export.standalone_main")
 OWN_PACKAGES = ("racer.", "sim_bridge.")
 
 
@@ -54,36 +56,49 @@ def _exportable_policy(driver: Driver) -> NetworkPolicy:
     return driver.policy
 
 
+def _maps_to_carry(entrant: DriverEntrant, track: str) -> list[TrackMap]:
+    if entrant.finds_its_way:
+        named = [entrant.map_and_car(track, "")[0]] if track else []
+        return [own for own in (*named, *(stock_maps() if has_engine() else ())) if own]
+    track_map, _ = entrant.map_and_car(track or entrant.tracks[0], "")
+    return [track_map] if track_map and entrant.driver.interface.needs_map else []
+
+
 def write_standalone(driver: Driver, track: str, path: Path) -> None:
-    """With the map of this track, or of the driver's first."""
+    """With the map of this track, or of the driver's first. One that goes anywhere gets all the installed ones too."""
     policy, entrant = _exportable_policy(driver), DriverEntrant(driver)
-    pilot = entrant.pilot(track or entrant.tracks[0])
-    track_map = pilot.track if driver.interface.needs_map else None
-    arrays = policy.acting_weights()
+    if driver.env:
+        raise RacerError(f"{driver.name} was trained on {driver.env}, so it cannot race. Export it as FILE.onnx.")
+    maps = _maps_to_carry(entrant, track)
+    # Column by column, a map packs smaller.
+    arrays = policy.acting_weights() | {f"map{index}": own.samples.T.copy() for index, own in enumerate(maps)}
     packed = io.BytesIO()
-    np.savez_compressed(packed, **arrays, **({"map": track_map.samples} if track_map else {}))  # type: ignore[arg-type]
+    np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]
     imports: dict[str, None] = {"from __future__ import annotations": None, "import base64": None, "import io": None}
     bodies: dict[str, str] = {}
     for module in MAIN_MODULES:
         _gather(module, imports, bodies)
-    map_code = f'TrackMap({track_map.name!r}, {track_map.length!r}, arrays.pop("map"))' if track_map else "None"
-    data = "\n".join(textwrap.wrap(base64.b64encode(packed.getvalue()).decode(), 116))
+    if entrant.finds_its_way:
+        pilot, its_maps = "NavigatingPilot", "own_maps + maps"
+    else:
+        pilot, its_maps = "LearnedPilot", "maps[0]" if maps else "None"
+    data = base64.encodebytes(packed.getvalue()).decode()
     ending = f'''# ---- the driver
 
+TRACKS = {[(own.name, own.length) for own in maps]!r}
 ARRAYS = """
-{data}
-"""
+{data}"""
 
 
-def make_pilot():
+def make_pilot(own_maps=[]):
     arrays = dict(np.load(io.BytesIO(base64.b64decode(ARRAYS)), allow_pickle=False))
-    track = {map_code}
+    maps = [TrackMap(name, length, arrays.pop(f"map{{index}}").T) for index, (name, length) in enumerate(TRACKS)]
     policy = NetworkPolicy({policy.head!r}, {policy.shapes!r}, arrays, {policy.layer_norm!r})
-    return LearnedPilot(policy, {driver.interface!r}, {driver.car_spec!r}, track, {driver.track_limit!r})
+    return {pilot}(policy, {driver.interface!r}, {driver.car_spec!r}, {its_maps}, {driver.track_limit!r})
 
 
 if __name__ == "__main__":
-    drive_from_command_line(make_pilot())
+    drive_from_command_line(make_pilot)
 '''
     title = '"""A TORCS driver, exported by torcs-racer. It needs Python 3.10 and numpy; --help lists its options."""'
     write_text(path, "\n\n\n".join([title + "\n\n" + "\n".join(imports), *bodies.values(), ending]))

@@ -1,0 +1,1 @@
+"""Driving by a map on a track that nobody has named."""

@@ -1,0 +1,106 @@
+"""Measures the road's bends and width from the range finders, while the car drives.
+
+An extended Kalman filter holds the curvature of the cells around the car. Each ray that ends on the road's edge tells
+how far the road has swung aside between the car and that point. Distances are by distRaced.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from racer.navigation.sketches import centre_line
+from sim_bridge.arrays import Array
+from sim_bridge.scr.telemetry import Telemetry
+
+_TO_THE_RIGHT = (2.5, 4.0, 5.5, 8.0, 11.0, 16.0, 25.0, 45.0, 90.0)
+MAPPING_ANGLES = (
+    *(-angle for angle in reversed(_TO_THE_RIGHT)),
+    0.0,
+    *_TO_THE_RIGHT,
+)  # they meet a straight's edge at even steps
+CELL = 4.0  # metres
+CELLS, CELLS_BEHIND = 36, 3  # in the filter
+FIRST_CELL_AT = -200.0  # metres; the road behind the grid is taken to be straight
+FARTHEST = 125.0  # metres of a ray that is used
+RANGE_NOISE = 0.1  # the championship's, as a share of the reading
+PERSISTENCE, CHANGE = 0.85, 0.009  # the prior: this share of a cell's curvature goes on, give or take so many 1/m
+DOUBT = 3e-5  # 1/m per update, and per cell ahead; it lets the filter forget what it made of a distant bend
+OUTLIER = 2.5  # standard deviations, beyond which a ray counts for less
+
+
+class Mapper:
+    def __init__(self, angles: Sequence[float]) -> None:
+        self._angles = np.radians(angles)
+        self._settled: list[float] = [0.0] * (round(-FIRST_CELL_AT / CELL) - CELLS_BEHIND)  # the cells left behind
+        # The cells' curvatures, and last the half width.
+        self._mean = np.append(np.zeros(CELLS), 6.0)
+        self._covariance = np.diag(np.append(np.zeros(CELLS), 3.0**2))
+        for _ in range(CELLS):
+            self._shift()
+
+    @property
+    def width(self) -> float:
+        return 2 * float(self._mean[-1])
+
+    def curvatures(self, start: float, cells: int) -> tuple[float, Array]:
+        """Of so many cells from about this distance on, and where exactly they begin. The unseen road is straight."""
+        first = max(0, int((start - FIRST_CELL_AT) / CELL))
+        known = np.concatenate([self._settled[first:], self._mean[max(0, first - len(self._settled)) : -1]])[:cells]
+        return FIRST_CELL_AT + first * CELL, np.concatenate([known, np.zeros(cells - len(known))])
+
+    def _shift(self) -> None:
+        """Drops the first cell, and adds one after the last."""
+        order = [*range(1, CELLS), CELLS - 1, CELLS]
+        scale = np.ones(CELLS + 1)
+        scale[CELLS - 1] = PERSISTENCE
+        self._mean = self._mean[order] * scale
+        self._covariance = self._covariance[np.ix_(order, order)] * np.outer(scale, scale)
+        self._covariance[CELLS - 1, CELLS - 1] += CHANGE**2
+
+    def update(self, state: Telemetry) -> None:
+        while (car := (float(state.raced) - FIRST_CELL_AT) / CELL - len(self._settled)) >= CELLS_BEHIND + 1:
+            self._settled.append(float(self._mean[0]))
+            self._shift()
+        usable = (state.ranges > 0) & (state.ranges < FARTHEST)
+        if car >= 0 and usable.any():
+            cells = np.arange(CELLS)
+            self._covariance[cells, cells] += (DOUBT * cells) ** 2
+            self._correct(*self._measure(state, car, usable))
+
+    def _measure(self, state: Telemetry, car: float, usable: Array) -> tuple[Array, Array, Array]:
+        """Per ray: how far its end misses the nearer edge, that miss's derivatives by the state, and its variance.
+        `car` counts cells."""
+        curvatures, half_width, nodes = self._mean[:-1], self._mean[-1], np.arange(CELLS + 1)
+        points, headings = centre_line(curvatures, CELL)
+        heading, ranges = np.interp(car, nodes, headings), state.ranges[usable]
+        origin = np.interp(car, nodes, points) + 1j * np.exp(1j * heading) * state.track_pos * half_width
+        directions = heading - state.angle - self._angles[usable]
+        ends = origin + ranges * np.exp(1j * directions)
+
+        beyond_reach = np.abs(nodes - car) * CELL > 1.5 * ranges[:, None] + 2 * CELL  # such as a hairpin's other leg
+        nearest = (np.abs(ends[:, None] - points) + 1e3 * beyond_reach).argmin(1)
+        offsets = (ends - points[nearest]) * np.exp(-1j * headings[nearest])
+        feet = nearest + np.clip(offsets.real / CELL, -0.5, 0.5)
+        backwards = np.exp(-1j * np.interp(feet, nodes, headings))
+        leftward = ((ends - np.interp(feet, nodes, points)) * backwards).imag
+        side = np.sign(leftward)
+
+        # More curvature in a cell between the car and the foot swings the road beyond that cell to the left.
+        between = np.clip(feet[:, None] - nodes[:-1], 0, 1) - np.clip(car - nodes[:-1], 0, 1)
+        levers = ((ends[:, None] - (points[:-1] + points[1:]) / 2) * backwards[:, None]).real
+        by_width = state.track_pos * (np.exp(1j * heading) * backwards).real - side
+        slant = np.abs((np.exp(1j * directions) * backwards).imag)
+        variances = (RANGE_NOISE * ranges * slant) ** 2 + (0.1 + 0.005 * ranges) ** 2
+        return leftward - side * half_width, np.column_stack([-CELL * between * levers, by_width]), variances
+
+    def _correct(self, misses: Array, derivatives: Array, variances: Array) -> None:
+        spread = derivatives @ self._covariance
+        own = np.einsum("rs,rs->r", spread[:, :-1], derivatives[:, :-1])
+        sure_of_side = own < (0.6 * self._mean[-1]) ** 2
+        misses, derivatives, spread = misses[sure_of_side], derivatives[sure_of_side], spread[sure_of_side]
+        expected = spread @ derivatives.T
+        variances = np.maximum(variances[sure_of_side], (misses / OUTLIER) ** 2 - expected.diagonal())
+        gains = np.linalg.solve(expected + np.diag(variances), spread).T
+        self._mean -= gains @ misses
+        self._covariance -= gains @ spread
+        self._covariance = (self._covariance + self._covariance.T) / 2

@@ -1,0 +1,96 @@
+"""Supplies a driver with the best map at hand, on a track that it has not been told.
+
+At first that is a sketch of the road in sight. Crossing the line, a few seconds into the race, tells the lap's length,
+and with it any known track. Failing that, the first lap is mapped, and serves from then on.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from racer.navigation.mapper import CELL, Mapper
+from racer.navigation.sketches import lap_sketch, sketch_of
+from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.geometry import Atlas
+from sim_bridge.task.track_map import TrackMap
+
+NEARBY_BEHIND, NEARBY_CELLS = 160.0, 125  # metres, and cells in all, of the sketch of the road in sight
+LENGTH_TOLERANCE, WIDTH_TOLERANCE = 0.25, 1.0  # metres
+TURN_TOLERANCE = 0.35  # radians by which the road just driven may bend otherwise than a known track
+COMPARED_CELLS = 12
+SHORTEST_LAP = 90.0  # metres
+
+
+class Navigator:
+    def __init__(self, known: Sequence[TrackMap], angles: Sequence[float], example: Atlas) -> None:
+        """`example` has the tables that the driver reads."""
+        self._known, self._mapper = known, Mapper(angles)
+        self.atlas = example
+        self.track: TrackMap | None = None  # of the whole lap; while it is None, `atlas` has only the road in sight
+        self._nearby_start = 0.0
+        self._lap_length = self._line_at = 0.0  # by distRaced; known from the first crossing on
+        self._state: Telemetry | None = None
+        self._tasks = self._all_tasks()
+
+    def from_start(self, state: Telemetry) -> float:
+        """The car's place in `atlas`."""
+        return float(state.from_start if self.track else state.raced - self._nearby_start)
+
+    def follow(self, state: Telemetry) -> None:
+        """Call it on every tick."""
+        before, self._state = self._state, state
+        if before and not self._lap_length and before.from_start - state.from_start > SHORTEST_LAP:
+            self._lap_length = float(before.from_start - state.from_start + state.raced - before.raced)
+            self._line_at = float(state.raced - state.from_start)
+
+    def work(self) -> None:
+        """Does a piece of mapping that is short enough for one tick."""
+        next(self._tasks, None)
+
+    def _fits(self, track: TrackMap, state: Telemetry) -> bool:
+        if not self._lap_length or abs(track.length - self._lap_length) > LENGTH_TOLERANCE:
+            return False
+        start, curvatures = self._mapper.curvatures(float(state.raced) - CELL * COMPARED_CELLS / 2, COMPARED_CELLS)
+        places = start - self._line_at + np.array([0, CELL * COMPARED_CELLS])
+        turn, width = np.diff(track.at("heading", places))[0], track.at("width", places)[0]
+        on_the_road = abs(state.track_pos) <= 1  # or the range finders are blind
+        bends_alike = abs(turn - CELL * curvatures.sum()) < TURN_TOLERANCE or not on_the_road
+        return bool(bends_alike and abs(width - self._mapper.width) < WIDTH_TOLERANCE)
+
+    def _adopt(self, track: TrackMap) -> Iterator[None]:
+        atlas = Atlas([track])
+        yield from atlas.build_like(self.atlas)
+        self.atlas, self.track = atlas, track
+
+    def _sketch_nearby(self, state: Telemetry) -> Iterator[None]:
+        start, curvatures = self._mapper.curvatures(float(state.raced) - NEARBY_BEHIND, NEARBY_CELLS)
+        atlas = Atlas([sketch_of(curvatures, CELL, self._mapper.width)])
+        for number, _ in enumerate(atlas.build_like(self.atlas)):
+            if number == 1:
+                yield
+        self.atlas, self.track, self._nearby_start = atlas, None, start
+
+    def _whole_lap(self) -> TrackMap:
+        cells = int(self._lap_length / CELL)
+        start, curvatures = self._mapper.curvatures(CELL, cells)
+        places = start - self._line_at + CELL * (np.arange(cells) + 0.5)
+        return lap_sketch(places, curvatures, self._lap_length, self._mapper.width)
+
+    def _all_tasks(self) -> Iterator[None]:
+        """It yields at the end of each tick's work."""
+        candidates = list(self._known)
+        while self._state and not (self._lap_length and self._state.raced > self._lap_length - 2 * CELL):
+            for _ in range(2):
+                self._mapper.update(self._state)
+                yield
+            if self._lap_length:
+                candidates = [track for track in candidates if self._fits(track, self._state)]
+            if not (self._lap_length and candidates):
+                yield from self._sketch_nearby(self._state)
+                yield
+            elif self.track is not candidates[0]:
+                yield from self._adopt(candidates[0])
+        if not self.track:
+            track = self._whole_lap()
+            yield
+            yield from self._adopt(track)

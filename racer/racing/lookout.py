@@ -1,0 +1,41 @@
+"""Tells a recovering car when to wait for other cars, from the opponent sensors."""
+
+import numpy as np
+
+from sim_bridge.scr.telemetry import Telemetry
+
+SECTOR_BEARINGS = np.pi - np.radians(np.arange(36) * 10 + 5)  # anticlockwise from the nose
+LOOK_BACK = 150.0  # metres
+NOTICE_NEEDED = 4.5  # seconds before a car arrives, in which there is no time to get going
+LEAST_APPROACH = 6.0  # m/s; a slower car can stop or steer round
+TOUCHING = 6.0  # metres between centres, straight ahead or behind
+LONGEST_WAIT = 10.0  # seconds at a time
+
+
+class Lookout:
+    def __init__(self) -> None:
+        self._distance, self._approach = LOOK_BACK, 0.0  # of the nearest car that is coming along the road
+        self._waited = 0.0
+
+    def follow(self, state: Telemetry) -> None:
+        """Call it on every tick of a recovery."""
+        up_the_road = np.cos(SECTOR_BEARINGS - state.angle) < 0.1
+        distance, tick = float(np.fmin(state.opponents[up_the_road].min(), LOOK_BACK)), float(state.tick)
+        error = distance - (self._distance - self._approach * tick)
+        if abs(error) > 3 + 0.1 * distance:  # another car, which is taken to be as quick as the last
+            self._distance = distance
+        else:
+            self._distance = distance - 0.8 * error
+            self._approach -= 0.02 * error / max(tick, 0.02)
+
+    def must_wait(self, state: Telemetry) -> bool:
+        """A car that stands still is the easiest to miss."""
+        arriving = self._approach > LEAST_APPROACH and self._distance < NOTICE_NEEDED * self._approach
+        self._waited = self._waited + float(state.tick) if arriving else 0.0
+        return arriving and self._distance < LOOK_BACK - 10 and self._waited < LONGEST_WAIT
+
+
+def is_blocked(state: Telemetry, reversing: bool) -> bool:
+    """Whether a car stands right in the way."""
+    in_the_way = np.cos(SECTOR_BEARINGS) * (-1 if reversing else 1) > 0.9
+    return bool(state.opponents[in_the_way].min() < TOUCHING)
