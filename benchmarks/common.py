@@ -76,6 +76,13 @@ def children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def torcs_seconds(env: Any) -> float:
+    """The CPU time of a batch environment's TORCS, on which other work on the machine has little effect."""
+    engine = env.engines.members[0].engine
+    torcs = getattr(engine, "batch", engine).process.pid
+    return int(Path(f"/proc/{torcs}/schedstat").read_text().split()[0]) / 1e9
+
+
 def valid_laps(result: dict[str, Any]) -> int:
     return sum(lap["valid"] for lap in result["laps"])
 

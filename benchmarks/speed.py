@@ -13,12 +13,14 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import racer
-from benchmarks.common import Targets, serving
+from benchmarks.common import Targets, seconds_each, serving, torcs_seconds
 from benchmarks.updates import check_updates
 from racer.collect.problems import problem_of
 from racer.config.layers import build_config
+from racer.racing.pilot import ScriptedPilot
 from sim_bridge.engines.protocol import COMMAND, Kind
 from sim_bridge.envs.vector import TorcsVectorEnv
+from sim_bridge.scr.client import ScrClient
 
 CONFIG = build_config()
 TICK = 0.02  # seconds
@@ -32,12 +34,6 @@ for _ in range(4000):
     client.get_servers_input(); snakeoil.drive_example(client); client.respond_to_server()
 print((time.perf_counter() - began) / 4000)
 """
-
-
-def torcs_seconds(env: TorcsVectorEnv) -> float:
-    """The CPU time of its TORCS, on which other work on the machine has little effect."""
-    torcs = env.engines.members[0].engine.process.pid
-    return int(Path(f"/proc/{torcs}/schedstat").read_text().split()[0]) / 1e9
 
 
 def stepping(cars: int, autoreset_mode: str) -> tuple[float, float]:
@@ -72,6 +68,14 @@ def gym_torcs_tick() -> float:
         )
 
 
+def our_client_tick() -> float:
+    """The same job: a rule-based driver on every state of the same server."""
+    pilot = ScriptedPilot()
+    with serving() as (_, port), closing(ScrClient(("127.0.0.1", port), pilot.angles)) as client:
+        client.connect()
+        return seconds_each(lambda: client.send(pilot(client.receive())), 4000)
+
+
 if __name__ == "__main__":
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     torch.set_num_threads(1)
@@ -83,7 +87,7 @@ if __name__ == "__main__":
         bare, whole = stepping(cars, mode)
         print(f"{cars} cars, {mode}, µs per tick: SimUpdate {bare * TICK * 1e6:.1f}, whole {whole * TICK * 1e6:.1f}")
         targets.check(f"the whole environment / bare SimUpdate, {mode}", bare / whole, least=0.8)
-    udp = gym_torcs_tick()
-    print(f"gym-torcs over UDP: {udp * 1e6:.0f} µs per tick, which is {udp / (whole * TICK):.1f} times ours")
+    theirs, ours = 1e6 * gym_torcs_tick(), 1e6 * our_client_tick()
+    print(f"one scripted car over UDP, server included, µs per tick: gym-torcs's client {theirs:.0f}, ours {ours:.0f}")
     check_updates(targets)
     targets.exit()

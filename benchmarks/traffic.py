@@ -1,0 +1,46 @@
+"""What a car's step costs in traffic, in CPU time of the whole environment."""
+
+import time
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+import racer
+from benchmarks.common import Targets, print_row, print_table, torcs_seconds
+from racer.collect.problems import problem_of
+from racer.config.layers import build_config
+from sim_bridge.envs.vector import TorcsVectorEnv
+
+CARS, STEPS = 64, 400
+DRIVER = racer.load("g-track-1")
+SETTINGS = problem_of(build_config()).env_arguments()
+WITH_EYES = (*SETTINGS["observation"], "traffic")
+
+
+def step_cost(**changes: Any) -> float:
+    """Microseconds per car. The driver is blind, so the cars do touch."""
+    with closing(TorcsVectorEnv(CARS, autoreset_mode="SameStep", **SETTINGS | changes)) as env:
+        observation, _ = env.reset(seed=0)
+        seconds = -torcs_seconds(env)
+        for _ in range(STEPS):
+            actions = DRIVER.act(np.ascontiguousarray(observation[:, : DRIVER.policy.shapes.inputs]))
+            began = time.process_time()
+            observation = env.step(actions)[0]
+            seconds += time.process_time() - began
+        return 1e6 * (seconds + torcs_seconds(env)) / (STEPS * CARS)
+
+
+if __name__ == "__main__":
+    costs = {
+        "alone": step_cost(),
+        "in races of four": step_cost(cars_per_race=4),
+        "in races of four, observing traffic": step_cost(cars_per_race=4, observation=WITH_EYES),
+        "among six ghosts, observing traffic": step_cost(ghosts=6, observation=WITH_EYES),
+    }
+    print_table(["A car's step", "µs", "Ratio"])
+    for name, cost in costs.items():
+        print_row(name, round(cost), cost / costs["alone"])
+    targets = Targets()
+    targets.check("in races of four / alone", costs["in races of four, observing traffic"] / costs["alone"], most=2)
+    targets.exit()
