@@ -72,6 +72,9 @@ class Peer:
     def set_rates(self, actor: float, critic: float) -> None:
         raise NotImplementedError
 
+    def act(self, observation: Array) -> Array:
+        return self.model.predict(observation, deterministic=True)[0]
+
     def learn(self, steps: int, progress: float) -> None:
         """Step sizes and noise decay with the progress, as ours do."""
         share = 1 + (LEARNER.final_rate - 1) * progress

@@ -1,6 +1,7 @@
 """Wall time until a noise-free valid lap of g-track-1 beats the championship robot's: ours and the peers'.
 
-Their clock stops while they are tested, and ours does not. Each side's schedules span a budget that suits it.
+Both sides' weights are tested in the same way, off the clock. Ours pays for its start, its logs and its own trials.
+Each side's schedules span a budget that suits it.
 
     python -m benchmarks.time_to_beat [SEEDS]
 """
@@ -9,6 +10,7 @@ import math
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from contextlib import closing
 
 import gymnasium
@@ -18,37 +20,36 @@ import racer
 from benchmarks.champion import CHAMPION_LAPS
 from benchmarks.common import Targets, print_row, print_table, scratch
 from benchmarks.peers import ENV_SETTINGS, Peer, Sbx, StableBaselines3
+from racer.policies.agent import Agent
+from sim_bridge.arrays import Array
 
 GOAL = CHAMPION_LAPS["g-track-1"]
 OUR_STEPS, THEIR_STEPS = 80_000, 150_000
 MOST_STEPS = 3 * THEIR_STEPS  # a peer that needs more counts with the time that it has used
-TEST_EVERY = 10_240  # steps
+TEST_EVERY = 5_120  # steps
 LAPS = 2
 
 
 def ours(seed: int) -> float:
-    times = []
+    snapshots = []
 
-    def stop_at_goal(status: racer.Status) -> None:
-        if any(trial.get("eval/lap_time", math.inf) < GOAL for trial in status.trials):
-            times.append(time.monotonic() - began)
-            status.stop()
+    def keep(status: racer.Status) -> None:
+        if status.steps >= (len(snapshots) + 1) * TEST_EVERY:
+            learner = status.learner
+            snapshots.append((time.monotonic() - began, learner.candidate(learner.policy())))
 
     with scratch() as folder:
         began = time.monotonic()
-        racer.train(steps=OUR_STEPS, seed=seed, out=folder, callbacks=[stop_at_goal])
-        if racer.load(folder).training.get("eval/lap_time", math.inf) < GOAL:  # perhaps only in its last trial
-            times.append(time.monotonic() - began)
-    return min(times, default=math.inf)
+        racer.train(steps=OUR_STEPS, seed=seed, out=folder, callbacks=[keep])
+    return next((seconds for seconds, policy in snapshots if best_lap(Agent(policy).act) < GOAL), math.inf)
 
 
-def best_lap(peer: Peer) -> float:
+def best_lap(act: Callable[[Array], Array]) -> float:
     with closing(gymnasium.make("sim_bridge/Torcs-v0", **ENV_SETTINGS)) as env:
         observation, _ = env.reset(options={"race_laps": LAPS})
         best, ended = math.inf, False
         while not ended:  # a foul ends the race
-            action, _ = peer.model.predict(observation, deterministic=True)
-            observation, _, terminated, truncated, info = env.step(action)
+            observation, _, terminated, truncated, info = env.step(act(observation))
             best, ended = min(best, info["lap_time"] or math.inf), terminated or truncated
     return best
 
@@ -61,7 +62,7 @@ def theirs(peer: Peer) -> tuple[float, float]:
             began = time.monotonic()
             peer.learn(TEST_EVERY, min(1.0, peer.model.num_timesteps / THEIR_STEPS))
             seconds += time.monotonic() - began
-            best = min(best, best_lap(peer))
+            best = min(best, best_lap(peer.act))
     return seconds, best
 
 

@@ -130,6 +130,8 @@ def watch(
     camera: Camera = "behind",
     speed: float = 1,
     fps: float = 0,
+    overlay: bool = True,
+    livery: str | Path | None = None,
     trust: bool = False,
 ) -> dict[str, Any]:
     """Shows a race in TORCS's window, or films it. Gives the dict that `evaluate` would."""
@@ -137,7 +139,8 @@ def watch(
     from racer.outputs.watching import Viewing, WatchedRace, require_display
 
     opponents = [opponents] if isinstance(opponents, str) else opponents
-    viewing = Viewing(size, camera, speed, Path(video).expanduser() if video else None, fps)
+    film, paint = (Path(file).expanduser() if file else None for file in (video, livery))
+    viewing = Viewing(size, camera, speed, film, fps, overlay, paint)
     require_place(grid, len(opponents))
     if not video:
         require_display(instead='video="race.mp4"')
@@ -155,12 +158,18 @@ def report(
     out: str | Path = "report.html",
     track: str = "",
     against: DriverLike = "",
+    car: str = "",
+    laps: int = 5,
+    lap: int = 0,
+    opponents: Sequence[DriverLike] = (),
+    grid: int = 1,
     trust: bool = False,
 ) -> Path:
     """Writes one HTML page about runs or drivers, and gives its path."""
-    from racer.outputs.report.page import write_report
+    from racer.outputs.report.page import Choices, write_report
 
     page = Path(out).expanduser()
+    opponents = [opponents] if isinstance(opponents, str) else opponents
     with trusting(trust):
-        write_report(drivers, page, track, against)
+        write_report(drivers, page, Choices(track, against, car, laps, lap, opponents, grid))
     return page

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 
-VERSIONS = {"driver": 2, "checkpoint": 2, "recording": 1, "config": 2, "sweep": 1}
+VERSIONS = {"driver": 2, "checkpoint": 2, "recording": 1, "config": 2, "sweep": 2}
 LARGEST_TEXT = 1 << 20  # bytes of a config or a sweep's file
 Tree = dict[str, Any]  # nested dicts of arrays and JSON values
 _MALFORMED = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RuntimeError)

@@ -27,7 +27,7 @@ class Options(RaceOptions):
     """Race from a standing start in TORCS's race engine, and compare with the built-in robots' best of five laps."""
 
     driver: Positional[DriverName] = field(kw_only=True)
-    """A run folder, a driver folder, a shipped driver, scripted or robot:NAME."""
+    """A run folder, a shipped driver, FILE.py, client:COMMAND, a recording, scripted or robot:NAME."""
     track: TrackNames = ()
     """Tracks; by default those that the driver was trained on."""
     laps: int = 5

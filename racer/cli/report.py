@@ -1,11 +1,12 @@
 """racer report"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from tyro.conf import Positional
 
 from racer.cli.terminal import (
+    CarName,
     DriverName,
     DriverNames,
     File,
@@ -20,19 +21,30 @@ class Options:
     """Write one self-contained HTML page about runs or drivers."""
 
     sources: Positional[DriverNames]
-    """Run folders or drivers; up to 12. The first is the one whose lap is analysed."""
+    """Run folders, drivers or recordings; up to 12. The first is the one whose race is analysed."""
     out: File = Path("report.html")
     """The page to write."""
     track: TrackName = ""
     """The track of that lap; by default the first driver's own."""
     against: DriverName = ""
-    """A driver or robot:NAME to compare the lap with; by default the second source, or the best robot."""
+    """A driver, robot or recording to compare the lap with; by default the second source, or the best robot."""
+    car: CarName = ""
+    """The car; by default the first driver's own."""
+    laps: int = 5
+    """Laps to race."""
+    lap: int = 0
+    """The lap to analyse: 1 is the one from rest, and 0 the best."""
+    opponents: DriverNames = ()
+    """Robots by name, or other drivers, in grid order."""
+    grid: int = 1
+    """The first driver's place on the grid."""
 
 
 def run(arguments: list[str]) -> None:
     options = parse(Options, "report", arguments)
     with ending_at_once():
-        from racer.outputs.report.page import write_report  # matplotlib is slow to import
+        from racer.outputs.report.page import Choices, write_report  # matplotlib is slow to import
 
-    write_report(options.sources, options.out, options.track, options.against)
+    choices = Choices(**{field.name: getattr(options, field.name) for field in fields(Choices)})
+    write_report(options.sources, options.out, choices)
     print(f"Wrote {options.out}")

@@ -6,12 +6,7 @@ from typing import Any
 
 from racer.cli.terminal import print_table
 from racer.racing.baseline import ROBOT_LAPS
-
-
-def _gap(row: dict[str, Any], winners_laps: int) -> str | None:
-    if laps_down := winners_laps - len(row["laps"]):
-        return f"{laps_down:+} lap{'s' * (laps_down > 1)}"
-    return f"{row['gap']:+.3f}" if row["position"] > 1 and row["gap"] is not None else None
+from racer.racing.standings import gap_text
 
 
 def print_standings(standings: list[dict[str, Any]], title: str = "") -> None:
@@ -23,7 +18,7 @@ def print_standings(standings: list[dict[str, Any]], title: str = "") -> None:
         "Car": [row["car"] for row in rows],
         "Laps": [len(row["laps"]) for row in rows],
         "Time": [row["time"] for row in rows],
-        "Gap": [_gap(row, len(rows[0]["laps"])) for row in rows],
+        "Gap": [gap_text(row, len(rows[0]["laps"])) for row in rows],
         "Penalty": [row["penalty"] or None for row in rows],
         "Best lap": [row["best_lap"] for row in rows],
         "Contacts": [row["contacts"] for row in rows],

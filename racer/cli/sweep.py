@@ -1,14 +1,16 @@
 """racer sweep"""
 
 import os
-import statistics
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.terminal import notes, print_table, printable
-from racer.sweeps.sweep import Plan, Row, Sweep, cost
+from racer.sweeps.plan import Plan
+from racer.sweeps.summary import figure_of, summaries, write_tables
+from racer.sweeps.sweep import Row, Sweep, cost
 from sim_bridge.errors import RacerError
 
 
@@ -20,26 +22,55 @@ class Options:
     """Presets; fast if none is named."""
     seeds: tuple[int, ...] = (0, 1, 2)
     """Seeds."""
+    vary: tuple[str, ...] = ()
+    """Any settings, as NAME=A,B,C. Every combination is run."""
     search: tuple[str, ...] = ()
     """Settings for Optuna to search: NAME=LOW:HIGH, NAME=LOW:HIGH:log or NAME=A,B,C."""
     trials: int = 10
     """Points that the search tries."""
     jobs: int = max(1, (os.cpu_count() or 2) // 2)
     """Runs at a time; each uses two cores. With --ray they run on the cluster, in a folder that all nodes share."""
+    curves_by: Literal["steps", "seconds"] = "steps"
+    """What the learning curves are drawn against."""
+    figures: tuple[Literal["svg", "pdf", "png"], ...] = ("svg", "pdf")
+    """Their formats."""
     config: Path | None = None
     """A TOML file of settings."""
     out: Path = Path("runs/sweep")
     """The sweep's folder."""
 
 
-def _figure(row: Row) -> float | None:
-    return row.get("mean_return", row.get("best_lap"))
-
-
 def _tell(row: Row) -> None:
-    figure = _figure(row)
+    figure = figure_of(row)
     outcome = row.get("error") or ("no valid lap" if figure is None else f"{figure:.3f}")
     notes.print(printable(f"{row['name']}: {outcome}"))
+
+
+def _print_summaries(rows: list[Row]) -> None:
+    table = []
+    for own in summaries(rows):
+        interval = " to ".join("-" if end is None else f"{end:.3f}" for end in (own.low, own.high))
+        known = own.low is not None or own.high is not None
+        table.append(
+            (own.group, f"{own.with_result} of {own.runs}", own.iqm, interval if known else None, own.mean, own.std_dev)
+        )
+    measure = "return" if any("mean_return" in row for row in rows) else "best lap"
+    print_table(["Runs", "With a result", f"IQM {measure}", "95% interval", f"Mean {measure}", "Std dev"], table)
+
+
+def _write_results(options: Options, rows: list[Row], done: list[Row]) -> None:
+    from racer.outputs.report.page import MOST_DRIVERS, write_report  # matplotlib is slow to import
+    from racer.sweeps.curves import write_curves
+
+    write_tables(options.out, rows)
+    if not done:
+        return
+    write_curves(options.out, done, options.curves_by, options.figures)
+    figures = ", ".join(f"curves.{kind}" for kind in ("csv", *options.figures))
+    print(f"{options.out} has runs.csv, summary.csv, {figures}.")
+    best = sorted(done, key=cost)[:MOST_DRIVERS]
+    write_report([str(options.out / row["name"]) for row in best], options.out / "report.html")
+    print(f"The best {len(best)} runs are in {options.out / 'report.html'}")
 
 
 def run(arguments: list[str]) -> None:
@@ -48,34 +79,16 @@ def run(arguments: list[str]) -> None:
     if "seed" in flags:
         raise RacerError("A sweep takes --seeds, not --seed.")
     ray = str(values.pop("ray", ""))
-    plan = Plan(options.presets or (preset,), options.seeds, values, options.search, options.trials)
+    plan = Plan(options.presets or (preset,), options.seeds, values, options.search, options.trials, options.vary)
     try:
         rows = Sweep(options.out, plan, _tell).run(options.jobs, ray)
     except KeyboardInterrupt:
         with suppress(OSError):  # the terminal may be gone
             notes.print("Stopped. Repeat the command to resume.")
         os._exit(130)  # at once: the runs notice, save and end
-    table = []
-    for group in dict.fromkeys(row["group"] for row in rows):
-        own = [row for row in rows if row["group"] == group]
-        figures = [figure for row in own if (figure := _figure(row)) is not None]
-        spread = statistics.stdev(figures) if len(figures) > 1 else None
-        table.append((group, f"{len(figures)} of {len(own)}", statistics.fmean(figures) if figures else None, spread))
-    print_table(
-        [
-            "Runs",
-            "With a result",
-            "Mean return" if any("mean_return" in row for row in rows) else "Mean best lap",
-            "Std dev",
-        ],
-        table,
-    )
-    from racer.outputs.report.page import MOST_DRIVERS, write_report
-
-    done = sorted((row for row in rows if "error" not in row), key=cost)
-    if done:
-        write_report([str(options.out / row["name"]) for row in done[:MOST_DRIVERS]], options.out / "report.html")
-        print(f"The best {min(len(done), MOST_DRIVERS)} runs are in {options.out / 'report.html'}")
+    _print_summaries(rows)
+    done = [row for row in rows if "error" not in row]
+    _write_results(options, rows, done)
     if failed := len(rows) - len(done):
         raise RacerError(
             f"{failed} runs failed, as shown above. Mend the cause, and repeat the command to try them again."

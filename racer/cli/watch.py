@@ -23,7 +23,7 @@ class Options(RaceOptions):
     """Watch a race in TORCS's 3D window. Esc, closing the window or Ctrl-C ends it; F2 to F11 change the camera."""
 
     driver: Positional[DriverName] = field(kw_only=True)
-    """A run folder (its best driver so far), a driver folder, a shipped driver, scripted or robot:NAME."""
+    """A run folder, a shipped driver, FILE.py, client:COMMAND, a recording, scripted or robot:NAME."""
     track: TrackName = ""
     """The track; by default the driver's own."""
     laps: int = 3
@@ -40,17 +40,23 @@ class Options(RaceOptions):
     """Film the race into this .mp4 or .gif file, off screen, in place of the window."""
     fps: float = 0
     """Frames per second of the video; by default 25, or 10 for a GIF."""
+    no_overlay: bool = False
+    """Show the picture alone, without instruments, timing or the result."""
+    livery: OptionalFile = None
+    """A picture to paint the driver's car with, laid out like TORCS's cars/CAR/CAR.rgb."""
 
 
 def run(arguments: list[str]) -> None:
     options = parse(Options, "watch", arguments)
     require(0 <= options.action_noise <= 10, "--action-noise", options.action_noise, "from 0 to 10")
-    viewing = Viewing(options.size, options.camera, options.speed, options.video, options.fps)
+    viewing = Viewing(
+        options.size, options.camera, options.speed, options.video, options.fps, not options.no_overlay, options.livery
+    )
     settings = replace(options.race_settings(options.laps), action_noise=options.action_noise)
     require_place(options.grid, len(options.opponents))
     entrant = entrant_of(options.driver)
     if options.video:
-        check_writable(options.video, options.record)
+        check_writable(options.video, options.record, options.driver)
     elif not options.connect:
         require_display(instead=command_line("watch", *arguments, "--video", "race.mp4"))
     if entrant.driver and entrant.env:
@@ -59,7 +65,7 @@ def run(arguments: list[str]) -> None:
 
     race = WatchedRace(entrant, options.opponents, options.track, settings, viewing)
     runner, feed = race.runner, race.runner.feed()
-    with options.dashboard(feed) as (observers, panel), live_view(feed, panel, runner.pilots[settings.followed]):
+    with options.dashboard(feed) as (observers, panel), live_view(feed, panel, runner.pilots[runner.settings.followed]):
         results = race.run(observers, bool(options.record))
     if options.record and results.recording:
         results.recording.save(options.record)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from racer.racing.other_pilots import PilotWrapper
 from racer.racing.pilot import Pilot
 from racer.racing.recording import Recorder, Recording
 from racer.racing.runner import LocalRunner, RaceSettings
-from racer.storage import stored_kind
 from sim_bridge.arrays import Array
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require
@@ -98,10 +96,10 @@ class Teacher:
 
 
 class RecordedTeacher(Teacher):
-    def __init__(self, file: Path) -> None:
-        self._recording = recording = Recording.read(file)
+    def __init__(self, recording: Recording, name: str) -> None:
+        self._recording = recording
         race = recording.rebuilt_race()
-        self.name, self.tracks, self.car = file.name, (race.track.reference,), race.grid[recording.followed].car
+        self.name, self.tracks, self.car = name, (race.track.reference,), race.grid[recording.followed].car
 
     def demonstrate(self, student: TorcsVectorEnv, laps: int, random: np.random.Generator) -> Iterator[Demonstration]:
         recording = self._recording
@@ -135,11 +133,8 @@ class RacingTeacher(Teacher):
 
 def teacher_of(given: DriverLike) -> Teacher:
     """A recording's file, or whatever may be an opponent."""
-    if isinstance(given, str | Path):
-        file = Path(given).expanduser()
-        if file.is_file() and stored_kind(file) == "recording":
-            return RecordedTeacher(file)
-    return RacingTeacher(opponent_of(given))
+    entrant = opponent_of(given)
+    return RecordedTeacher(entrant.recording, entrant.name) if entrant.recording else RacingTeacher(entrant)
 
 
 def teachers_of(given: DriverLike | Sequence[DriverLike]) -> list[Teacher]:

@@ -3,23 +3,18 @@
 import os
 import shutil
 import subprocess
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 import gymnasium
-import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
 from racer.policies.flat_env import play
 from racer.racing.driver import Driver
 from racer.storage import atomic
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require
-from sim_bridge.torcs.server import Server
-from sim_bridge.torcs.view import Frame, read_frame
 
 _OUTPUT = {
     ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset fast -pix_fmt yuv420p -movflags +faststart",
@@ -43,17 +38,6 @@ def find_encoder() -> str:
 def frame_rate(path: Path, wanted: float) -> float:
     require(wanted == 0 or 1 <= wanted <= 100, "--fps", wanted, "from 1 to 100")
     return wanted or (10 if path.suffix.lower() == ".gif" else 25)
-
-
-def with_overlay(frame: Frame) -> Array:
-    picture = Image.fromarray(frame.pixels)
-    text = f"Lap {max(1, frame.lap)}   {frame.lap_time:.2f} s"
-    if frame.last_lap_time:
-        text += f"   last {frame.last_lap_time:.3f}"
-    size = max(10, picture.height // 20)
-    font, place = ImageFont.load_default(size), (picture.width * 0.3, size * 0.5)
-    ImageDraw.Draw(picture).text(place, text, "white", font, stroke_width=max(1, size // 12), stroke_fill="black")
-    return np.asarray(picture)
 
 
 class Film:
@@ -87,32 +71,6 @@ class Film:
             complaint = encoder.communicate()[1].decode(errors="replace").strip()
             if encoder.returncode:
                 raise RacerError(f"ffmpeg could not write {self.path}: {complaint[-300:]}")
-
-    @contextmanager
-    def of_race(self, server: Server) -> Iterator[None]:
-        """Films in a thread while the caller drives."""
-        failures: list[RacerError] = []
-
-        def frames() -> Iterator[Array]:
-            assert server.view
-            while frame := read_frame(server.frame_pipe, server.view, patience=None):
-                yield with_overlay(frame)
-
-        def film() -> None:
-            try:
-                self.write(frames())
-            except RacerError as error:
-                failures.append(error)
-                server.process.stop()
-
-        (thread := threading.Thread(target=film, daemon=True)).start()
-        try:
-            yield
-        finally:
-            server.process.close()
-            thread.join()
-            if failures:
-                raise failures[0]
 
 
 def show_episode(driver: Driver, video: Path | None, seed: int) -> float:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 from racer.outputs.destination import check_writable
+from racer.outputs.filming import filming
 from racer.outputs.video import Film, frame_rate
 from racer.racing.entrants import DriverLike, Entrant
 from racer.racing.evaluation import race_summary, robots_beside
@@ -14,6 +16,7 @@ from racer.racing.races import Observer
 from racer.racing.runner import Display, RaceResults, RaceSettings
 from racer.racing.series import first_race
 from sim_bridge.errors import RacerError, require, unknown
+from sim_bridge.torcs.livery import read_livery
 from sim_bridge.torcs.view import Camera, View, has_display
 
 LEAST_WIDTH_FOR_INSTRUMENTS = 640  # pixels
@@ -33,13 +36,17 @@ class Viewing:
     speed: float  # times real time
     video: Path | None
     fps: float
+    overlay: bool = True
+    livery: Path | None = None
 
     def __post_init__(self) -> None:
         require(0.05 <= self.speed <= 100, "--speed", self.speed, "from 0.05 to 100")
         if self.camera not in get_args(Camera):
             raise unknown("camera", str(self.camera), get_args(Camera))
         if self.video:
-            check_writable(self.video)
+            check_writable(self.video, self.livery)
+        if self.livery:
+            read_livery(self.livery)
 
     def view(self, followed: int, film: Film | None) -> View:
         size = re.fullmatch(r"(\d+)[xX×](\d+)", str(self.size).strip())
@@ -52,8 +59,9 @@ class Viewing:
             self.camera,
             on_screen=film is None,
             frames_per_second=film.rate / self.speed if film else 0,
-            instruments=width >= LEAST_WIDTH_FOR_INSTRUMENTS,
+            instruments=self.overlay and not film and width >= LEAST_WIDTH_FOR_INSTRUMENTS,
             followed=followed,
+            livery=self.livery,
         )
 
 
@@ -61,13 +69,17 @@ class WatchedRace:
     def __init__(
         self, entrant: Entrant, opponents: Sequence[DriverLike], track: str, settings: RaceSettings, viewing: Viewing
     ) -> None:
-        if settings.connect and viewing.video:
-            raise RacerError("A remote server draws its own picture, so --video cannot go with --connect.")
+        if settings.connect and (viewing.video or viewing.livery):
+            raise RacerError("A remote server draws its own picture, so --video and --livery cannot go with --connect.")
         self.film = Film(viewing.video, frame_rate(viewing.video, viewing.fps)) if viewing.video else None
-        view = viewing.view(settings.followed, self.film)
-        # A film takes its frames at fixed steps of simulated time, so it need not wait for the clock.
-        self._display = Display(view, filming=self.film.of_race) if self.film else Display(view, viewing.speed)
-        self.runner = first_race(entrant, track, settings, opponents)
+        self.runner = runner = first_race(entrant, track, settings, opponents)
+        if viewing.livery and runner.followed.is_robot:
+            raise RacerError("A robot keeps its own paint, so --livery cannot go with it.")
+        view = viewing.view(runner.settings.followed, self.film)
+        self._display = Display(view, viewing.speed)
+        if self.film:  # it takes its frames at fixed steps of simulated time, so it need not wait for the clock
+            names = [entrant.name for entrant in runner.entrants]
+            self._display = Display(view, filming=partial(filming, self.film, names, viewing.overlay))
 
     def run(self, observers: Sequence[Observer] = (), record: bool = False) -> RaceResults:
         return self.runner.run(observers, record, self._display)

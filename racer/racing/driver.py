@@ -191,19 +191,20 @@ def load(source: str | Path, *, trust: bool = False) -> Driver:
 
 
 def _find(source: str | Path) -> Driver:
-    path = Path(source).expanduser()
+    path, name = Path(source).expanduser(), str(source).lower()
+    is_program = name == "scripted" or name.startswith(("robot:", "client:")) or name.endswith(".py")
+    if is_program and not path.is_dir():
+        raise RacerError(
+            f"{source} is a program, not a trained network, so it can only race. Name a run folder, a driver folder "
+            "or a shipped driver."
+        )
     for file in (path, path / DRIVER_FILE, path / BEST_FOLDER / DRIVER_FILE):
         if file.is_file():
             folders = [part for part in file.resolve().parent.parts if part != BEST_FOLDER]
             # Bytes that the locale could not read are taken for UTF-8, so that the name can be shown and drawn.
             return Driver.read(file, folders[-1].encode(errors="surrogateescape").decode(errors="replace"))
-    if (name := str(source).lower()) in shipped_names():
+    if name in shipped_names():
         return Driver.read(shipped_folder() / name / DRIVER_FILE, name)
-    if name == "scripted" or name.startswith("robot:"):
-        raise RacerError(
-            f"{source} is a program, not a trained network, so it can only race. Name a run folder, a driver folder "
-            "or a shipped driver."
-        )
     if (path / "config.toml").is_file():
         raise RacerError(
             f"The run {path} has no driver yet. Wait for its first trial, or continue it with `racer train --resume`."
@@ -211,5 +212,5 @@ def _find(source: str | Path) -> Driver:
     if path.is_dir():
         raise RacerError(f"{path} holds no {DRIVER_FILE}. Name a run folder or a driver folder.")
     raise unknown(
-        "driver", str(source), [*shipped_names(), "scripted"], "A run folder, a driver folder or robot:NAME works too."
+        "driver", str(source), [*shipped_names(), "scripted"], "A run folder, FILE.py or robot:NAME works too."
     )

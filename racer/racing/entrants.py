@@ -9,10 +9,14 @@ import numpy as np
 
 from racer.config.schema import Exploration
 from racer.policies.noise import Explorer
+from racer.racing.client_pilot import ClientPilot, client_name, client_words
 from racer.racing.driver import DEFAULT_CAR, DEFAULT_TRACK, Driver, load
 from racer.racing.navigating import NavigatingPilot
-from racer.racing.other_pilots import OwnPilot, RobotPilot
+from racer.racing.other_pilots import RobotPilot
+from racer.racing.own_pilots import OwnPilot, pilot_from_file
 from racer.racing.pilot import LearnedPilot, Pilot, ScriptedPilot
+from racer.racing.recording import Recording
+from racer.storage import stored_kind
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
@@ -36,6 +40,7 @@ class Entrant:
     is_blind = False  # known not to see other cars
     finds_its_way = False  # it needs no track's name
     driver: Driver | None = None
+    recording: Recording | None = None  # of a finished race, which is then shown in place of a new one
     env = ""  # a Gymnasium id, for a driver that was not trained to race
     tracks: tuple[str, ...] = (DEFAULT_TRACK,)
     own_car = DEFAULT_CAR
@@ -66,6 +71,43 @@ class PilotEntrant(Entrant):
 
     def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
         return OwnPilot(self._drive, self.name)
+
+
+class FileEntrant(Entrant):
+    def __init__(self, file: Path) -> None:
+        if not file.is_file():
+            raise RacerError(f"There is no file {file}.")
+        super().__init__(file.stem)
+        self._file = file
+
+    def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
+        return pilot_from_file(self._file)
+
+
+class ClientEntrant(Entrant):
+    def __init__(self, command: str) -> None:
+        self._words = client_words(command)
+        super().__init__(client_name(self._words))
+
+    def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
+        return ClientPilot(self._words, self.name)
+
+
+class RecordedEntrant(Entrant):
+    """The car that a recording follows."""
+
+    recording: Recording
+
+    def __init__(self, file: Path) -> None:
+        super().__init__(file.name)
+        self.recording = Recording.read(file)
+        self.tracks, self.own_car = (self.recording.track,), self.recording.car
+
+    def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
+        raise RacerError(
+            f"{self.name} is a recording, whose controls fit its own race alone. Watch or report it by itself, or "
+            "clone it with `racer imitate`."
+        )
 
 
 class RobotEntrant(Entrant):
@@ -140,14 +182,26 @@ class DriverEntrant(Entrant):
         return lambda actions: explorer.explore(actions, progress=0)
 
 
+def _entrant_named(text: str) -> Entrant:
+    name, path = text.lower(), Path(text).expanduser()
+    if name == "scripted":
+        return ScriptedEntrant(name)
+    if name.startswith("robot:"):
+        return RobotEntrant(name)
+    if name.startswith("client:"):
+        return ClientEntrant(text.partition(":")[2])
+    if name.endswith(".py") and not path.is_dir():
+        return FileEntrant(path)
+    if path.is_file() and (stored_kind(path) == "recording" or path.suffix.lower() == ".rec"):
+        return RecordedEntrant(path)
+    return DriverEntrant(load(text))
+
+
 def entrant_of(given: DriverLike) -> Entrant:
     if isinstance(given, Driver):
         return DriverEntrant(given)
     if isinstance(given, str | Path):
-        name = str(given).lower()
-        if name == "scripted":
-            return ScriptedEntrant(name)
-        return RobotEntrant(name) if name.startswith("robot:") else DriverEntrant(load(given))
+        return _entrant_named(str(given))
     if hasattr(given, "predict"):
         raise RacerError("A policy needs its environment's settings to race: give racer.Driver.from_policy(it, env).")
     if not callable(given):

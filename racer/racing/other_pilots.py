@@ -1,20 +1,13 @@
-"""Pilots that pass on the controls of someone else: a robot's, a recording's, a user's or another pilot's."""
+"""Pilots that pass on the controls of someone else: a robot's, a recording's or another pilot's."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from racer.racing.pilot import Pilot
 from sim_bridge.arrays import Array
-from sim_bridge.errors import RacerError, unexpected
-from sim_bridge.scr.telemetry import CONTROL_NAMES, Telemetry, make_controls
-from sim_bridge.task.interface import Interface
-
-OWN_PILOT_CONTRACT = (
-    "A pilot takes a Telemetry and returns a dict of finite numbers, with any of accel, brake, gear, steer and clutch. "
-    "For a function from observation to action, use racer.Driver.from_policy."
-)
+from sim_bridge.scr.telemetry import Telemetry, make_controls
 
 
 class RobotPilot(Pilot):
@@ -32,33 +25,18 @@ class ReplayPilot(Pilot):
         return next(self._controls, make_controls(brake=1))
 
 
-class OwnPilot(Pilot):
-    """A user's function or object. It gets a copy of the state, and its mistakes are named."""
-
-    def __init__(self, drive: Callable[[Telemetry], Any], name: str) -> None:
-        self._drive, self._name = drive, name
-        self.angles = Interface(angles=tuple(getattr(drive, "angles", self.angles))).angles  # which checks them
-
-    def __call__(self, state: Telemetry) -> Array:
-        try:
-            reply = self._drive(state.copy())
-        except Exception as error:  # in the user's own code
-            raise RacerError(f"The pilot {self._name} failed. {unexpected(error)} {OWN_PILOT_CONTRACT}") from error
-        try:
-            controls = np.array(make_controls(**reply) if isinstance(reply, Mapping) else reply, float)
-        except (TypeError, ValueError):
-            controls = np.zeros(0)
-        if controls.shape != (len(CONTROL_NAMES),) or not np.isfinite(controls).all():
-            raise RacerError(f"The pilot {self._name} returned {reply!r}. {OWN_PILOT_CONTRACT}")
-        return controls
-
-
 class PilotWrapper(Pilot):
     """Is the other pilot, in all that a subclass does not change."""
 
     def __init__(self, pilot: Pilot) -> None:
         self.pilot = pilot
         self.angles, self.wants_picture = pilot.angles, pilot.wants_picture
+
+    @contextmanager
+    def started(self) -> Iterator[None]:
+        with self.pilot.started():
+            self.angles = self.pilot.angles
+            yield
 
     def __call__(self, state: Telemetry) -> Array:
         return self.pilot(state)

@@ -1,6 +1,7 @@
 """A pilot drives one car through one race: SCR telemetry in and SCR controls out, once a tick."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 import numpy as np
@@ -30,6 +31,10 @@ class Pilot(Protocol):
     def __call__(self, state: Telemetry) -> Array:
         """The controls, as `make_controls` gives them."""
         raise NotImplementedError
+
+    def started(self) -> AbstractContextManager[None]:
+        """Surrounds its race. Its `angles` may be known only within."""
+        return nullcontext()
 
     @property
     def recoveries(self) -> int:

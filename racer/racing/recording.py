@@ -69,7 +69,24 @@ class Recording:
             recording = cls(**load_tree(path, "recording"))
             if recording.states.shape != (len(recording.controls[str(recording.followed)]), COLUMN_COUNT):
                 raise ValueError("its states and controls do not match")
+            if not all(isinstance(text, str) for text in (recording.track, recording.car, *recording.names)):
+                raise ValueError("its race has no names")
             return recording
+
+    @property
+    def track(self) -> str:
+        return self.race["track"]
+
+    @property
+    def car(self) -> str:
+        entry = self.race["grid"][self.followed]
+        return find_robot(entry["robot"], "").car if "robot" in entry else entry["car"]
+
+    @property
+    def names(self) -> list[str]:
+        """By place on the grid."""
+        entries = self.race["grid"]
+        return [f"robot:{own['robot'].partition(':')[0]}" if "robot" in own else own.get("name", "") for own in entries]
 
     def write_csv(self, path: Path) -> None:
         names = [
@@ -92,42 +109,48 @@ class Recording:
             ]
             return replace(Race(**self.race), track=find_track(self.race["track"]), grid=tuple(grid))
 
-    def _pilots(self, race: Race) -> list[Pilot]:
+    def pilots(self, race: Race) -> list[Pilot]:
         with unpacking(Path("The file"), "recording"):
-            return [
+            pilots = [
                 ReplayPilot(self.controls[str(place)]) if isinstance(car, ScrCar) else RobotPilot()
                 for place, car in enumerate(race.grid)
             ]
-
-    def _require_same(self, tick: int, state: Telemetry) -> None:
-        recorded, again = Telemetry(self.states[tick]), Telemetry(state.data.astype(np.float32))
-        if all(getattr(recorded, name) == getattr(again, name) for name in COMPARED):
-            return
-        cause = "The track, car or TORCS has changed."
-        if self.remote:
-            cause = "The server had another grid, rules or tick, or missed a reply."
-        raise RacerError(
-            f"The replay leaves the recording at tick {tick}, {float(recorded.raced):.0f} m into the race. {cause}"
-        )
+            pilots[self.followed].angles = tuple(self.angles)
+        return pilots
 
     def replay(
         self, observers: Sequence[Observer], speed: float = 0, angles: tuple[float, ...] = (), camera: bool = False
     ) -> tuple[Result, int]:
         """Drives the recorded controls again, checking each state. Gives the result and the ticks checked.
         The observers may be given other range finders than were recorded, and the camera's picture."""
-        race, tick = self.rebuilt_race(), 0
-
-        def compare(state: Telemetry, controls: Array) -> None:
-            nonlocal tick
-            if tick == len(self.states):
-                raise KeyboardInterrupt  # the recording ends here, so the race does too
-            self._require_same(tick, state)
-            tick += 1
-
-        pilots, followed = self._pilots(race), self.followed
+        race, check = self.rebuilt_race(), ReplayCheck(self)
+        pilots, followed = self.pilots(race), self.followed
         pilots[followed].angles = angles or tuple(self.angles)
         pilots[followed].wants_picture = camera
-        observers_by_place = [[compare, *observers] if place == followed else [] for place in range(len(pilots))]
+        observers_by_place = [[check, *observers] if place == followed else [] for place in range(len(pilots))]
         view = replace(CAMERA_VIEW, followed=followed) if camera else None
         with closing(Server(race, view=view, speed=speed, watched=[followed])) as server:
-            return race_locally(server, pilots, observers_by_place)[followed], tick
+            return race_locally(server, pilots, observers_by_place)[followed], check.ticks
+
+
+class ReplayDiffers(RacerError):
+    """The recorded controls no longer give the recorded race."""
+
+
+class ReplayCheck:
+    """An observer of the followed car. It ends the race where the recording ends, or where the two differ."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording, self.ticks = recording, 0
+
+    def __call__(self, state: Telemetry, controls: Array) -> None:
+        if self.ticks == len(self._recording.states):
+            raise KeyboardInterrupt
+        recorded, again = Telemetry(self._recording.states[self.ticks]), Telemetry(state.data.astype(np.float32))
+        if not all(getattr(recorded, name) == getattr(again, name) for name in COMPARED):
+            cause = "The track, car or TORCS has changed."
+            if self._recording.remote:
+                cause = "The server had another grid, rules or tick, or missed a reply."
+            place = f"at tick {self.ticks}, {float(recorded.raced):.0f} m into the race"
+            raise ReplayDiffers(f"The replay leaves the recording {place}. {cause} `racer report` still reads it.")
+        self.ticks += 1

@@ -44,11 +44,18 @@ class Recovery:
     def __init__(self, track_limit: float) -> None:
         self._track_limit = track_limit
         self.active = False
-        self.uses = 0
+        self.uses, self.cause = 0, ""  # of the latest
         self._slow_for = 0.0
         self._reversing_for = -1.0  # negative while going forwards
         self._tries = 0
         self._lookout = Lookout()
+
+    def _trouble(self, angle: float, across: float) -> str:
+        if angle >= LOST_ANGLE:
+            return "a spin"
+        if across >= self._track_limit + 0.2:
+            return "off the road"
+        return "a standstill" if self._slow_for >= STUCK_AFTER else ""
 
     def controls(self, state: Telemetry) -> Array | None:
         """None while the driver is doing fine, or once the car is back on its way."""
@@ -60,8 +67,9 @@ class Recovery:
         )
         self._slow_for = self._slow_for + tick if abs(speed) < 4 else 0.0
         if not self.active:
-            if angle < LOST_ANGLE and across < self._track_limit + 0.2 and self._slow_for < STUCK_AFTER:
+            if not (cause := self._trouble(angle, across)):
                 return None
+            self.cause = cause
             self.active, self.uses, self._reversing_for = True, self.uses + 1, -1.0
             self._tries, self._lookout = 0, Lookout()
         self._lookout.follow(state)

@@ -5,7 +5,7 @@ Only `runner_of` asks whether the race is in the local engine or on another's se
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -82,7 +82,7 @@ class RaceResults:
 
 
 @dataclass(frozen=True)
-class _Driven:
+class Driven:
     """What a subclass hands back."""
 
     by_place: list[Result]
@@ -117,7 +117,7 @@ class Runner:
     def _prepare(self, track: str) -> None:
         raise NotImplementedError
 
-    def _drive(self, pilot: LatePilot, observers: list[list[Observer]], display: Display) -> _Driven:
+    def _drive(self, pilot: LatePilot, observers: list[list[Observer]], display: Display) -> Driven:
         """The pilot is the followed car's. The observers are by place."""
         raise NotImplementedError
 
@@ -138,7 +138,10 @@ class Runner:
         observers_by_place: list[list[Observer]] = [[recorder] if record else [] for recorder in recorders]
         observers_by_place[followed] += [*observers, style]
 
-        driven = self._drive(pilot, observers_by_place, display)
+        with ExitStack() as stack:
+            for place, own in enumerate(self.pilots):
+                stack.enter_context((pilot if place == followed else own).started())
+            driven = self._drive(pilot, observers_by_place, display)
 
         recording = None
         if record:
@@ -181,14 +184,14 @@ class LocalRunner(Runner):
             )
         return CAMERA_WINDOW if wanted else CAMERA_VIEW
 
-    def _drive(self, pilot: LatePilot, observers: list[list[Observer]], display: Display) -> _Driven:
+    def _drive(self, pilot: LatePilot, observers: list[list[Observer]], display: Display) -> Driven:
         followed = self.settings.followed
         pilots = [pilot if place == followed else other for place, other in enumerate(self.pilots)]
         server = Server(self.race, view=self._view(display.view), speed=display.speed, watched=[followed])
         with closing(server), display.filming(server):
             results = race_locally(server, pilots, observers)
         replies = {"missed_replies": pilot.misses, "ticks": pilot.ticks} if self.settings.late_replies else {}
-        return _Driven(results, describe(self.race), replies)
+        return Driven(results, describe(self.race), replies)
 
 
 class RemoteRunner(Runner):
@@ -209,15 +212,19 @@ class RemoteRunner(Runner):
     def robot_lap(self, called_off: threading.Event) -> None:
         return None
 
-    def _drive(self, pilot: LatePilot, observers: list[list[Observer]], display: Display) -> _Driven:
+    def _drive(self, pilot: LatePilot, observers: list[list[Observer]], display: Display) -> Driven:
         settings, replies = self.settings, {}
         with closing(Connection(remote_host(settings.connect, settings.launch), pilot.angles)) as connection:
             result = race_remotely(connection, pilot, settings.laps, observers[0])
             if client := connection.client:
                 replies = {"missed_replies": client.misses + pilot.misses, "ticks": client.states}
         self.track_name = pilot.recognised_track or self.track_name
-        race = {"track": self.track_name, "grid": [{"car": self.car_name}], "laps": settings.laps}
-        return _Driven([result], race, replies)
+        race = {
+            "track": self.track_name,
+            "grid": [{"car": self.car_name, "name": self.followed.name}],
+            "laps": settings.laps,
+        }
+        return Driven([result], race, replies)
 
 
 def runner_of(entrants: Sequence[Entrant], track: str, settings: RaceSettings) -> Runner:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 from racer.racing.entrants import DriverLike, Entrant, opponent_of
+from racer.racing.replays import ReplayRunner
 from racer.racing.runner import RaceSettings, Runner, runner_of
 from sim_bridge.errors import RacerError, require
 
@@ -43,6 +44,10 @@ def series_of(
     entrant: Entrant, tracks: Sequence[str], settings: RaceSettings, opponents: Sequence[DriverLike], races: int
 ) -> list[Runner]:
     """By default on the driver's own tracks. It keeps its place on the grid. All are checked before any is raced."""
+    if entrant.recording:
+        if tracks or opponents or races > 1 or settings != RaceSettings(settings.laps):
+            raise RacerError(f"{entrant.name} is a recording, which brings its own race. Leave out the race's options.")
+        return [ReplayRunner(entrant.recording, entrant.name)]
     require(1 <= races <= MOST_RACES, "--races", races, f"from 1 to {MOST_RACES}")
     require_place(settings.followed + 1, len(opponents))
     orders = grid_orders([opponent_of(opponent) for opponent in opponents], races, settings.seed)
@@ -60,4 +65,5 @@ def series_of(
 
 
 def first_race(entrant: Entrant, track: str, settings: RaceSettings, opponents: Sequence[DriverLike]) -> Runner:
-    return series_of(entrant, [track or _own_tracks(entrant, settings)[0]], settings, opponents, races=1)[0]
+    tracks = [track] if track else [] if entrant.recording else _own_tracks(entrant, settings)[:1]
+    return series_of(entrant, tracks, settings, opponents, races=1)[0]

@@ -33,3 +33,9 @@ def standings(names: Sequence[str], cars: Sequence[str], results: Sequence[Resul
             }
         )
     return rows
+
+
+def gap_text(row: dict[str, Any], winners_laps: int) -> str | None:
+    if laps_down := winners_laps - len(row["laps"]):
+        return f"{laps_down:+} lap{'s' * (laps_down > 1)}"
+    return f"{row['gap']:+.3f}" if row["position"] > 1 and row["gap"] is not None else None

@@ -1,7 +1,7 @@
-"""Many runs: a grid of tracks, presets and seeds, or a search over named settings. A sweep resumes from its folder."""
+"""Many runs: a grid of tracks, presets, settings and seeds, or a search. A sweep resumes from its folder."""
 
 import json
-import re
+import math
 import shutil
 import subprocess
 import sys
@@ -9,21 +9,18 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
-from itertools import product
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from racer.collect.local import child_environment
 from racer.config.file import config_text
-from racer.config.layers import build_config
-from racer.config.schema import Config
 from racer.consent import is_trusting, remember, requests_in
 from racer.storage import VERSIONS, check_version, read_limited, write_text
+from racer.sweeps.plan import Plan, PlannedRun, distribution
 from racer.training.run_folder import RunFolder, check_plain
 from sim_bridge.errors import RacerError, require
-from sim_bridge.settings import merged
 
 MOST_RUNS = 10_000
 Row = dict[str, Any]  # a finished run: name, group, and its figure (best lap or mean return), or its error
@@ -32,61 +29,6 @@ Row = dict[str, Any]  # a finished run: name, group, and its figure (best lap or
 def cost(row: Row) -> float:
     """Lower is better, and a run without a figure is the worst."""
     return row.get("best_lap") or -row.get("mean_return", -1e9)
-
-
-@dataclass(frozen=True)
-class Plan:
-    presets: tuple[str, ...]
-    seeds: tuple[int, ...]
-    values: dict[str, Any]  # settings of every run; each of sim.track gets runs of its own
-    search: tuple[str, ...] = ()  # NAME=LOW:HIGH, NAME=LOW:HIGH:log or NAME=A,B,C
-    trials: int = 0
-
-    def runs(self, chosen: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str, Config]]:
-        """Name, group and config of each run with these searched values."""
-        layers = [self.values]
-        for path, value in chosen.items():
-            for name in reversed(path.split(".")):
-                value = {name: value}
-            layers.append(value)
-        for preset, seed in product(self.presets, self.seeds):
-            whole = build_config(preset, merged(*layers, {"seed": seed})).resolved()
-            for track in whole.sim.track:
-                config = build_config(
-                    preset, merged(*layers, {"seed": seed}, {"sim": {"track": track}} if whole.in_torcs else {})
-                )
-                place = re.sub(r"[^\w.-]", "_", whole.env or Path(track).name)
-                settings = [
-                    f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
-                    for name, value in chosen.items()
-                ]
-                yield f"{prefix}{place}_{whole.preset}_{seed}", " ".join([place, whole.preset, *settings]), config
-
-
-def _distribution(optuna: Any, text: str) -> tuple[str, Any]:
-    def typed(word: str) -> Any:
-        try:
-            return json.loads(word)
-        except ValueError:
-            return word
-
-    name, _, spread = text.partition("=")
-    words, kinds = spread.split(":"), optuna.distributions
-    try:
-        if len(words) == 1 and "," in spread:
-            return name, kinds.CategoricalDistribution([typed(word) for word in spread.split(",")])
-        if words[2:] in ([], ["log"]):
-            low, high = map(typed, words[:2])
-            whole = isinstance(low, int) and isinstance(high, int)
-            return name, (kinds.IntDistribution if whole else kinds.FloatDistribution)(
-                low + 0, high + 0, log=len(words) == 3
-            )
-    except (ValueError, TypeError):
-        pass
-    raise RacerError(
-        f"--search {text!r} cannot be read. Write NAME=LOW:HIGH, NAME=LOW:HIGH:log or NAME=A,B,C, such as "
-        "learner.rate=1e-4:1e-2:log."
-    )
 
 
 def _run_in_child(folder: str, config_file: str, trust: bool) -> dict[str, Any]:
@@ -118,8 +60,8 @@ class Sweep:
         check_plain(self.folder, self.folder.glob("*"))
         if file.exists():
             saved = _read_json(file)
-            check_version("sweep", saved.pop("format", None), file)
-            if {**saved, "trials": 0} != {**wanted, "trials": 0}:
+            check_version("sweep", saved.pop("format", None), file)  # version 1 had no `vary`
+            if {"vary": [], **saved, "trials": 0} != {**wanted, "trials": 0}:
                 raise RacerError(
                     f"{self.folder} holds a sweep with other settings. Repeat its command to resume it, or choose "
                     "another --out."
@@ -130,18 +72,16 @@ class Sweep:
         with RunFolder(self.folder).held():
             yield
 
-    def _finish(self, name: str, group: str, config: Config) -> Row:
+    def _finish(self, planned: PlannedRun) -> Row:
+        name, config = planned.name, planned.config
+        labels = {"name": name, "group": planned.group, "seed": config.seed, "settings": planned.settings}
         result_file, run = self.folder / f"{name}.json", RunFolder(self.folder / name)
         if result_file.exists():
-            return _read_json(result_file) | {"name": name, "group": group}  # the name becomes a path
+            return _read_json(result_file) | labels  # the name becomes a path
         if run.path.is_dir() and not run.path.is_symlink() and not run.config_file.exists():
             shutil.rmtree(run.path)  # killed while it was being set up, before it learned anything
         write_text(config_file := self.folder / f"{name}.toml", config_text(config))
-        row = {
-            "name": name,
-            "group": group,
-            **self._call(_run_in_child, (str(run.path), str(config_file), self._trust)),
-        }
+        row = self._call(_run_in_child, (str(run.path), str(config_file), self._trust)) | labels
         if "error" not in row:  # a failed run is tried again when the sweep is resumed
             write_text(result_file, json.dumps(row))
             config_file.unlink()
@@ -157,7 +97,7 @@ class Sweep:
                 "--search needs the search extra. In the project's folder, run `pip install '.[search]'`."
             ) from None
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        space, lock = dict(_distribution(optuna, text) for text in self._plan.search), threading.Lock()
+        space, lock = dict(distribution(optuna, text) for text in self._plan.search), threading.Lock()
         for end in (0, -1):  # refuses a wrong name or range before anything runs
             ends = {name: getattr(kind, "choices", None) or (kind.low, kind.high) for name, kind in space.items()}
             next(self._plan.runs({name: values[end] for name, values in ends.items()}))
@@ -174,7 +114,7 @@ class Sweep:
                 optuna.trial.create_trial(params=chosen, distributions=space, value=0)
             except (ValueError, TypeError):
                 raise RacerError(f"{file} holds values outside --search. Delete it, and resume the sweep.") from None
-            rows = [self._finish(*run) for run in self._plan.runs(chosen, f"trial-{number}_")]
+            rows = [self._finish(run) for run in self._plan.runs(chosen, f"trial-{number}_")]
             with lock:
                 study.add_trial(
                     optuna.trial.create_trial(params=chosen, distributions=space, value=fmean(map(cost, rows)))
@@ -192,11 +132,16 @@ class Sweep:
             (plan.presets, plan.seeds),
             "one or more of each",
         )
-        runs = list({name: (name, group, config) for name, group, config in plan.runs({})}.values())
-        remember(requests_in(plan.values))  # for the report, if the runs are on other machines
+        least = math.prod(map(len, (plan.presets, plan.seeds, *plan.grid().values())))
+        require(least <= MOST_RUNS, "The number of runs", least, f"from 1 to {MOST_RUNS}")
+        runs = list({run.name: run for run in plan.runs({})}.values())
+        if len({run.group for run in runs}) < len({run.group for run in plan.runs({})}):
+            raise RacerError("Two values of --vary differ only in signs that a folder's name cannot hold. Rename one.")
+        for run in runs:
+            remember(requests_in(asdict(run.config)))  # for the report, if the runs are on other machines
         count = len(runs) * (plan.trials if plan.search else 1)
         require(1 <= count <= MOST_RUNS, "The number of runs", count, f"from 1 to {MOST_RUNS}")
-        work = self._search(jobs) if plan.search else lambda index: [self._finish(*runs[index])]
+        work = self._search(jobs) if plan.search else lambda index: [self._finish(runs[index])]
         with self._opened(), ExitStack() as stack:
             if ray:
                 from racer.collect.cluster import remote_calls

@@ -14,17 +14,16 @@ from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.codec import FRAME_REQUEST
 from sim_bridge.scr.telemetry import CAMERA_SIZE, COUNTDOWN_CONTROLS, FOCUS, Telemetry
 from sim_bridge.task.aids import Aids
+from sim_bridge.torcs.frames import read_frame
 from sim_bridge.torcs.server import Server
-from sim_bridge.torcs.view import read_frame
 
 NO_READING = np.full(5, -1.0)
 
 
 def fetch_picture(server: Server, client: ScrClient) -> Array:
     """What the camera sees now. Ask while the server waits for this client's controls."""
-    assert server.view
     client.write(FRAME_REQUEST)
-    frame = read_frame(server.frame_pipe, server.view)
+    frame = read_frame(server)
     if frame is None:
         raise server.process.fault("closed its window")
     return frame.pixels

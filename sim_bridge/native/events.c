@@ -1,5 +1,6 @@
 /* Tells the parent what the race engine decided: one JSON object a line, in the profile. */
 #include <limits.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -81,6 +82,20 @@ void announce_foul(const Car *car)
     announce("\"event\":\"foul\",\"car\":%d,\"cause\":\"%s\",\"from_start\":%.1f,\"side\":\"%s\"", car->index,
              car->contacts & TOUCHES_BARRIER ? "wall" : "cut corner", car->from_start,
              car->place.to_middle > 0 ? "left" : "right");
+}
+
+/* Call in the step in which a contact begins. */
+void announce_contact(const Car *car)
+{
+    const Car *nearest = NULL;
+    float least = INFINITY;
+    for (const Car *other = engine->cars; other < engine->cars + engine->situation->cars; other++) {
+        float metres = hypotf(other->global.position.x - car->global.position.x, other->global.position.y - car->global.position.y);
+        if (other != car && other->contacts & TOUCHES_BODY && !(metres >= least)) least = metres, nearest = other;
+    }
+    if (!nearest) return;
+    announce("\"event\":\"contact\",\"car\":%d,\"other\":%d,\"lap\":%d,\"from_start\":%.1f", car->index, nearest->index,
+             car->lap > 1 ? car->lap : 1, car->from_start);
 }
 
 void announce_result(const Logbook *logbook, const Car *car)

@@ -71,8 +71,9 @@ static bool run_race(void)
         bool cars_met = cars_touch();
         for (int index = 0; index < cars; index++) {
             Car *car = &engine->cars[index];
-            int fouls = logbooks[index].fouls;
+            int fouls = logbooks[index].fouls, contacts = logbooks[index].contacts;
             if (cars_met) note_contact(&logbooks[index], car);
+            if (logbooks[index].contacts > contacts) announce_contact(car);
             if (update_logbook(&logbooks[index], car)) announce_lap(&logbooks[index], car);
             if (logbooks[index].fouls > fouls) announce_foul(car);
             if (forgiving) {

@@ -57,6 +57,7 @@ bool cars_touch(void);
 void note_contact(Logbook *, const Car *);
 void announce_lap(const Logbook *, const Car *);
 void announce_foul(const Car *);
+void announce_contact(const Car *);
 void announce_result(const Logbook *, const Car *);
 
 /* layout.c */

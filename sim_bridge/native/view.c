@@ -16,10 +16,18 @@ enum { GL_BACK = 0x0405, GL_PACK_ALIGNMENT = 0x0D05, GL_UNSIGNED_BYTE = 0x1401, 
 
 #define LONGEST_FRAME 0.1 /* seconds; a slow renderer drops frames, down to this rate */
 
-typedef struct { double lap, lap_time, last_lap_time, speed; } FrameHeader;
+/* TORCS's chase camera turns by this share of its way to the car's yaw with each frame, however long a frame is. */
+#define CAMERA_SHARE 0.1
+#define CAMERA_LAG 0.15  /* seconds, which we give it instead */
+#define CAMERA_REACH 0.3 /* radians that one frame can turn it */
+
+/* A frame is one header, a row for each car, and the pixels. torcs/frames.py reads them. */
+typedef struct { double time, lap_time, speed, gear, accel, brake; } FrameHeader;
+typedef struct { double lap, from_start, x, y, position, last_lap_time, finished, removed; } FrameRow;
 
 static int width, height, frame_pipe, followed;
-static bool visible;
+static bool visible, chasing, flag_filmed;
+static int settling_draws;
 static void (*before_exit)(void);
 static double speed, frame_period, next_frame_at, started_at, drawn_at;
 
@@ -50,6 +58,8 @@ bool open_view(void (*on_lost)(void))
     frame_period = setting("FRAME_PERIOD", 0);
     followed = (int)setting("FOLLOWED_CAR", 0);
     speed = setting("SPEED", 0);
+    chasing = setting("CHASING", 0) != 0;
+    settling_draws = (int)setting("SETTLING_DRAWS", 0);
     if (!width) return false;
     screen_open(1, (char *[]){"TORCS", NULL});
     scene_graph_start();
@@ -84,6 +94,24 @@ static void write_all(const void *data, size_t size)
         if ((written = write(frame_pipe, data, size)) < 0) stopping = true;
 }
 
+/* Tells the chase camera a yaw that makes it turn as far as the frame's length calls for. Nothing else that is
+ * drawn reads this one. */
+static void draw_chasing(void)
+{
+    static double camera_yaw; /* as TORCS has it */
+    Car *car = &engine->cars[followed];
+    float yaw = car->local.position.yaw;
+    double share = next_frame_at > 0 ? 1 - exp(-frame_period / CAMERA_LAG) : 1;
+    double turn = share * remainder(yaw - camera_yaw, 2 * M_PI);
+    int draws = 1 + (int)(fabs(turn) / CAMERA_REACH);
+    for (int draw = 0; draw < draws; draw++) {
+        car->local.position.yaw = (float)(camera_yaw + turn / draws / CAMERA_SHARE);
+        camera_yaw += turn / draws;
+        engine->draw(engine->situation);
+    }
+    car->local.position.yaw = yaw;
+}
+
 /* RGB, from the bottom row up. NULL without a window. */
 const unsigned char *draw_frame(size_t *size)
 {
@@ -93,7 +121,9 @@ const unsigned char *draw_frame(size_t *size)
     *size = (size_t)width * (size_t)height * 3;
     if (!pixels && !(pixels = malloc(*size))) fail("memory");
     menus_draw(); /* sets the drawing state that the scene expects, and shows the last picture */
-    engine->draw(engine->situation);
+    for (int draw = 0; draw < settling_draws; draw++) engine->draw(engine->situation);
+    if (chasing) draw_chasing();
+    else engine->draw(engine->situation);
     glPixelStorei(GL_PACK_ALIGNMENT, 1);
     glReadBuffer(GL_BACK);
     glReadPixels(0, 0, width, height, GL_RGB, GL_UNSIGNED_BYTE, pixels);
@@ -106,7 +136,14 @@ void send_frame(void)
     const unsigned char *pixels = draw_frame(&size);
     if (!pixels || frame_pipe < 0) return;
     const Car *car = &engine->cars[followed];
-    write_all(&(FrameHeader){car->lap, car->lap_time, car->last_lap_time, car->local.velocity.x * 3.6}, sizeof(FrameHeader));
+    FrameHeader header = {engine->situation->time, car->lap_time, car->local.velocity.x * 3.6, car->gear, car->pedals.accel, car->pedals.brake};
+    write_all(&header, sizeof header);
+    for (car = engine->cars; car < engine->cars + engine->situation->cars; car++) {
+        const Pose *pose = &car->local.position;
+        FrameRow row = {car->lap, car->from_start, pose->x, pose->y, car->position, car->last_lap_time,
+                        (car->state & CAR_FINISHED) != 0, (car->state & CAR_REMOVED) != 0};
+        write_all(&row, sizeof row);
+    }
     write_all(pixels, size);
 }
 
@@ -114,7 +151,9 @@ void send_frame(void)
 void present(bool on_tick)
 {
     double time = engine->situation->time;
-    if (frame_period > 0 && time >= next_frame_at && !(engine->cars[followed].state & CAR_FINISHED)) {
+    bool at_flag = engine->cars[followed].state & (CAR_FINISHED | CAR_REMOVED);
+    if (frame_period > 0 && !flag_filmed && (time >= next_frame_at || at_flag)) {
+        flag_filmed = at_flag;
         send_frame();
         next_frame_at += frame_period;
     }

@@ -11,7 +11,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import COLUMN_COUNT, FIELDS, Telemetry
 
 IDENTIFIED, RESTART, SHUTDOWN, FRAME_REQUEST = b"***identified***", b"***restart***", b"***shutdown***", b"***frame***"
-_GROUP = re.compile(r"\(\s*([^\s()]+)([^()]*)\)")
+GROUP = re.compile(r"\(\s*([^\s()]+)([^()]*)\)")
 _BY_NAME = {field.scr_name: field for field in FIELDS}
 # A state without these cannot be driven from; it has probably been cut short.
 _ESSENTIAL = frozenset(
@@ -42,7 +42,7 @@ def decode_state(datagram: bytes) -> Telemetry | None:
     """One car's telemetry, by field name, in any order. None if the datagram is no sound state."""
     row = [math.nan] * COLUMN_COUNT
     extra, seen = {}, set()
-    for name, text in _GROUP.findall(datagram.decode("latin-1")):
+    for name, text in GROUP.findall(datagram.decode("latin-1")):
         field = _BY_NAME.get(name)
         if field is None:
             extra[name] = _foreign_value(text.split())

@@ -1,20 +1,22 @@
 """Lays out the private folder that one TORCS runs in, so that the user's own profile is never touched."""
 
+from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sim_bridge.torcs.catalog import Robot, Track
 from sim_bridge.torcs.install import Installation, find_module
+from sim_bridge.torcs.livery import read_livery
 from sim_bridge.torcs.params import new_params, read_params, sections, to_text, update, value
 from sim_bridge.torcs.race import SCR_MODULE, Race, ScrCar
 from sim_bridge.torcs.track_file import read_track
 from sim_bridge.torcs.view import View
 
 
-def _link_children(source: Path, target: Path, but: str = "") -> None:
+def _link_children(source: Path, target: Path, but: Collection[str] = ()) -> None:
     target.mkdir(parents=True)
     for child in source.iterdir():
-        if child.name != but:
+        if child.name not in but:
             (target / child.name).symlink_to(child)
 
 
@@ -31,6 +33,14 @@ def _lay_track(track: Track, file: Path) -> None:
         _write(file, update(read_track(track.file), {"Header": {"category": file.parents[1].name}}))
 
 
+def _paint(car: ScrCar | Robot, livery: Path, torcs: Installation, drivers: Path) -> None:
+    """TORCS looks for a car's texture in its driver's folder first."""
+    assert isinstance(car, ScrCar)
+    _link_children(torcs.data / "drivers", drivers, but=[SCR_MODULE])
+    (home := drivers / SCR_MODULE / str(car.slot)).mkdir(parents=True)
+    read_livery(livery).save(home / f"{car.car}.rgb", "SGI")
+
+
 def _name_in_torcs(car: ScrCar | Robot, torcs: Installation) -> str:
     if isinstance(car, ScrCar):  # TORCS keeps 31 bytes, and uses the name in parameter paths
         plain = "".join(
@@ -42,11 +52,13 @@ def _name_in_torcs(car: ScrCar | Robot, torcs: Installation) -> str:
 
 
 def write_profile(folder: Path, torcs: Installation, race: Race, view: View | None) -> None:
-    _link_children(torcs.library, folder / "lib", but="drivers")
-    _link_children(torcs.library / "drivers", folder / "lib/drivers", but=SCR_MODULE)
+    _link_children(torcs.library, folder / "lib", but=["drivers"])
+    _link_children(torcs.library / "drivers", folder / "lib/drivers", but=[SCR_MODULE])
     (folder / "lib/drivers" / SCR_MODULE).mkdir()
     (folder / "lib/drivers" / SCR_MODULE / f"{SCR_MODULE}.so").symlink_to(find_module())
-    _link_children(torcs.data, folder / "data", but="tracks")
+    _link_children(torcs.data, folder / "data", but=["tracks", "drivers"] if view and view.livery else ["tracks"])
+    if view and view.livery:
+        _paint(race.grid[view.followed], view.livery, torcs, folder / "data/drivers")
     _lay_track(race.track, folder / "data" / race.track.place_in_torcs)
     (folder / "results/race").mkdir(parents=True)
     _write(folder / "race.xml", race.file())

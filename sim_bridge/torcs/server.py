@@ -37,6 +37,13 @@ class Lap:
 
 
 @dataclass(frozen=True)
+class Contact:
+    other: int  # the other car's place on the grid
+    lap: int  # from 1
+    from_start: float
+
+
+@dataclass(frozen=True)
 class Result:
     """One car's race. None is what a remote server cannot tell."""
 
@@ -47,6 +54,7 @@ class Result:
     position: int
     penalty: float | None = None  # seconds, for cutting corners
     contacts: int | None = None  # with other cars
+    contact_places: tuple[Contact, ...] = ()
 
     @property
     def time(self) -> float:
@@ -67,6 +75,11 @@ def laps_of(car: int, events: list[Event]) -> tuple[Lap, ...]:
             laps.append(Lap(event["time"], bool(event["valid"]), foul))
             foul = None
     return tuple(laps)
+
+
+def contacts_of(car: int, events: list[Event]) -> tuple[Contact, ...]:
+    own = [event for event in events if event["event"] == "contact" and event["car"] == car]
+    return tuple(Contact(event["other"], event["lap"], event["from_start"]) for event in own)
 
 
 def _overtakes_on_penalty(behind: Result, ahead: Result) -> bool:
@@ -139,9 +152,7 @@ class Server:
                 kept.callback(os.close, self.frame_pipe)
                 handed_over.callback(os.close, writing)
                 descriptors.append(writing)
-                period = view.frames_per_second and 1 / view.frames_per_second
-                settings |= {"WIDTH": view.width, "HEIGHT": view.height, "FOLLOWED_CAR": view.followed}
-                settings |= {"FRAME_PIPE": writing, "FRAME_PERIOD": period}
+                settings |= {"FRAME_PIPE": writing, **view.module_settings()}
             self.process = TorcsProcess(race, settings, descriptors, view)
             kept.callback(self.process.close)
             self.process.wait_for("ready")
@@ -164,6 +175,7 @@ class Server:
             Result(
                 laps_of(final["car"], events),
                 **{key: final[key] for key in ("outcome", "damage", "top_speed", "position", "penalty", "contacts")},
+                contact_places=contacts_of(final["car"], events),
             )
             for final in finals
         ]

@@ -3,17 +3,14 @@
 import os
 import select
 import shutil
-import struct
 import subprocess
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
-from sim_bridge.arrays import Array
-from sim_bridge.errors import RacerError, TorcsFault, require
+from sim_bridge.errors import RacerError, require
 from sim_bridge.scr.telemetry import CAMERA_SIZE
 
 Camera = Literal["behind", "far", "bonnet", "road", "side", "above", "trackside", "tv"]
@@ -28,8 +25,7 @@ _CAMERAS = {
     "trackside": (7, 0),
     "tv": (9, 0),
 }
-_FRAME_HEADER = struct.Struct("4d")
-FRAME_PATIENCE = 60.0
+SMOOTH_RATE = 25  # frames a second, at which TORCS's cameras keep up by themselves
 
 
 @dataclass(frozen=True)
@@ -41,10 +37,19 @@ class View:
     frames_per_second: float = 0  # of simulated time; 0 gives frames on request only
     instruments: bool = True
     followed: int = 0  # place on the grid
+    livery: Path | None = None  # a picture, in place of the followed car's texture
 
     def __post_init__(self) -> None:
         fits = 64 <= self.width <= 3840 and 64 <= self.height <= 2160
         require(fits, "The window size", f"{self.width}x{self.height}", "from 64x64 to 3840x2160")
+
+    def module_settings(self) -> dict[str, object]:
+        """For native/view.c. TORCS's two chase cameras catch up by a share per frame, so a slow film needs help."""
+        rate = self.frames_per_second
+        settling = int(SMOOTH_RATE / rate) - 1 if rate and self.camera == "far" else 0
+        filming = {"FRAME_PERIOD": rate and 1 / rate, "SETTLING_DRAWS": max(0, min(settling, SMOOTH_RATE))}
+        filming["CHASING"] = int(rate > 0 and self.camera == "behind")
+        return {"WIDTH": self.width, "HEIGHT": self.height, "FOLLOWED_CAR": self.followed, **filming}
 
     def screen_settings(self) -> dict[str, Any]:
         size = {"x": self.width, "y": self.height, "window width": self.width, "window height": self.height}
@@ -68,35 +73,11 @@ class View:
 CAMERA_VIEW = View(CAMERA_SIZE, CAMERA_SIZE, "road", instruments=False)  # what a camera driver sees
 
 
-@dataclass(frozen=True)
-class Frame:
-    pixels: Array  # height x width x RGB, top row first
-    lap: int
-    lap_time: float
-    last_lap_time: float
-    speed: float  # km/h
-
-
 def has_display() -> bool:
     return bool(os.environ.get("DISPLAY"))
 
 
-def read_frame(pipe: int, view: View, patience: float | None = FRAME_PATIENCE) -> Frame | None:
-    """The next frame, or None once TORCS has ended."""
-    size = _FRAME_HEADER.size + view.width * view.height * 3
-    data = bytearray()
-    while len(data) < size:
-        if not _readable(pipe, patience):
-            raise TorcsFault(f"TORCS drew no frame for {patience:g} s.")
-        if not (part := os.read(pipe, size - len(data))):
-            return None
-        data += part
-    lap, *times_and_speed = _FRAME_HEADER.unpack_from(data)
-    pixels = np.frombuffer(data, np.uint8, offset=_FRAME_HEADER.size).reshape(view.height, view.width, 3)
-    return Frame(pixels[::-1].copy(), int(lap), *times_and_speed)
-
-
-def _readable(descriptor: int, patience: float | None) -> bool:
+def readable(descriptor: int, patience: float | None) -> bool:
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
     return bool(poller.poll(None if patience is None else patience * 1000))
@@ -137,7 +118,7 @@ def start_screen(view: View) -> tuple[subprocess.Popen[bytes], str]:
     number, deadline = b"", time.monotonic() + 30
     while (
         not number.endswith(b"\n")
-        and _readable(reading, max(0, deadline - time.monotonic()))
+        and readable(reading, max(0, deadline - time.monotonic()))
         and (part := os.read(reading, 16))
     ):
         number += part

@@ -1,46 +1,60 @@
-"""A driver's best lap, as channels against distance."""
+"""One lap of a race, as channels against distance."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from racer.racing.entrants import Entrant
-from racer.racing.runner import LocalRunner, RaceSettings
+from racer.outputs.report.races import RaceData
 from sim_bridge.arrays import Array
+from sim_bridge.errors import require
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.torcs.race import ScrCar
-from sim_bridge.torcs.server import Result
-from sim_bridge.torcs.survey import survey
-
-REPORT_LAPS = 5
 
 
 @dataclass(frozen=True)
 class DrivenLap:
     name: str
-    result: Result
-    time: float | None  # None if no lap was valid; the ticks are then those of the first attempt
+    number: int  # 1 is the lap from rest
+    time: float | None  # None if it was not completed
+    length: float  # of the track
     states: Telemetry
     controls: Array
-    distance: Array  # never falling
+    distance: Array  # metres from the line, never falling; negative on the grid
+
+    def time_at(self, distance: Array) -> Array:
+        """On the lap's clock. NaN where it never got."""
+        places, times = self.distance, self.states.lap_time
+        if self.time:
+            before_the_line = places < self.length
+            places, times = (
+                np.append(places[before_the_line], self.length),
+                np.append(times[before_the_line], self.time),
+            )
+        return np.interp(distance, places, times, right=self.time or np.nan)
+
+    def speed_at(self, distance: float) -> float:
+        return float(np.interp(distance, self.distance, self.states.speed_x))
 
 
-def drive(entrant: Entrant, track: str, car: str, name: str) -> DrivenLap:
-    runner = LocalRunner([entrant], track, RaceSettings(REPORT_LAPS, car, practice=entrant.is_robot))
-    results = runner.run(record=True)
-    recording, result = results.recording, results.followed
-    assert recording
-    states = Telemetry(recording.states)
-    best = next((index for index, lap in enumerate(result.laps) if lap.valid and lap.time == result.best_lap), 0)
-    ticks = (states.laps == best) & ~states.counting_down
-    length = survey(runner.race.track, ScrCar(runner.car_name)).map.length
-    distance = states.from_start[0] + states.raced[ticks] - (best + 1) * length  # the grid lies before the line
-    controls = recording.controls["0"][ticks]
-    return DrivenLap(
-        name, result, result.best_lap, Telemetry(states.data[ticks]), controls, np.maximum.accumulate(distance)
-    )
+def _best_number(race: RaceData) -> int:
+    """Of the best valid lap, or else of the first."""
+    laps, best = race.result.laps, race.result.best_lap
+    return next((number for number, lap in enumerate(laps, 1) if lap.valid is not False and lap.time == best), 1)
 
 
-def time_gained(lap: DrivenLap, rival: DrivenLap) -> Array:
-    """Seconds by which the lap is ahead of the rival's, at each of its own ticks."""
-    return np.interp(lap.distance, rival.distance, rival.states.lap_time, right=np.nan) - lap.states.lap_time
+def lap_of(race: RaceData, number: int = 0) -> DrivenLap:
+    """0 is the best."""
+    laps, states, length = race.result.laps, race.states, race.track.length
+    most = max(1, len(laps))
+    require(0 <= number <= most, "--lap", number, f"0 for the best, or up to {most}, as far as {race.name} got")
+    number = number or _best_number(race)
+    ticks = states.laps == number - 1
+    roughly = states.from_start[0] + states.raced[ticks] - number * length  # the grid lies before the line
+    distance = states.from_start[ticks] + length * np.round((roughly - states.from_start[ticks]) / length)
+    time = laps[number - 1].time if laps else None
+    own_states, controls = Telemetry(states.data[ticks]), race.controls[ticks]
+    return DrivenLap(race.name, number, time, length, own_states, controls, np.maximum.accumulate(distance))
+
+
+def time_gained(lap: DrivenLap, rival: DrivenLap, distance: Array) -> Array:
+    """Seconds by which the lap is ahead of the rival's."""
+    return rival.time_at(distance * rival.length / lap.length) - lap.time_at(distance)

@@ -1,4 +1,4 @@
-"""The report's figures."""
+"""The report's still pictures, which are about training."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,21 +6,17 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from racer.outputs.report.laps import DrivenLap, time_gained
 from racer.racing.baseline import ROBOT_LAPS, RobotLap
 from sim_bridge.arrays import Array
-from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER
 from sim_bridge.task.track_map import TrackMap
 
 History = list[dict[str, Any]]
-RIVAL = "#777777"
 FAILURES = {"crash": "x", "foul": "+", "off_track": ".", "backwards": "v", "stalled": "s"}
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return " " + text.replace("$", r"\$")  # neither mathematics, nor hidden by a leading underscore
 
 
@@ -52,7 +48,7 @@ def _curves(axes: Axes, runs: dict[str, History], tag: str, label: str) -> list[
         seconds, values = _columns([(record["seconds"], record[tag]) for record in history if tag in record])
         colour = colormaps["tab20"]((2 * index + index // 10) % 20)  # the ten dark ones first
         axes.plot(seconds, values, ".", color=colour, alpha=0.35, markersize=5)
-        axes.plot(seconds, moving_mean(values), color=colour, label=_plain(name))
+        axes.plot(seconds, moving_mean(values), color=colour, label=plain(name))
         drawn += list(values)
     axes.set(xlabel="Wall time (s)", ylabel=label, xlim=(0, None))
     return drawn
@@ -98,44 +94,6 @@ def _outline(axes: Axes, track: TrackMap) -> None:
     axes.margins(0.07)
     axes.set_aspect("equal")
     axes.axis("off")
-
-
-def driven_line(track: TrackMap, lap: DrivenLap) -> Figure:
-    figure, (axes,) = _figure(1, 1, 6)
-    _outline(axes, track)
-    points = np.stack([lap.states.x, lap.states.y], 1)
-    line = LineCollection(
-        list(np.stack([points[:-1], points[1:]], 1)),
-        array=lap.states.speed_x[1:],
-        cmap="turbo",
-        linewidth=2.5,
-        capstyle="round",
-    )
-    figure.colorbar(axes.add_collection(line), ax=axes, label="Speed (km/h)", shrink=0.7)
-    return figure
-
-
-def channels(lap: DrivenLap, rival: DrivenLap | None) -> Figure:
-    heights = {"Speed (km/h)": 2.5, "Steering (+ left)": 1.4, "Throttle": 1, "Brake": 1, "Gear": 1}
-    shown = [(lap, "C0")]
-    if rival:
-        heights["Time gained (s)"] = 1.8
-        shown.insert(0, (rival, RIVAL))
-    figure, panels = _figure(len(heights), 1, 9, sharex=True, height_ratios=list(heights.values()))
-    for driven, colour in shown:
-        columns = [driven.states.speed_x, *driven.controls[:, [STEER, ACCEL, BRAKE]].T, driven.states.gear]
-        for axes, values in zip(panels, columns, strict=False):
-            axes.plot(driven.distance, values, color=colour, linewidth=1, label=_plain(driven.name))
-    if rival:
-        gained = time_gained(lap, rival)
-        for ahead, colour in ((gained >= 0, "C2"), (gained < 0, "C3")):
-            panels[-1].fill_between(lap.distance, gained, where=ahead, color=colour, alpha=0.6, linewidth=0)
-    for axes, label in zip(panels, heights, strict=True):
-        axes.set_ylabel(label)
-    panels[-1].set_xlabel("Distance (m)")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
-    figure.align_ylabels()
-    return figure
 
 
 def endings(track: TrackMap, episodes: Sequence[dict[str, Any]]) -> Figure:

@@ -1,0 +1,158 @@
+"""What a film shows on top of TORCS's picture: the clock, the tower, the car's instruments, the map and the result."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from racer.outputs.timing import Timing
+from racer.racing.standings import gap_text
+from sim_bridge.arrays import Array
+from sim_bridge.task.track_map import TrackMap
+from sim_bridge.torcs.frames import Frame
+
+PANEL, WHITE, GREY, OURS = (12, 14, 20, 185), "#ffffff", "#b4bac4", "#ffd21f"
+THROTTLE, BRAKE, TROUGH = "#35d05a", "#f0403a", (255, 255, 255, 50)
+READABLE_LINE = 11  # pixels
+LEAST_WIDTH, LEAST_HEIGHT = 14, 9  # lines that the parts need
+MOST_ROWS = 10
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """matplotlib's has most alphabets."""
+    from matplotlib import get_data_path
+
+    return ImageFont.truetype(f"{get_data_path()}/fonts/ttf/DejaVuSans-Bold.ttf", size)
+
+
+class _Canvas:
+    """Measures are in lines of text, from the top left corner."""
+
+    def __init__(self, pixels: Array) -> None:
+        self.picture = Image.fromarray(pixels)
+        self.draw = ImageDraw.Draw(self.picture, "RGBA")
+        width, height = self.picture.size
+        self.line = min(max(READABLE_LINE, min(height / 24, width / 32)), width / LEAST_WIDTH, height / LEAST_HEIGHT)
+        self.width, self.height = self.picture.width / self.line, self.picture.height / self.line
+
+    def fill(self, box: Box, colour: Any = PANEL) -> None:
+        self.draw.rectangle([round(edge * self.line) for edge in box], colour)
+
+    def text(
+        self, x: float, y: float, text: str, colour: str = WHITE, side: str = "l", size: float = 0.7, room: float = 99
+    ) -> None:
+        """`y` is the middle of the line, and `side` is l, m or r."""
+        font, text = (
+            _font(max(1, round(size * self.line))),
+            "".join(own if own.isprintable() else " " for own in text[:80]),
+        )
+        while len(text) > 1 and font.getlength(text) > room * self.line:
+            text = text[:-2] + "…"
+        self.draw.text((x * self.line, y * self.line), text, colour, font, f"{side}m")
+
+    def dot(self, x: float, y: float, radius: float, colour: str) -> None:
+        self.draw.ellipse(
+            [edge * self.line for edge in (x - radius, y - radius, x + radius, y + radius)], colour, "black"
+        )
+
+
+def _shown(count: int, own: int, most: int) -> list[int]:
+    """The first rows, with our own in the last place if it is not among them."""
+    return [*range(min(count, most) - 1), max(own, min(count, most) - 1)]
+
+
+class Overlay:
+    def __init__(self, track: TrackMap, title: str, names: Sequence[str], followed: int, laps: int) -> None:
+        self._names = [name.removeprefix("robot:") for name in names]
+        self._title, self._followed, self._laps, self._timing = title, followed, laps, Timing(track.length)
+        points = np.stack([track.column("x"), -track.column("y")], 1)
+        self._corner, self._extent = points.min(0), np.ptp(points, axis=0)
+        self._outline = points[:: max(1, len(points) // 300)]
+
+    def _clock(self, canvas: _Canvas, frame: Frame) -> None:
+        car, right = frame.cars[self._followed], canvas.width - 0.5
+        last_lap = float(car["last_lap_time"])
+        canvas.fill((right - 6.2, 0.5, right, 3.9 if last_lap and not car["finished"] else 3.0))
+        lap = min(max(1, int(car["lap"])), self._laps)
+        canvas.text(right - 0.4, 1.1, f"Lap {lap} / {self._laps}", GREY, "r")
+        running = f"{last_lap:.3f}" if car["finished"] else f"{max(0, frame.followed['lap_time']):.1f}"
+        canvas.text(right - 0.4, 2.2, running, side="r", size=1.1)
+        if last_lap and not car["finished"]:
+            canvas.text(right - 0.4, 3.3, f"Last {last_lap:.3f}", GREY, "r")
+
+    def _tower(self, canvas: _Canvas, frame: Frame) -> None:
+        lines, right = self._timing.lines(frame), min(10.5, canvas.width - 7.2)
+        own = [line.place for line in lines].index(self._followed)
+        rows = _shown(len(lines), own, max(1, min(MOST_ROWS, int(canvas.height) - 7)))
+        canvas.fill((0.5, 0.5, right, 0.8 + len(rows)))
+        for row, position in enumerate(rows):
+            (place, gap), y, colour = lines[position], 1.15 + row, OURS if position == own else WHITE
+            gap = gap if len(lines) > 1 and right > 9 else ""
+            canvas.text(1.7, y, str(position + 1), colour, "r")
+            canvas.text(2.1, y, self._names[place], colour, room=right - (5.4 if gap else 2.4))
+            canvas.text(right - 0.3, y, gap, GREY, "r")
+
+    def _instruments(self, canvas: _Canvas, frame: Frame) -> None:
+        car, right, bottom = frame.followed, canvas.width - 0.5, canvas.height - 0.5
+        left, gear = right - 7.2, int(car["gear"])
+        canvas.fill((left, bottom - 3.4, right, bottom))
+        canvas.text(left + 3.5, bottom - 2.4, f"{abs(car['speed']):.0f}", side="r", size=1.4)
+        canvas.text(left + 3.7, bottom - 2.15, "km/h", GREY, size=0.6)
+        canvas.text(right - 0.8, bottom - 2.4, {-1: "R", 0: "N"}.get(gear, str(gear)), OURS, "m", size=1.4)
+        for top, share, colour in ((bottom - 1.3, car["accel"], THROTTLE), (bottom - 0.7, car["brake"], BRAKE)):
+            canvas.fill((left + 0.4, top, right - 0.4, top + 0.35), TROUGH)
+            if share > 0.01:
+                canvas.fill((left + 0.4, top, left + 0.4 + 6.4 * min(share, 1), top + 0.35), colour)
+
+    def _map(self, canvas: _Canvas, frame: Frame) -> None:
+        scale = min(np.array([min(6, canvas.width / 4), min(4.5, canvas.height / 4)]) / self._extent)
+        width, height = scale * self._extent
+        origin = np.array([1.0, canvas.height - 1 - height])
+        canvas.fill((0.5, origin[1] - 0.5, 1.5 + width, canvas.height - 0.5))
+        outline = ((self._outline - self._corner) * scale + origin) * canvas.line
+        canvas.draw.line([*map(tuple, outline), tuple(outline[0])], GREY, max(1, round(canvas.line / 9)), "curve")
+        dots = (np.stack([frame.cars["x"], -frame.cars["y"]], 1) - self._corner) * scale + origin
+        for x, y in np.delete(dots, self._followed, 0):
+            canvas.dot(x, y, 0.18, WHITE)
+        canvas.dot(*dots[self._followed], 0.26, OURS)
+
+    def on(self, frame: Frame) -> Array:
+        canvas = _Canvas(frame.pixels)
+        for part in (self._clock, self._tower, self._instruments, self._map):
+            part(canvas, frame)
+        return np.asarray(canvas.picture)
+
+    def result_rows(self, standings: Sequence[dict[str, Any]]) -> list[tuple[int, str, str]]:
+        """The place on the grid, the time or gap with its penalty, and the best lap, in the order of the result."""
+        order = sorted(range(len(standings)), key=lambda place: standings[place]["position"])
+        rows = []
+        for place in order:
+            row = standings[place]
+            gap = gap_text(row, len(standings[order[0]]["laps"])) or f"{row['time'] or 0:.3f}"
+            best = f"{row['best_lap']:.3f}" if row["best_lap"] else "none valid"
+            rows.append((place, gap if row["outcome"] == "finished" else row["outcome"], best))
+        return rows
+
+    def result(self, last: Frame, standings: Sequence[dict[str, Any]]) -> Array:
+        canvas, rows = _Canvas(last.pixels), self.result_rows(standings)
+        own = [place for place, *_ in rows].index(self._followed)
+        shown = _shown(len(rows), own, max(1, min(2 * MOST_ROWS, int(canvas.height / 1.1) - 4)))
+        half, height = min(11, canvas.width / 2 - 0.3), 3.2 + 1.1 * len(shown)
+        left, right, top = canvas.width / 2 - half, canvas.width / 2 + half, (canvas.height - height) / 2
+        wide = half > 9
+        time_at = right - (5.2 if wide else 0.5)
+        canvas.fill((left, top, right, top + height), (*PANEL[:3], 225))
+        canvas.text(left + 0.5, top + 1, self._title, size=0.95, room=2 * half - 1)
+        canvas.text(time_at, top + 2.2, f"{self._laps} lap{'s' * (self._laps > 1)}", GREY, "r", 0.6)
+        canvas.text(right - 0.5, top + 2.2, "Best lap" * wide, GREY, "r", 0.6)
+        for row, position in enumerate(shown):
+            (place, time, best), y, colour = rows[position], top + 3.2 + 1.1 * row, OURS if position == own else WHITE
+            canvas.text(left + 1.5, y, str(position + 1), colour, "r")
+            canvas.text(left + 2, y, self._names[place], colour, room=time_at - left - 6.3)
+            canvas.text(time_at, y, time, colour, "r")
+            canvas.text(right - 0.5, y, best * wide, colour, "r")
+        return np.asarray(canvas.picture)
