@@ -140,10 +140,12 @@ def test_a_function_is_filmed_ahead_of_a_robot_and_reported(tmp_path):
     with closing(ours.make_env()) as env:
         driver = racer.Driver.from_policy(ours.act, env, "<mine>")
     summary = racer.watch(driver, laps=1, opponents=["berniw"], video=video, size="64x64", speed=10, fps=1)
-    assert Image.open(video).n_frames == pytest.approx(summary["laps"][0]["time"] / 10, abs=1.5)
+    assert Image.open(video).n_frames == pytest.approx(
+        summary["laps"][0]["time"] / 10 + 2, abs=1.5
+    )  # with the flag and the result
     assert summary["robot_laps"] == 5
-    page = racer.report(driver, out=tmp_path / "a.html").read_text()
-    assert "&lt;mine&gt;&#x27;s best lap, against that of robot:" in page
+    page = racer.report(driver, laps=2, out=tmp_path / "a.html").read_text()
+    assert "&lt;mine&gt;&#x27;s lap 2 (" in page and "against robot:olethros" in page
 
 
 def test_a_camera_driver_steers_by_the_picture_of_each_decision(tmp_path, refused):

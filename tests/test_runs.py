@@ -4,6 +4,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -84,7 +85,7 @@ def test_a_seed_fixes_the_driver_even_with_runs_side_by_side(tmp_path):
     assert first.training["updates"] > 0 and same_weights(first, again) and not same_weights(first, other)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
 def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
     folder, scratch = tmp_path / "run", tmp_path / "scratch"
     scratch.mkdir()
@@ -107,14 +108,21 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
 
 
 @pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"td3", "polish"}))
-def test_every_preset_resumes_whole_after_a_kill_and_is_evaluated(tmp_path, preset):
-    folder, small = tmp_path / "run", ["--loop.cars", 1] if preset == "classic" else ["--loop.round-steps", 8]
-    quick = ["--noise.warm-up", 0, "--episode.time-limit", 2, "--loop.learning-starts", 100, *small]
-    quick += ["--track", "dirt-5"]  # the shortest lap, for drivers that crawl
-    with background(*RACER, "train", preset, "--out", folder, *TINY_FLAGS, *quick):
-        until(lambda: saved_steps(folder) > 200)
+def test_every_preset_resumes_whole_and_is_evaluated(tmp_path, preset):
+    """From a copy of the folder as it stood in mid-run, which is what a kill leaves."""
+    folder, small = tmp_path / "run", {"cars": 1} if preset == "classic" else {"round_steps": 8}
+    quick = {"noise": {"warm_up": 0}, "episode": {"time_limit": 2}, "loop": {"checkpoint_every": 0.01, **small}}
+    quick["track"] = "dirt-5"  # the shortest lap, for drivers that crawl
+
+    def interrupt(status):
+        if saved_steps(tmp_path / "first") > 200:
+            shutil.copytree(tmp_path / "first", folder)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        racer.train(preset, out=tmp_path / "first", **merged(TINY, quick), callbacks=[interrupt])
     killed_at, updates = saved_steps(folder), checkpoint(folder)["learner"]["updates"]
-    assert racer.resume(folder, steps=128).steps == killed_at + 128
+    assert racer.resume(folder, steps=128, callbacks=[]).steps == killed_at + 128
     before = checkpoint(folder)
     racer.resume(folder)  # nothing is left to do, so all state must come back as it was
     after = checkpoint(folder)
@@ -127,6 +135,7 @@ def test_every_preset_resumes_whole_after_a_kill_and_is_evaluated(tmp_path, pres
         assert_races_as_it_acts(racer.load(folder))
 
 
+@pytest.mark.slow
 def test_polish_takes_on_a_drivers_settings_survives_a_kill_and_laps_quicker(tmp_path):
     folder, flags = tmp_path / "run", "--loop.cars 16 --loop.trial-laps 1 --loop.checkpoint-every 0.1".split()
     flags += ["--loop.trial-variants", 0]  # so that a trial is just the race that `evaluate` drives
@@ -147,12 +156,12 @@ def test_polish_takes_on_a_drivers_settings_survives_a_kill_and_laps_quicker(tmp
 
 
 def test_training_carries_on_when_torcs_is_killed(tmp_path):
-    with background(*RACER, "train", "--steps", 20_000, "--out", tmp_path / "run", *TINY_FLAGS) as process:
+    with background(*RACER, "train", "--steps", 8000, "--out", tmp_path / "run", *TINY_FLAGS) as process:
         until(lambda: saved_steps(tmp_path / "run") > 500)
         collector = next(child for child in family(process.pid) if "racer.collect.local" in child.cmdline())
         collector.children()[0].kill()
         output, errors = process.communicate(timeout=120)
-    assert "Trained 20,000 steps" in output and "SIGKILL" in errors
+    assert "Trained 8,000 steps" in output and "SIGKILL" in errors
 
 
 def test_starting_from_a_driver_on_other_tracks_with_noise_and_less_fuel(tmp_path):

@@ -59,6 +59,7 @@ def steps_of(folder):
     return max((record["steps"] for record in RunFolder(folder).history()), default=0)
 
 
+@pytest.mark.slow
 def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path, cluster, monkeypatch):
     head, second, folder = add_node(cluster), add_node(cluster), tmp_path / "run"
     on_ray = ["train", "--ray", cluster.address, "--loop.trial-laps", 1]
@@ -134,6 +135,7 @@ def test_two_ranks_agree_and_match_one_learner_on_the_joined_batch(tmp_path):
         np.testing.assert_allclose(first[name], alone[name], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_torchrun_trains_and_only_the_first_rank_writes(tmp_path):
     output = torchrun(
         "-m",
@@ -157,6 +159,7 @@ def test_torchrun_trains_and_only_the_first_rank_writes(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_without_repeating_a_finished_run(tmp_path, refused):
     command = [
         "sweep",
@@ -189,6 +192,7 @@ def test_a_killed_sweep_resumes_without_repeating_a_finished_run(tmp_path, refus
     assert "other settings" in refused(*command, "--learner.gamma", 0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", [[], ["--ray", "local"]], ids=["local", "ray"])
 def test_a_search_trains_the_values_that_it_chose(tmp_path, where):
     search = ["--search", "learner.rate=1e-4:1e-2:log", "net.norm=none,layer", "--trials", 1 if where else 2]

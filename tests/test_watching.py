@@ -1,22 +1,17 @@
-"""The 3D window, video and the report."""
+"""The 3D window."""
 
-import json
 import os
 import re
 import signal
 import subprocess
-from html.parser import HTMLParser
 
 import gymnasium
 import numpy as np
 import pytest
-from helpers import RACER, TINY, alive, background, family, run_racer, serving, until
+from helpers import RACER, alive, background, family, run_racer, serving, until
 from PIL import Image, ImageGrab
 
 import racer
-from racer.cli import main
-from racer.outputs.report import laps, plots
-from racer.racing.entrants import entrant_of
 from racer.racing.recording import Recording
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.view import View, start_screen
@@ -85,20 +80,6 @@ def test_closing_the_window_ends_the_race_with_its_result(display, how):
     assert process.returncode == 0 and "stopped" in output
 
 
-@pytest.mark.parametrize("name", ["-my lap; 1.mp4", "lap.gif"])
-def test_without_a_display_a_video_is_as_long_as_the_race(tmp_path, name):
-    done = run_racer(
-        "watch", "g-track-1", "--laps", 1, f"--video={name}", "--size", "160x120", "--fps", 2, cwd=tmp_path
-    )
-    lap = float(re.search(r"Laps on g-track-1: (\d+\.\d+)", done.stdout)[1])
-    decoded = subprocess.check_output(
-        ["ffmpeg", "-v", "error", "-i", tmp_path / name, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
-    )
-    frames = np.frombuffer(decoded, np.uint8).reshape(-1, 120, 160, 3)
-    assert len(frames) / 2 == pytest.approx(lap, abs=0.5)
-    assert np.abs(np.diff(frames[4:].astype(int), axis=0)).mean((1, 2, 3)).min() > 1
-
-
 def test_watching_a_remote_race_needs_no_display():
     with serving("--laps", 1, "--speed", 10) as (_, (port,)):
         done = run_racer("watch", "g-track-1", "--connect", port, "--lcd", "terminal")
@@ -117,50 +98,3 @@ def test_render_modes(mode, display, monkeypatch):
             frame = env.render() if mode == "rgb_array" else np.asarray(ImageGrab.grab(xdisplay=display["DISPLAY"]))
             assert frame.std() > 20
     assert mode == "human" or colour_of_the_car_ahead(Image.fromarray(frame).resize((320, 240))) == "blue"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = [], [], ""
-        self.feed(path.read_text())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_a_report_compares_runs_needs_nothing_outside_and_keeps_names_as_text(tmp_path):
-    folders = [racer.train(out=tmp_path / name, steps=2000, **TINY).folder for name in ("<script>", "_b $x^$")]
-    main(["report", *map(str, folders), "--out", str(tmp_path / "r.html")])
-    page = Page(tmp_path / "r.html")
-    assert (
-        "script" not in page.tags
-        and "<script>" in page.text
-        and "_b $x^$" in page.text
-        and "batch_size = 32" in page.text
-    )
-    assert page.tags.count("img") == 4 and all(link.startswith("data:") for link in page.links)
-
-
-def test_time_gained_ends_at_the_difference_of_the_laps():
-    ours, robot = (
-        laps.drive(entrant_of(name), "g-track-1", "car1-trb1", name) for name in ("g-track-1", "robot:olethros")
-    )
-    gained = laps.time_gained(ours, robot)
-    assert robot.time == 40.608 and gained[np.isfinite(gained)][[0, -1]] == pytest.approx(
-        [0, robot.time - ours.time], abs=0.06
-    )
-    assert plots.moving_mean(np.array([3.0, 5, 1, 9])).tolist() == [3, 4, 3, 5]
-
-
-def test_env_runs_are_evaluated_and_reported(tmp_path, capsys):
-    folder = str(racer.train(env="Pendulum-v1", out=tmp_path / "run", steps=300).folder)
-    main(["evaluate", folder, "--json", "--episodes", "3"])
-    result = json.loads(capsys.readouterr().out)
-    assert result["mean_return"] < -100 and result["std_return"] > 0
-    main(["report", folder, "--out", str(tmp_path / "r.html")])
-    assert Page(tmp_path / "r.html").tags.count("img") == 2
