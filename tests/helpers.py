@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"
@@ -79,3 +80,8 @@ def alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def slow(*values):
+    """A case that only `-m slow` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)

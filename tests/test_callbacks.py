@@ -48,6 +48,7 @@ def test_a_failing_callback_is_named_and_the_run_is_saved(tmp_path):
     assert racer.resume(tmp_path / "run", steps=64, callbacks=[]).steps == 192
 
 
+@pytest.mark.slow
 def test_the_example(tmp_path):
     command = [sys.executable, ROOT / "examples/callbacks.py", "3072"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout

@@ -52,10 +52,10 @@ def test_the_public_api():
         racer.Driver.from_policy: "policy env name",
         racer.Driver.act: "self observation starts",
         racer.Driver.make_env: "self trust settings",
-        racer.watch: "driver track car laps opponents grid video size camera speed fps trust",
+        racer.watch: "driver track car laps opponents grid video size camera speed fps overlay livery trust",
         racer.imitate: "teacher preset laps updates critic_steps trust settings",
         racer.demonstrate: "teacher env laps trust",
-        racer.report: "drivers out track against trust",
+        racer.report: "drivers out track against car laps lap opponents grid trust",
         racer.evaluate: "driver track car laps episodes seed noisy connect launch robots late_replies "
         "opponents grid races trust",
         racer.ModelEnv: "run max_steps",

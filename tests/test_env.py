@@ -268,7 +268,7 @@ def test_bad_actions_and_settings_are_named():
     for settings, cause in (
         ({"trak": "x"}, "track"),
         ({"angles": [0]}, "19 numbers"),
-        ({"transport": "batch", "opponents": ["bt"]}, "udp"),
+        ({"transport": "batch", "connect": "localhost:1"}, "udp"),
     ):
         with pytest.raises(RacerError, match=cause):
             gymnasium.make(ID, **settings)

@@ -116,6 +116,7 @@ def test_a_teacher_without_a_valid_lap_gets_a_warning(caplog):
     assert "stays_put drove no valid lap of dirt-5" in caplog.text
 
 
+@pytest.mark.slow
 def test_the_example_clones_olethros_with_a_critic_that_knows_what_its_driving_is_worth(tmp_path):
     command = [sys.executable, ROOT / "examples/imitation.py", "0"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
+from helpers import slow
 
 import benchmarks.bit_flipping  # noqa: F401
 import racer
@@ -100,7 +101,7 @@ def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, end
     ("preset", "probe", "settings"),
     [
         ("td3", {}, {}),
-        (
+        slow(
             "ddpg",
             {},
             {
@@ -108,7 +109,7 @@ def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, end
                 "noise": {"kind": "pink"},
             },
         ),
-        (
+        slow(
             "td3",
             {},
             {
@@ -118,17 +119,17 @@ def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, end
                 "loop": {"updates_per_step": 0.5},
             },
         ),
-        ("td3", {"discrete": True}, {}),
-        ("td3", {"picture": True}, {}),
+        slow("td3", {"discrete": True}, {}),
+        slow("td3", {"picture": True}, {}),
         ("sac", {}, {}),
-        ("ensemble", {}, {}),
-        ("cem-rl", {}, {"loop": {"round_steps": 16}}),
-        ("dyna", {}, {}),
+        slow("ensemble", {}, {}),
+        slow("cem-rl", {}, {"loop": {"round_steps": 16}}),
+        slow("dyna", {}, {}),
         ("dqn", {"discrete": True}, {"replay": {"priority": 0.6}}),
-        ("double-dqn", {"discrete": True, "picture": True}, {}),
+        slow("double-dqn", {"discrete": True, "picture": True}, {}),
         ("c51", {"discrete": True}, {}),
         ("ppo", {}, {"loop": {"round_steps": 16}}),
-        ("ppo", {"discrete": True, "picture": True}, {"loop": {"round_steps": 16}}),
+        slow("ppo", {"discrete": True, "picture": True}, {"loop": {"round_steps": 16}}),
         ("a2c", {"discrete": True}, {"learner": {"atoms": 11, "actor_rate": 0.01}}),
     ],
 )
@@ -140,6 +141,7 @@ def test_each_learner_solves_what_an_untrained_policy_fails(tmp_path, preset, pr
     assert score(train(tmp_path, preset, probe, 3200, **settings)) > 0.8
 
 
+@pytest.mark.slow
 def test_hindsight_solves_bit_flipping_where_the_same_learner_fails(tmp_path):
     settings = {"net": {"hidden": [128]}, "learner": {"n_step": 1, "gamma": 0.9}, "loop": {"updates_per_step": 0.5}}
     with_it, without = (

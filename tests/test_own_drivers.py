@@ -128,7 +128,7 @@ def test_a_pilots_mistakes_are_named():
     for pilot, message in [
         (lambda state: {"throttle": 1}, "returned {'throttle': 1}"),
         (lambda state: {"steer": np.nan}, "finite numbers"),
-        (follow_the_road, "TypeError in .*from_policy"),
+        (follow_the_road, "(?s)in follow_the_road.*TypeError.*from_policy"),
         (7, "must be a name"),
     ]:
         with pytest.raises(racer.RacerError, match=message):
@@ -141,7 +141,7 @@ def test_a_function_is_filmed_ahead_of_a_robot_and_reported(tmp_path):
         driver = racer.Driver.from_policy(ours.act, env, "<mine>")
     summary = racer.watch(driver, laps=1, opponents=["berniw"], video=video, size="64x64", speed=10, fps=1)
     assert Image.open(video).n_frames == pytest.approx(
-        summary["laps"][0]["time"] / 10 + 2, abs=1.5
+        summary["laps"][0]["time"] / 10 + 4, abs=1
     )  # with the flag and the result
     assert summary["robot_laps"] == 5
     page = racer.report(driver, laps=2, out=tmp_path / "a.html").read_text()

@@ -222,6 +222,7 @@ def test_a_part_that_does_not_fit_is_refused_with_the_reason(values, message):
         make_learner(build_config("td3", {"env": "Pendulum-v1", **values}), BOX)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "tag"), [("own_network", "train/value_loss"), ("own_learner", "train/critic_loss")])
 def test_the_examples(name, tag, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -138,6 +138,7 @@ def test_a_mistake_in_a_term_is_named(settings, message):
         env.step(AHEAD.repeat(2, 0))
 
 
+@pytest.mark.slow
 def test_the_example_trains_and_races_with_functions_of_its_script(tmp_path):
     script = [sys.executable, ROOT / "examples/own_terms.py", "600"]
     done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)

@@ -132,7 +132,9 @@ def test_a_report_compares_runs_needs_nothing_outside_and_keeps_names_as_text(tm
     folders = [racer.train(out=tmp_path / name, **settings).folder for name in ("<script>", "_b $x^$")]
     main(["report", *map(str, folders), "--laps", "1", "--out", str(tmp_path / "r.html")])
     page = Page(tmp_path / "r.html")
-    assert page.tags.count("script") == 3 and all(text in page.text for text in ("<script>", "_b $x^$", "size = 32"))
+    assert page.tags.count("script") == 3 and all(
+        text in page.text for text in ("<script>", "_b $x^$", "trial_laps = 1")
+    )
     assert page.tags.count("img") == 2 and all(link.startswith("data:") for link in page.links)
     assert plots.moving_mean(np.array([3.0, 5, 1, 9])).tolist() == [3, 4, 3, 5]
 

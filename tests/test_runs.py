@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import RACER, TINY, alive, background, family, run_racer, until
+from helpers import RACER, TINY, alive, background, family, run_racer, slow, until
 from racing_helpers import assert_races_as_it_acts
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -75,6 +75,7 @@ def test_the_default_recipe_learns_to_race(tmp_path):
     assert same_weights(best, racer.load(folder.path))
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_driver_even_with_runs_side_by_side(tmp_path):
     def run(name, seed):
         run_racer("train", "--steps", 4000, "--seed", seed, "--out", tmp_path / name, *TINY_FLAGS)
@@ -85,7 +86,7 @@ def test_a_seed_fixes_the_driver_even_with_runs_side_by_side(tmp_path):
     assert first.training["updates"] > 0 and same_weights(first, again) and not same_weights(first, other)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT, slow(signal.SIGTERM)])
 def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
     folder, scratch = tmp_path / "run", tmp_path / "scratch"
     scratch.mkdir()
@@ -107,7 +108,10 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(tmp_path, blow):
     assert racer.resume(folder, steps=800).steps == before + 800
 
 
-@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"td3", "polish"}))
+VARIANTS = ["a2c", "any-track", "ddpg", "double-dqn", "ensemble", "race-any-track", "sensors"]  # of other presets
+
+
+@pytest.mark.parametrize("preset", [*sorted(set(PRESETS) - {"td3", "polish", *VARIANTS}), *map(slow, VARIANTS)])
 def test_every_preset_resumes_whole_and_is_evaluated(tmp_path, preset):
     """From a copy of the folder as it stood in mid-run, which is what a kill leaves."""
     folder, small = tmp_path / "run", {"cars": 1} if preset == "classic" else {"round_steps": 8}

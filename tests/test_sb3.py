@@ -45,6 +45,7 @@ def test_the_cars_share_their_options_and_attributes():
                 misuse()
 
 
+@pytest.mark.slow
 def test_the_example_trains_ppo_and_races_it(tmp_path):
     script = [sys.executable, ROOT / "examples/stable_baselines3_ppo.py", "2000"]
     done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)

@@ -25,7 +25,7 @@ OWN_PILOT_CONTRACT = (
 _module_numbers = itertools.count(1)
 
 
-def _failure(name: str, error: BaseException) -> RacerError:
+def _failure(name: str, error: BaseException, advice: str = "") -> RacerError:
     """With the traceback of the user's code, and without the frames of ours that led to it."""
     frames = error.__traceback__
     while frames and (
@@ -33,8 +33,7 @@ def _failure(name: str, error: BaseException) -> RacerError:
     ):
         frames = frames.tb_next
     story = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-    never_ran = not frames and isinstance(error, TypeError)
-    return RacerError(f"The pilot {name} failed.\n{story}" + f"\n{OWN_PILOT_CONTRACT}" * never_ran)
+    return RacerError(f"The pilot {name} failed.\n{story}\n{advice}".rstrip())
 
 
 class OwnPilot(Pilot):
@@ -50,7 +49,8 @@ class OwnPilot(Pilot):
             with redirect_stdout(sys.stderr):
                 reply = self._drive(state.copy())
         except (Exception, SystemExit) as error:  # in the user's own code
-            raise _failure(self._name, error) from error
+            misunderstood = isinstance(error, TypeError) and state.counting_down
+            raise _failure(self._name, error, OWN_PILOT_CONTRACT if misunderstood else "") from error
         try:
             controls = np.array(make_controls(**reply) if isinstance(reply, Mapping) else reply, float)
         except (TypeError, ValueError):

@@ -12,7 +12,6 @@ from sim_bridge.notices import warn_once
 from sim_bridge.plugins import is_plugin, resolve
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.observations import OBSERVATION_LIMIT
-from sim_bridge.task.step import Encounters
 from sim_bridge.task.terms import Term
 
 
@@ -63,7 +62,7 @@ class OwnTerm(Term):
         for name, value in vars(subject).items():
             if isinstance(value, Telemetry):
                 setattr(own, name, self._declared_part(value))
-            elif isinstance(value, np.ndarray | Encounters):
+            elif isinstance(value, np.ndarray | tuple):
                 setattr(own, name, copy.deepcopy(value))
         if "map" not in self.needs:
             own.maps = None
