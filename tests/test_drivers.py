@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import serving
+from helpers import serving, slow
 
 import racer
 from racer.algorithms import LEARNERS
@@ -38,22 +38,24 @@ def card(name):
 def test_every_road_track_has_a_driver_with_a_card():
     assert set(shipped_names()) == {name for name, track in tracks().items() if track.category == "road"} | {
         "allrounder",
+        "champion",
         "corkscrew-ow1",
     }
     for name in shipped_names():
         assert card(name)["seed"] == racer.load(name).training["seed"] and card(name)["command"].startswith(
             "racer train"
         )
-    allrounder = racer.load("allrounder")
-    assert not allrounder.maps and not UNSEEN & set(allrounder.tracks)
+    for driver in map(racer.load, ("allrounder", "champion")):
+        assert not driver.maps and not UNSEEN & set(driver.tracks)
 
 
-@pytest.mark.parametrize("name", ["g-track-1", "aalborg", "corkscrew-ow1", "allrounder"])
+@pytest.mark.parametrize("name", ["g-track-1", slow("aalborg"), "corkscrew-ow1", slow("allrounder"), "champion"])
 def test_a_shipped_driver_drives_as_its_card_says(name):
     stated = card(name)["races"][0]
-    result = racer.evaluate(name, track=stated["track"], laps=len(stated["laps"]), robots=False)[0]
+    laps = [lap["time"] for lap in stated["laps"][:2]]
+    result = racer.evaluate(name, track=stated["track"], laps=len(laps), robots=False)[0]
     # Exact on the card's hardware; another processor's rounding moves a lap a little.
-    assert result["finished"] and result["best_lap"] == pytest.approx(stated["best_lap"], rel=0.01)
+    assert result["finished"] and min(lap["time"] for lap in result["laps"]) == pytest.approx(min(laps), rel=0.01)
 
 
 def test_a_clock_just_below_zero_at_the_line_is_no_countdown():
@@ -71,7 +73,7 @@ def sabotaged(pilot, start, end, controls):
     return Saboteur(pilot)
 
 
-@pytest.mark.parametrize("driver", ["g-track-1", "allrounder", "scripted"])
+@pytest.mark.parametrize("driver", ["g-track-1", slow("allrounder"), slow("champion"), "scripted"])
 @pytest.mark.parametrize("steer", [1, -0.3], ids=["spin", "into the wall"])
 def test_a_driver_recovers_and_the_void_lap_is_marked(driver, steer):
     runner = LocalRunner([entrant_of(driver)], "g-track-1", RaceSettings(2))

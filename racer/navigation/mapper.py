@@ -21,10 +21,14 @@ MAPPING_ANGLES = (
 CELL = 4.0  # metres
 CELLS, CELLS_BEHIND = 36, 3  # in the filter
 FIRST_CELL_AT = -200.0  # metres; the road behind the grid is taken to be straight
-FARTHEST = 125.0  # metres of a ray that is used
+FARTHEST = 70.0  # metres of a ray that is used
 RANGE_NOISE = 0.1  # the championship's, as a share of the reading
-PERSISTENCE, CHANGE = 0.85, 0.009  # the prior: this share of a cell's curvature goes on, give or take so many 1/m
+PERSISTENCE, CHANGE = 0.85, 0.012  # the prior: this share of a cell's curvature goes on, give or take so many 1/m
 DOUBT = 3e-5  # 1/m per update, and per cell ahead; it lets the filter forget what it made of a distant bend
+LARGEST_SURPRISE = 0.3  # of a ray's length
+LOST, SURPRISE_RATE = 0.3, 0.3  # with this share of surprises, the road ahead is measured afresh
+SIDES = np.array([1, -1])  # left and right
+SURE_OF_SIDE = 0.6  # half widths that a ray's end may be in doubt, for it to be used
 OUTLIER = 2.5  # standard deviations, beyond which a ray counts for less
 
 
@@ -35,8 +39,17 @@ class Mapper:
         # The cells' curvatures, and last the half width.
         self._mean = np.append(np.zeros(CELLS), 6.0)
         self._covariance = np.diag(np.append(np.zeros(CELLS), 3.0**2))
-        for _ in range(CELLS):
-            self._shift()
+        self._surprise = 0.0  # the recent share of rays that ended far from where they should
+        self._forget(0)
+
+    def _forget(self, first: int) -> None:
+        """Puts the cells from this one on back to the prior."""
+        cells, ahead = np.arange(CELLS - first), slice(first, CELLS)
+        self._mean[ahead] = self._covariance[ahead] = self._covariance[:, ahead] = 0
+        self._covariance[ahead, ahead] = (
+            CHANGE**2 / (1 - PERSISTENCE**2) * PERSISTENCE ** np.abs(cells[:, None] - cells)
+        )
+        self._surprise = 0.0
 
     @property
     def width(self) -> float:
@@ -61,42 +74,52 @@ class Mapper:
         while (car := (float(state.raced) - FIRST_CELL_AT) / CELL - len(self._settled)) >= CELLS_BEHIND + 1:
             self._settled.append(float(self._mean[0]))
             self._shift()
-        usable = (state.ranges > 0) & (state.ranges < FARTHEST)
+        usable = state.ranges > 0
         if car >= 0 and usable.any():
             cells = np.arange(CELLS)
             self._covariance[cells, cells] += (DOUBT * cells) ** 2
             self._correct(*self._measure(state, car, usable))
+            tightest = 1 / (self._mean[-1] + 2)  # a bend's inner edge has a radius too
+            self._mean[:-1] = np.clip(self._mean[:-1], -tightest, tightest)
+            if self._surprise > LOST:
+                self._forget(int(car))
 
     def _measure(self, state: Telemetry, car: float, usable: Array) -> tuple[Array, Array, Array]:
-        """Per ray: how far its end misses the nearer edge, that miss's derivatives by the state, and its variance.
-        `car` counts cells."""
+        """Casts the rays on the estimated road. Per ray: how far sideways its measured end misses that road's edge, the
+        miss's derivatives by the state, and its variance. `car` counts cells."""
         curvatures, half_width, nodes = self._mean[:-1], self._mean[-1], np.arange(CELLS + 1)
         points, headings = centre_line(curvatures, CELL)
-        heading, ranges = np.interp(car, nodes, headings), state.ranges[usable]
+        heading = np.interp(car, nodes, headings)
         origin = np.interp(car, nodes, points) + 1j * np.exp(1j * heading) * state.track_pos * half_width
-        directions = heading - state.angle - self._angles[usable]
-        ends = origin + ranges * np.exp(1j * directions)
+        directions = np.exp(1j * (heading - state.angle - self._angles[usable]))
 
-        beyond_reach = np.abs(nodes - car) * CELL > 1.5 * ranges[:, None] + 2 * CELL  # such as a hairpin's other leg
-        nearest = (np.abs(ends[:, None] - points) + 1e3 * beyond_reach).argmin(1)
-        offsets = (ends - points[nearest]) * np.exp(-1j * headings[nearest])
-        feet = nearest + np.clip(offsets.real / CELL, -0.5, 0.5)
+        # Both edges in each ray's own axes, as rays x sides x nodes. A ray leaves the road where one crosses its line.
+        edges = (points + 1j * np.exp(1j * headings) * half_width * SIDES[:, None] - origin) / directions[:, None, None]
+        before, steps = edges[..., :-1], np.diff(edges)
+        shares = -before.imag / np.where(steps.imag == 0, np.nan, steps.imag)
+        lengths = before.real + shares * steps.real
+        lengths = np.where((shares >= 0) & (shares < 1) & (lengths > 0), lengths, np.inf).reshape(len(directions), -1)
+        rays = np.flatnonzero(lengths.min(1) < FARTHEST)
+        which_side, cell = np.divmod(lengths[rays].argmin(1), CELLS)
+        expected, side, feet = lengths[rays].min(1), SIDES[which_side], cell + shares[rays, which_side, cell]
+
         backwards = np.exp(-1j * np.interp(feet, nodes, headings))
-        leftward = ((ends - np.interp(feet, nodes, points)) * backwards).imag
-        side = np.sign(leftward)
-
-        # More curvature in a cell between the car and the foot swings the road beyond that cell to the left.
+        slants, ends = (directions[rays] * backwards).imag, origin + expected * directions[rays]
+        # More curvature in a cell between the car and the ray's end swings the road beyond that cell to the left.
         between = np.clip(feet[:, None] - nodes[:-1], 0, 1) - np.clip(car - nodes[:-1], 0, 1)
         levers = ((ends[:, None] - (points[:-1] + points[1:]) / 2) * backwards[:, None]).real
         by_width = state.track_pos * (np.exp(1j * heading) * backwards).real - side
-        slant = np.abs((np.exp(1j * directions) * backwards).imag)
-        variances = (RANGE_NOISE * ranges * slant) ** 2 + (0.1 + 0.005 * ranges) ** 2
-        return leftward - side * half_width, np.column_stack([-CELL * between * levers, by_width]), variances
+        variances = (RANGE_NOISE * expected * slants) ** 2 + (0.1 + 0.005 * expected) ** 2
+        # A ray that ends far from where it should has met another part of the edge, and tells only which way to move.
+        surprises = state.ranges[usable][rays] / expected - 1
+        self._surprise += SURPRISE_RATE * (np.mean([*(np.abs(surprises) > LARGEST_SURPRISE), 1]) - self._surprise)
+        misses = np.clip(surprises, -LARGEST_SURPRISE, LARGEST_SURPRISE) * expected * slants
+        return misses, np.column_stack([-CELL * between * levers, by_width]), variances
 
     def _correct(self, misses: Array, derivatives: Array, variances: Array) -> None:
         spread = derivatives @ self._covariance
         own = np.einsum("rs,rs->r", spread[:, :-1], derivatives[:, :-1])
-        sure_of_side = own < (0.6 * self._mean[-1]) ** 2
+        sure_of_side = own < (SURE_OF_SIDE * self._mean[-1]) ** 2
         misses, derivatives, spread = misses[sure_of_side], derivatives[sure_of_side], spread[sure_of_side]
         expected = spread @ derivatives.T
         variances = np.maximum(variances[sure_of_side], (misses / OUTLIER) ** 2 - expected.diagonal())
