@@ -52,6 +52,9 @@ CHAMPION_STAGES = [
     "--learner.smoothness 0.1 --learner.weight-decay 0.003 --loop.learning-starts 20000",
     "--steps 1000000 --learner.huber-delta 1.5 --learner.gamma 0.985 --learner.rate 1.2e-3 --learner.actor-rate 3e-4 "
     "--learner.weight-decay 0.003 --noise.sigma 0.15 0.35 --loop.learning-starts 40000",
+    "--steps 550000 --learner.huber-delta 3 --learner.gamma 0.985 --learner.rate 1e-3 --learner.actor-rate 2e-4 "
+    "--learner.weight-decay 0.003 --noise.sigma 0.15 0.35 --loop.learning-starts 40000 --episode.margin 1.6 "
+    "--episode.margin-cost 8",
 ]
 
 

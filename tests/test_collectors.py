@@ -20,14 +20,15 @@ def test_collectors_take_turns_with_their_own_seeds_and_a_seed_fixes_the_driver(
 
         def follow(status):
             processes.update(child.pid for child in collectors())
-            returns.extend(episode["return"] for episode in status.episodes)
+            returns.append([episode["return"] for episode in status.episodes])
 
         settings = {"episode": {"time_limit": 0.4}, "noise": {"warm_up": 0}, **TINY}
         run = racer.train(
             out=tmp_path / name, steps=768, collectors=count, callbacks=[follow], track="dirt-5", **settings
         )
         assert run.steps == 768 and len(processes) == count and not collectors()
-        assert len(set(returns)) > 0.8 * len(returns) > 100
+        first, second, *_ = returns  # both were driven by the first weights
+        assert len(first) > 10 and not set(first) & set(second)
         return racer.load(run.folder).policy.weights
 
     np.testing.assert_equal(weights("first", 2), weights("again", 2))

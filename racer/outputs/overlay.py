@@ -109,7 +109,7 @@ class Overlay:
                 canvas.fill((left + 0.4, top, left + 0.4 + 6.4 * min(share, 1), top + 0.35), colour)
 
     def _map(self, canvas: _Canvas, frame: Frame) -> None:
-        scale = min(np.array([min(6, canvas.width / 4), min(4.5, canvas.height / 4)]) / self._extent)
+        scale = (np.array([min(6, canvas.width / 4), min(4.5, canvas.height / 4)]) / self._extent).min()
         width, height = scale * self._extent
         origin = np.array([1.0, canvas.height - 1 - height])
         canvas.fill((0.5, origin[1] - 0.5, 1.5 + width, canvas.height - 0.5))
@@ -118,7 +118,8 @@ class Overlay:
         dots = (np.stack([frame.cars["x"], -frame.cars["y"]], 1) - self._corner) * scale + origin
         for x, y in np.delete(dots, self._followed, 0):
             canvas.dot(x, y, 0.18, WHITE)
-        canvas.dot(*dots[self._followed], 0.26, OURS)
+        x, y = dots[self._followed]
+        canvas.dot(x, y, 0.26, OURS)
 
     def on(self, frame: Frame) -> Array:
         canvas = _Canvas(frame.pixels)

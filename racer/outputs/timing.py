@@ -34,7 +34,7 @@ class Timing:
         if not self._distances or distances.max() > self._distances[-1]:
             self._distances.append(float(distances.max()))
             self._times.append(time)
-        lines = []
+        lines: list[Line] = []
         for place in np.argsort(cars["position"]).tolist():
             gap = "out" if cars["removed"][place] else self._gap(distances[place], time) if lines else "Leader"
             lines.append(Line(place, self._final_gaps.setdefault(place, gap) if cars["finished"][place] else gap))

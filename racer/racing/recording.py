@@ -111,7 +111,7 @@ class Recording:
 
     def pilots(self, race: Race) -> list[Pilot]:
         with unpacking(Path("The file"), "recording"):
-            pilots = [
+            pilots: list[Pilot] = [
                 ReplayPilot(self.controls[str(place)]) if isinstance(car, ScrCar) else RobotPilot()
                 for place, car in enumerate(race.grid)
             ]
@@ -127,7 +127,8 @@ class Recording:
         pilots, followed = self.pilots(race), self.followed
         pilots[followed].angles = angles or tuple(self.angles)
         pilots[followed].wants_picture = camera
-        observers_by_place = [[check, *observers] if place == followed else [] for place in range(len(pilots))]
+        observers_by_place: list[list[Observer]] = [[] for _ in pilots]
+        observers_by_place[followed] = [check, *observers]
         view = replace(CAMERA_VIEW, followed=followed) if camera else None
         with closing(Server(race, view=view, speed=speed, watched=[followed])) as server:
             return race_locally(server, pilots, observers_by_place)[followed], check.ticks

@@ -84,7 +84,7 @@ def corner_rows(track: TrackMap, lap: DrivenLap, rival: DrivenLap | None) -> lis
         CornerRow(
             corner,
             _passage(lap, corner, *share),
-            rival and _passage(rival, corner, *share),
+            _passage(rival, corner, *share) if rival else None,
             gains[index] if gains else None,
         )
         for index, (corner, share) in enumerate(zip(corners, pairwise([0, *borders, reached]), strict=True))

@@ -144,7 +144,7 @@ def _racing_sections(subjects: list[_Subject], choices: Choices) -> Iterator[str
     same_track = all([Path(name).name for name in own.entrant.tracks] == [race.track.name] for own in subjects)
     yield _learning_section(subjects, racing=True, robot=robot if same_track else None)
     rival = _rival(subjects, choices.against, robot)
-    yield from race_sections(race, rival and _race_of(rival, alone), choices.lap)
+    yield from race_sections(race, _race_of(rival, alone) if rival else None, choices.lap)
     yield _endings_section(first, race.track)
 
 
