@@ -86,14 +86,14 @@ _RACE: Values = {
         "random_starts": 0.88,
         "noisy_share": 0.3,
     },
-    "learner": {"gamma": 0.99, "huber_delta": 1, "crash_setback": 4, "smoothness": 0.15},
+    "learner": {"gamma": 0.99, "huber_delta": 5, "crash_setback": 4, "smoothness": 0.15},
     "replay": {"capacity": 500_000},
     "loop": {"trial_laps": 2, "trial_variants": 23},
 }
 _RACE_ANY_TRACK: Values = {
     "episode": {"margin": 1.0, "margin_cost": 4, "track_limit": 1.3, "sketch_share": 0.2},
     "net": {"hidden": [192, 192]},
-    "learner": {"rate": 2.5e-3, "actor_rate": 8e-4, "weight_decay": 0.01},
+    "learner": {"rate": 2.5e-3, "actor_rate": 8e-4, "weight_decay": 0.01, "huber_delta": 1},
     "replay": {"mirror": True, "capacity": 1_500_000},
     "loop": {"cars": 128, "trial_laps": 1, "trial_variants": 0},
 }
