@@ -70,7 +70,8 @@ class Overlay:
         self._names = [name.removeprefix("robot:") for name in names]
         self._title, self._followed, self._laps, self._timing = title, followed, laps, Timing(track.length)
         points = np.stack([track.column("x"), -track.column("y")], 1)
-        self._corner, self._extent = points.min(0), np.ptp(points, axis=0)
+        self._corner: Array = points.min(0)
+        self._extent: Array = np.ptp(points, axis=0)
         self._outline = points[:: max(1, len(points) // 300)]
 
     def _clock(self, canvas: _Canvas, frame: Frame) -> None:
