@@ -70,8 +70,7 @@ class Overlay:
         self._names = [name.removeprefix("robot:") for name in names]
         self._title, self._followed, self._laps, self._timing = title, followed, laps, Timing(track.length)
         points = np.stack([track.column("x"), -track.column("y")], 1)
-        self._corner: Array = points.min(0)
-        self._extent: Array = np.ptp(points, axis=0)
+        self._corner, self._extent = points.min(0), np.ptp(points, axis=0)
         self._outline = points[:: max(1, len(points) // 300)]
 
     def _clock(self, canvas: _Canvas, frame: Frame) -> None:
@@ -107,7 +106,7 @@ class Overlay:
         for top, share, colour in ((bottom - 1.3, car["accel"], THROTTLE), (bottom - 0.7, car["brake"], BRAKE)):
             canvas.fill((left + 0.4, top, right - 0.4, top + 0.35), TROUGH)
             if share > 0.01:
-                canvas.fill((left + 0.4, top, left + 0.4 + 6.4 * min(share, 1), top + 0.35), colour)
+                canvas.fill((left + 0.4, top, left + 0.4 + 6.4 * min(float(share), 1), top + 0.35), colour)
 
     def _map(self, canvas: _Canvas, frame: Frame) -> None:
         scale = (np.array([min(6, canvas.width / 4), min(4.5, canvas.height / 4)]) / self._extent).min()
