@@ -27,6 +27,8 @@ def test_collectors_take_turns_with_their_own_seeds_and_a_seed_fixes_the_driver(
             out=tmp_path / name, steps=768, collectors=count, callbacks=[follow], track="dirt-5", **settings
         )
         assert run.steps == 768 and len(processes) == count and not collectors()
+        every = [value for one_round in returns for value in one_round]
+        assert len(set(every)) > 0.8 * len(every) > 100
         first, second, *_ = returns  # both were driven by the first weights
         assert len(first) > 10 and not set(first) & set(second)
         return racer.load(run.folder).policy.weights

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -140,3 +141,12 @@ def test_arrays_of_every_kind_and_shape_come_back_the_same(tmp_path):
     loaded = load_tree(tmp_path / "file", "checkpoint")
     for name, array in tree.items():
         np.testing.assert_array_equal(loaded[name], array, strict=True)
+
+
+def test_a_robots_recording_becomes_a_csv_without_torcs(tmp_path, monkeypatch):
+    recording = Recording.read(SAMPLES / "race-1.rec")
+    grid = [{"robot": "bt:2"}] * len(recording.race["grid"])
+    replace(recording, race=recording.race | {"grid": grid}).save(tmp_path / "robot.rec")
+    monkeypatch.setenv("RACER_TORCS", str(tmp_path))
+    Recording.read(tmp_path / "robot.rec").write_csv(tmp_path / "robot.csv")
+    assert len((tmp_path / "robot.csv").read_text().splitlines()) == 121

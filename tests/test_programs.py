@@ -11,6 +11,7 @@ from helpers import ROOT, alive, background, family, serving, udp, until
 
 import racer
 from racer.cli import main
+from racer.racing.own_pilots import OwnPilot
 from sim_bridge.scr.codec import decode_state
 from sim_bridge.scr.server_codec import STANDARD_ANGLES, decode_controls, decode_init, encode_state
 
@@ -118,3 +119,7 @@ def test_requests_are_read_as_the_server_reads_them():
     controls = decode_controls(b"(gear 2.000)(focus -10 0 10)(horn 1)(steer -0.5)\0")
     np.testing.assert_array_equal(controls, [0, 0, 2, -0.5, 0, -10, 0])
     assert all(decode_controls(text) is None for text in (b"", b"(accel nan)", b"(accel x)", b"(accel)", b"(horn 1)"))
+
+
+def test_angles_may_be_any_iterable():
+    assert OwnPilot(print, "mine", range(-90, 91, 10)).angles == STANDARD_ANGLES

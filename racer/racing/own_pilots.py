@@ -4,7 +4,7 @@ import importlib.util
 import itertools
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,8 @@ class OwnPilot(Pilot):
     def __init__(self, drive: Callable[[Telemetry], Any], name: str, angles: Any = None) -> None:
         self._drive, self._name = drive, name
         chosen = getattr(drive, "angles", self.angles) if angles is None else angles
-        self.angles = overlay(Interface(), {"angles": chosen}).angles  # which checks them
+        listed = list(chosen) if isinstance(chosen, Iterable) else chosen
+        self.angles = overlay(Interface(), {"angles": listed}).angles  # which checks them
 
     def __call__(self, state: Telemetry) -> Array:
         try:

@@ -69,7 +69,7 @@ class Recording:
             recording = cls(**load_tree(path, "recording"))
             if recording.states.shape != (len(recording.controls[str(recording.followed)]), COLUMN_COUNT):
                 raise ValueError("its states and controls do not match")
-            if not all(isinstance(text, str) for text in (recording.track, recording.car, *recording.names)):
+            if not all(isinstance(text, str) for text in (recording.track, *recording.names)):
                 raise ValueError("its race has no names")
             return recording
 
@@ -79,8 +79,10 @@ class Recording:
 
     @property
     def car(self) -> str:
-        entry = self.race["grid"][self.followed]
-        return find_robot(entry["robot"], "").car if "robot" in entry else entry["car"]
+        """For a robot's recording this needs TORCS, which reading one does not."""
+        with unpacking(Path("The file"), "recording"):
+            entry = self.race["grid"][self.followed]
+            return find_robot(entry["robot"], "").car if "robot" in entry else str(entry["car"])
 
     @property
     def names(self) -> list[str]:
@@ -134,10 +136,6 @@ class Recording:
             return race_locally(server, pilots, observers_by_place)[followed], check.ticks
 
 
-class ReplayDiffers(RacerError):
-    """The recorded controls no longer give the recorded race."""
-
-
 class ReplayCheck:
     """An observer of the followed car. It ends the race where the recording ends, or where the two differ."""
 
@@ -153,5 +151,5 @@ class ReplayCheck:
             if self._recording.remote:
                 cause = "The server had another grid, rules or tick, or missed a reply."
             place = f"at tick {self.ticks}, {float(recorded.raced):.0f} m into the race"
-            raise ReplayDiffers(f"The replay leaves the recording {place}. {cause} `racer report` still reads it.")
+            raise RacerError(f"The replay leaves the recording {place}. {cause} `racer report` still reads it.")
         self.ticks += 1
