@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 import racer
 from benchmarks.common import Targets, print_row, print_table
 from racer.config.presets import PRESETS
+from racer.outputs.report.plots import colour_of
 from racer.training.run_folder import RunFolder
 
 RUNS, PLOT = Path("runs/presets"), Path("docs/images/presets.png")
@@ -70,7 +70,7 @@ if __name__ == "__main__":
                 ".-",
                 drawstyle="steps-post",
                 label=name,
-                color=colormaps["tab20"]((2 * index + index // 10) % 20),
+                color=colour_of(index),
             )
     for axes, label in zip(panels, ("Thousands of steps", "Wall time (s)"), strict=True):
         axes.axhline(robot, color="black", linestyle="--", linewidth=1, label="best robot")

@@ -25,7 +25,7 @@ from sim_bridge.task.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import Robot, find_car, find_track
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.process import Event
-from sim_bridge.torcs.race import MOST_LAPS, MOST_SCR_CARS, Race, ScrCar, line_up
+from sim_bridge.torcs.race import MOST_LAPS, MOST_SCR_CARS, Race, ScrCar, grid_in_order
 from sim_bridge.torcs.race_file import read_race
 from sim_bridge.torcs.server import LOOPBACK, Server
 from sim_bridge.torcs.view import CAMERA_VIEW, View, has_display
@@ -108,9 +108,10 @@ def _race(options: Options) -> Race:
         race = read_race(options.race, car)
     else:
         require(1 <= options.cars <= MOST_SCR_CARS, "--cars", options.cars, f"from 1 to {MOST_SCR_CARS}")
-        ours = [ScrCar(car, slot, name="scr_server") for slot in range(options.cars)]
+        ours = [ScrCar(car, name="scr_server")] * options.cars
         require_place(options.grid, len(options.opponents))
-        grid = line_up(ours, options.opponents, car, options.grid - 1)
+        ahead = options.grid - 1
+        grid = grid_in_order([*options.opponents[:ahead], *ours, *options.opponents[ahead:]], car)
         race = Race(find_track(options.track or "g-track-1"), grid, MOST_LAPS if options.vtorcs else 3)
     rules: dict[str, Any] = {
         "use_fuel": not (options.no_fuel or options.vtorcs),

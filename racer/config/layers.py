@@ -73,8 +73,9 @@ def _torcs_layers(preset: Preset, driver: Driver | None, values: Values) -> list
         layers.append(SENSORS_ONLY)
     own, udp = [preset.method, preset.torcs], [OVER_UDP] if over_udp else [races]
     if driver and not driver.env:
-        layers.append(_network_of(driver))
-        own.append({"net": _network_of(driver)["net"]})
+        saved = _network_of(driver)
+        layers.append(saved)
+        own.append({"net": saved["net"]})  # the weights fix it, whatever the preset's is
     observed = merged(*layers)["interface"]["observation"]
     further = [name for name in preset.further_terms if name not in observed]
     layers.append({"interface": {"observation": [*observed, *further]}})

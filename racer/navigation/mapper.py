@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from racer.navigation.sketches import centre_line
+from racer.navigation.sketches import centre_line, lap_sketch
 from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.track_map import TrackMap
 
 _TO_THE_RIGHT = (2.5, 4.0, 5.5, 8.0, 11.0, 16.0, 25.0, 45.0, 90.0)
 MAPPING_ANGLES = (
@@ -60,6 +61,12 @@ class Mapper:
         first = max(0, int((start - FIRST_CELL_AT) / CELL))
         known = np.concatenate([self._settled[first:], self._mean[max(0, first - len(self._settled)) : -1]])[:cells]
         return FIRST_CELL_AT + first * CELL, np.concatenate([known, np.zeros(cells - len(known))])
+
+    def whole_lap(self, line_at: float, length: float) -> TrackMap:
+        """Once a lap has been driven. `line_at` is the distance of the first crossing."""
+        start, curvatures = self.curvatures(CELL, int(length / CELL))
+        places = start - line_at + CELL * (np.arange(len(curvatures)) + 0.5)
+        return lap_sketch(places, curvatures, length, self.width)
 
     def _shift(self) -> None:
         """Drops the first cell, and adds one after the last."""

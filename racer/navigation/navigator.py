@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from racer.navigation.mapper import CELL, Mapper
-from racer.navigation.sketches import lap_sketch, sketch_of
+from racer.navigation.sketches import sketch_of
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.geometry import Atlas
 from sim_bridge.task.track_map import TrackMap
@@ -70,12 +70,6 @@ class Navigator:
                 yield
         self.atlas, self.track, self._nearby_start = atlas, None, start
 
-    def _whole_lap(self) -> TrackMap:
-        cells = int(self._lap_length / CELL)
-        start, curvatures = self._mapper.curvatures(CELL, cells)
-        places = start - self._line_at + CELL * (np.arange(cells) + 0.5)
-        return lap_sketch(places, curvatures, self._lap_length, self._mapper.width)
-
     def _all_tasks(self) -> Iterator[None]:
         """It yields at the end of each tick's work."""
         candidates = list(self._known)
@@ -91,6 +85,6 @@ class Navigator:
             elif self.track is not candidates[0]:
                 yield from self._adopt(candidates[0])
         if not self.track:
-            track = self._whole_lap()
+            track = self._mapper.whole_lap(self._line_at, self._lap_length)
             yield
             yield from self._adopt(track)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps, style
+from matplotlib import style
 from matplotlib.figure import Figure
 
-from racer.outputs.report.plots import History, plain
+from racer.outputs.report.plots import History, colour_of, plain
 from racer.storage import atomic
 from racer.sweeps.estimates import Estimate, estimate
 from racer.sweeps.summary import by_group, write_csv
@@ -60,7 +60,7 @@ def write_curves(folder: Path, rows: Sequence[Row], axis: str, formats: Sequence
     for axes, measure in zip(figure.subplots(1, 2), measures, strict=True):
         for index, (group, histories) in enumerate(groups.items()):
             places, (iqm, low, high) = group_curve([own for own in histories if own], axis, measure)
-            colour = colormaps["tab20"]((2 * index + index // 10) % 20)
+            colour = colour_of(index)
             axes.plot(places, iqm, color=colour, label=plain(group), marker="o", markevery=[-1], markersize=3)
             axes.fill_between(places, low, high, color=colour, alpha=0.2, linewidth=0)
             points = np.stack([places, iqm, low, high], 1)[np.isfinite(iqm)].tolist()

@@ -6,7 +6,6 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.engines.protocol import Reply
-from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.cockpit import Cockpit
 from sim_bridge.task.interface import Interface
@@ -54,7 +53,7 @@ class RivalCars:
 
     def wishes(self, latest: Reply, driving: Array) -> Array:
         """Steering, throttle and brake for the coming control period."""
-        cockpit, telemetry = self._cockpit, Telemetry(latest.telemetry.data)
+        cockpit, telemetry = self._cockpit, latest.telemetry
         held, starts = cockpit.wished, self._starting & driving
         cockpit.advance_period(driving, latest.periods["angle_rate"])
         cockpit.reset(starts, telemetry)

@@ -124,11 +124,3 @@ def grid_in_order(entries: Sequence[ScrCar | str], car: str) -> tuple[ScrCar | R
         slot = len(grid) - len(taken)
         grid.append(replace(entry, slot=slot) if isinstance(entry, ScrCar) else find_robot(entry, car, taken))
     return tuple(grid)
-
-
-def line_up(ours: list[ScrCar], opponents: tuple[str, ...], car: str, ahead: int = 0) -> tuple[ScrCar | Robot, ...]:
-    """Robots by name, with our cars behind the first `ahead` of them."""
-    robots: list[Robot] = []
-    for name in opponents:
-        robots.append(find_robot(name, car, robots))
-    return (*robots[:ahead], *ours, *robots[ahead:])

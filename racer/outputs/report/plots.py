@@ -20,6 +20,11 @@ def plain(text: str) -> str:
     return " " + text.replace("$", r"\$")  # neither mathematics, nor hidden by a leading underscore
 
 
+def colour_of(index: int) -> Any:
+    """Of twenty, the ten dark ones first."""
+    return colormaps["tab20"]((2 * index + index // 10) % 20)
+
+
 def _figure(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
     figure = Figure((11, height), layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
@@ -46,7 +51,7 @@ def _curves(axes: Axes, runs: dict[str, History], tag: str, label: str) -> list[
     drawn: list[float] = []
     for index, (name, history) in enumerate(runs.items()):
         seconds, values = _columns([(record["seconds"], record[tag]) for record in history if tag in record])
-        colour = colormaps["tab20"]((2 * index + index // 10) % 20)  # the ten dark ones first
+        colour = colour_of(index)
         axes.plot(seconds, values, ".", color=colour, alpha=0.35, markersize=5)
         axes.plot(seconds, moving_mean(values), color=colour, label=plain(name))
         drawn += list(values)

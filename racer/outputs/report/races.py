@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from racer.navigation.mapper import CELL, Mapper
-from racer.navigation.sketches import lap_sketch
 from racer.racing.entrants import Entrant
 from racer.racing.recording import Recording
 from racer.racing.replays import ReplayRunner
@@ -66,8 +65,7 @@ def _own_map(recording: Recording, states: Telemetry, line_at: float, length: fl
     mapper = Mapper(recording.angles)
     for row in states.data[states.raced < length + CELL][::2]:
         mapper.update(Telemetry(row))
-    start, curvatures = mapper.curvatures(CELL, int(length / CELL))
-    return lap_sketch(start - line_at + CELL * (np.arange(len(curvatures)) + 0.5), curvatures, length, mapper.width)
+    return mapper.whole_lap(line_at, length)
 
 
 def _map_for(recording: Recording, states: Telemetry, name: str) -> tuple[TrackMap, str]:
