@@ -91,7 +91,14 @@ _RACE: Values = {
     "loop": {"trial_laps": 2, "trial_variants": 23},
 }
 _RACE_ANY_TRACK: Values = {
-    "episode": {"margin": 1.0, "margin_cost": 4, "track_limit": 1.3, "sketch_share": 0.2},
+    "interface": {"brake_slip": 0.25, "traction_slip": 0.25},
+    "episode": {
+        "reward_terms": {"overspeed": -1.0},
+        "margin": 1.3,
+        "margin_cost": 4,
+        "track_limit": 1.25,
+        "sketch_share": 0.2,
+    },
     "net": {"hidden": [192, 192]},
     "learner": {"rate": 2.5e-3, "actor_rate": 8e-4, "weight_decay": 0.01, "huber_delta": 1},
     "replay": {"mirror": True, "capacity": 1_500_000},
@@ -202,7 +209,7 @@ PRESETS = {
         "race, tuned to learn from many tracks and drive others",
         torcs=merged(_RACE, _RACE_ANY_TRACK),
         recipe=RECIPE,
-        further_terms=("conditions", "traffic"),
+        further_terms=("conditions", "plan", "traffic"),
     ),
     "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}, recipe=RECIPE),
     "sac": Preset(

@@ -12,20 +12,22 @@ from racer.navigation.mapper import CELL, Mapper
 from racer.navigation.sketches import sketch_of
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.geometry import Atlas
+from sim_bridge.task.racing_line import find_line
 from sim_bridge.task.track_map import TrackMap
 
 NEARBY_BEHIND, NEARBY_CELLS = 160.0, 125  # metres, and cells in all, of the sketch of the road in sight
 LENGTH_TOLERANCE, WIDTH_TOLERANCE = 0.25, 1.0  # metres
 TURN_TOLERANCE = 0.35  # radians by which the road just driven may bend otherwise than a known track
 COMPARED_CELLS = 12
+ROUGH_LINE_ITERATIONS = 3  # the road in sight changes before a finer line would be ready
 SHORTEST_LAP = 90.0  # metres
 
 
 class Navigator:
-    def __init__(self, known: Sequence[TrackMap], angles: Sequence[float], example: Atlas) -> None:
-        """`example` has the tables that the driver reads."""
+    def __init__(self, known: Sequence[TrackMap], angles: Sequence[float], example: Atlas, plans: bool) -> None:
+        """`example` has the tables that the driver reads. `plans` tells whether they need the racing line."""
         self._known, self._mapper = known, Mapper(angles)
-        self.atlas = example
+        self.atlas, self._plans = example, plans
         self.track: TrackMap | None = None  # of the whole lap; while it is None, `atlas` has only the road in sight
         self._nearby_start = 0.0
         self._lap_length = self._line_at = 0.0  # by distRaced; known from the first crossing on
@@ -58,13 +60,18 @@ class Navigator:
         return bool(bends_alike and abs(width - self._mapper.width) < WIDTH_TOLERANCE)
 
     def _adopt(self, track: TrackMap) -> Iterator[None]:
+        if self._plans:
+            yield from find_line(track)
         atlas = Atlas([track])
         yield from atlas.build_like(self.atlas)
         self.atlas, self.track = atlas, track
 
     def _sketch_nearby(self, state: Telemetry) -> Iterator[None]:
         start, curvatures = self._mapper.curvatures(float(state.raced) - NEARBY_BEHIND, NEARBY_CELLS)
-        atlas = Atlas([sketch_of(curvatures, CELL, self._mapper.width)])
+        sketch = sketch_of(curvatures, CELL, self._mapper.width)
+        if self._plans:
+            yield from find_line(sketch, ROUGH_LINE_ITERATIONS)
+        atlas = Atlas([sketch])
         for number, _ in enumerate(atlas.build_like(self.atlas)):
             if number == 1:
                 yield

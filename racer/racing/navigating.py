@@ -32,7 +32,7 @@ class NavigatingPilot(LearnedPilot):
         if "ranges" not in self._cockpit.needs:
             self.angles = MAPPING_ANGLES
         assert self._cockpit.atlas
-        self.navigator = Navigator(known, self.angles, self._cockpit.atlas)
+        self.navigator = Navigator(known, self.angles, self._cockpit.atlas, "plan" in interface.observation)
         self._sight = BLIND_SIGHT
         self._decided = self._skipped_work = False
 

@@ -9,6 +9,7 @@ from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
 from sim_bridge.task.car import CarSpec
 from sim_bridge.task.geometry import Atlas
+from sim_bridge.task.planner import Planner
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Cars:
     brake: Array
     angle_rate: Array  # rad/s, of telemetry.angle in the latest tick
     spec: CarSpec
+    planner: Planner
     maps: Atlas | None
 
     @property

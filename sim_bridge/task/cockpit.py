@@ -12,6 +12,7 @@ from sim_bridge.task.geometry import Atlas
 from sim_bridge.task.interface import Interface
 from sim_bridge.task.observations import OBSERVATION_LIMIT, OBSERVATION_TERMS, PICTURE_TERMS, STEERING_FROM_END
 from sim_bridge.task.own_terms import OwnObservation, make_term
+from sim_bridge.task.planner import Planner
 from sim_bridge.task.terms import Term, needs_of
 
 Observation = Array | dict[str, Array]
@@ -32,6 +33,7 @@ class Cockpit:
         self._picture = next((part for part in self._terms if part.name in PICTURE_TERMS), None)
         self.needs = needs_of(self._terms)  # which of ranges, map and camera the observation reads
         self._aids = Aids(interface, car, cars)
+        self._planner = Planner(interface.planned_grip, interface.planned_downforce)
         self.atlas = atlas
         self._all_cars = np.ones(cars, bool)
         self.wished = np.zeros((cars, 3))  # steering, throttle and brake, before the aids
@@ -68,7 +70,7 @@ class Cockpit:
 
     def cars(self, telemetry: Telemetry) -> Cars:
         steering, throttle, brake = self.wished.T
-        return Cars(telemetry, steering, throttle, brake, self._angle_rate, self._car, self.atlas)
+        return Cars(telemetry, steering, throttle, brake, self._angle_rate, self._car, self._planner, self.atlas)
 
     def observe(self, telemetry: Telemetry, moved: Array | None = None) -> Observation:
         """A row of numbers per car or, with a picture among the terms, a dict of `image` and `state`. Call it once per

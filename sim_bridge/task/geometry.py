@@ -130,6 +130,14 @@ class Atlas:
         rows, shares = self._latest_rows
         return self._interpolate(feature, rows[when], shares[when])
 
+    def here(self, feature: Feature, telemetry: Telemetry) -> Array:
+        """Cars x features."""
+        return self._look_up(feature, telemetry)
+
+    def ahead(self, feature: Feature, telemetry: Telemetry) -> Array:
+        """AIM_TIMES x cars x features."""
+        return self._look_up(feature, telemetry, AT_AIM_TIMES)
+
     def road(self, name: str, from_start: Array) -> Array:
         """One of ROAD_FEATURES, at one place per car."""
         return self._interpolate(_road_feature(name), *self._rows_at(from_start))[:, 0]

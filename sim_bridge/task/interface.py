@@ -24,8 +24,8 @@ NARROW_ANGLES = (*(-angle for angle in reversed(_RIGHT)), 0.0, *_RIGHT)  # gym_t
 @dataclass(frozen=True)
 class Interface:
     observation: tuple[str, ...] = ("classic",)
-    """In order, of: classic motion ranges jitter lookahead terrain limits conditions opponents traffic topdown camera
-    MODULE:NAME."""
+    """In order, of: classic motion ranges jitter lookahead terrain limits conditions plan opponents traffic topdown
+    camera MODULE:NAME."""
     angles: tuple[float, ...] = NARROW_ANGLES
     """Directions of the 19 range finders, in degrees clockwise from straight ahead."""
     control_period: float = 0.1
@@ -46,6 +46,10 @@ class Interface:
     """Speed in km/h above which steering is scaled down; 0 is off."""
     crawl_speed: float = 20.0
     """Speed in km/h below which the throttle is forced, so that no driver parks; 0 is off."""
+    planned_grip: float = 1.3
+    """The tyres' friction that `plan` and `overspeed` count on. Less leaves more in hand."""
+    planned_downforce: float = 0.85
+    """The downforce that they count on, as a share of the car's weight at 180 km/h."""
 
     def __post_init__(self) -> None:
         parts = tuple(name if is_plugin(name) else name.lower() for name in self.observation)
@@ -59,6 +63,8 @@ class Interface:
         require(fitting, "angles", self.angles, "19 numbers from -90 to 90")
         require(0.02 <= self.control_period <= 1, "control_period", self.control_period, "from 0.02 to 1 second")
         require(0.02 <= self.shift_slip <= 0.5, "shift_slip", self.shift_slip, "from 0.02 to 0.5")
+        require(0.1 <= self.planned_grip <= 5, "planned_grip", self.planned_grip, "from 0.1 to 5")
+        require(0 <= self.planned_downforce <= 10, "planned_downforce", self.planned_downforce, "from 0 to 10")
         for name in ("brake_slip", "traction_slip", "steering_fade", "crawl_speed"):
             require(0 <= getattr(self, name) < 1000, name, getattr(self, name), "from 0 to 1000")
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.task.cars import Cars
+from sim_bridge.task.plan import PLAN_NUMBERS, SPEED_NUMBERS, observe_plan
+from sim_bridge.task.planner import USUAL_FRICTION
 from sim_bridge.task.terms import term
 from sim_bridge.task.traffic import observe_traffic
 
 OBSERVATION_LIMIT = 10.0  # every number is clipped to this size
 RANGE_FINDERS = 19
 NOISY_ROUGHNESS = 0.08  # half of what the championship's noise gives
-USUAL_FRICTION = 1.1
 STEERING_FROM_END = 2  # `motion` ends with the steering and the pedal
 
 
@@ -113,6 +114,7 @@ OBSERVATION_TERMS: dict[str, Callable[[Cars], Array]] = {
     "terrain": observe_terrain,
     "limits": observe_limits,
     "conditions": observe_conditions,
+    "plan": observe_plan,
     "opponents": observe_opponents,
     "traffic": observe_traffic,
     **PICTURE_TERMS,
@@ -134,5 +136,6 @@ MIRRORED_TERMS = {
     "terrain": Mirror((0, 1, 2, 3, 4, 5, 9, 10, 11, 6, 7, 8), negated=(4, 5)),
     "limits": Mirror((1, 0, 3, 2, 5, 4)),
     "conditions": Mirror(range(5)),
+    "plan": Mirror(range(PLAN_NUMBERS), negated=range(SPEED_NUMBERS, PLAN_NUMBERS)),
     "traffic": Mirror((*range(6, -1, -1), *range(13, 6, -1), 17, 18, 19, 14, 15, 16, *range(20, 27)), negated=(21, 26)),
 }

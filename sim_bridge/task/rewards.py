@@ -15,6 +15,7 @@ from sim_bridge.task.step import Step
 from sim_bridge.task.terms import term
 
 ENOUGH_ROOM = 2.0  # metres to a car alongside
+MOST_OVERSPEED = 6.0  # m/s; a random start may be far above the limit
 
 
 def progress(step: Step) -> Array:
@@ -40,6 +41,13 @@ def margin(step: Step) -> Array:
     """Metres by which the car is too near a wall, a cut corner or the track limit."""
     clearance = step.atlas.clearance(step.after, step.episode.track_limit)
     return np.maximum(step.episode.margin - clearance, 0)
+
+
+@term(needs=["map"])
+def overspeed(step: Step) -> Array:
+    """Metres a second above the planned speed limit."""
+    *_, limit = step.atlas.here(step.planner, step.after).T
+    return np.clip(step.after.speed_x / 3.6 - limit, 0, MOST_OVERSPEED)
 
 
 def passing(step: Step) -> Array:
@@ -82,7 +90,7 @@ def nothing(step: Step) -> Array:
 # The choices for `reward`, and those for `reward_terms`.
 REWARDS: dict[str, Callable[[Step], Array]] = {"progress": progress, "pace": pace, "classic": classic, "none": nothing}
 REWARD_TERMS = REWARDS | {"crash": crash, "damage": damage, "steering": steering, "margin": margin}
-REWARD_TERMS |= {"passing": passing, "contact": contact, "closeness": closeness}
+REWARD_TERMS |= {"overspeed": overspeed, "passing": passing, "contact": contact, "closeness": closeness}
 
 
 def _as_reward(result: Any) -> float:

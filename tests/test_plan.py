@@ -1,0 +1,66 @@
+"""The racing line, its speed limit, and the terms that read them."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import gymnasium
+import numpy as np
+import pytest
+
+import racer
+from racer.navigation.sketches import sketch_of
+from sim_bridge.task.planner import BRAKING_SHARE, GRAVITY, USUAL_FRICTION, Planner
+from sim_bridge.task.racing_line import EDGE_ROOM, racing_line
+from sim_bridge.task.track_map import MAP_COLUMNS
+
+PLAIN = Planner(grip=1 / USUAL_FRICTION, downforce=0)
+
+
+def with_column(track, name, values):
+    samples = track.samples.copy()
+    samples[:, MAP_COLUMNS.index(name)] = values
+    return replace(track, samples=samples)
+
+
+def ring(radius):
+    return sketch_of(np.full(500, 1 / radius), 2 * np.pi * abs(radius) / 500, 12)
+
+
+def test_the_line_stays_on_the_road_and_takes_a_corner_from_outside_to_outside():
+    track = racer.load("aalborg").maps[0]
+    line = racing_line(track)
+    assert np.abs(line.leftward).max() == pytest.approx(track.column("width")[0] / 2 - EDGE_ROOM, abs=0.01)
+    hairpin = np.abs(line.curvature).argmax()
+    inwards = np.sign(line.curvature[hairpin]) * line.leftward
+    assert inwards[hairpin] > 2.5 and inwards[hairpin - 14 : hairpin].min() < -2.5 > inwards[hairpin:][:20].min()
+    road = np.diff(track.at("heading", line.from_start)) / line.from_start[1]
+    assert (line.curvature**2).sum() < 0.6 * (road**2).sum()
+
+
+@pytest.mark.parametrize("radius", [50, -50])
+def test_on_a_ring_the_limit_is_the_textbooks(radius):
+    track, inward_banking = ring(radius), 0.1
+    assert PLAIN(track)[:, 3] == pytest.approx(np.sqrt(GRAVITY * 50), rel=0.01)
+    banked = with_column(track, "banking", -np.sign(radius) * inward_banking)
+    gain = (1 + inward_banking) / (1 - inward_banking)
+    assert PLAIN(banked)[:, 3] == pytest.approx(np.sqrt(GRAVITY * 50 * gain), rel=0.01)
+    speed = replace(PLAIN, downforce=1)(track)[0, 3]
+    assert speed**2 / 50 == pytest.approx(GRAVITY * (1 + (speed / 50) ** 2), rel=0.01)
+
+
+def test_the_limit_brakes_in_time_for_a_crest_that_would_lift_the_car():
+    straight = sketch_of(np.zeros(1000), 2, 12)
+    height, reach = 4.0, 60.0  # a bell whose top has the curvature height / reach²
+    hilly = with_column(straight, "z", height * np.exp(-0.5 * ((straight.distances - 1000) / reach) ** 2))
+    limits = PLAIN(hilly)[:, 3]
+    assert limits[500] == pytest.approx(np.sqrt(GRAVITY * reach**2 / height), rel=0.03) and limits[0] == 100
+    assert (-np.diff(limits**2) / 4).max() < BRAKING_SHARE * GRAVITY + 6  # drag and the climb help
+
+
+def test_overspeed_is_paid_above_the_limit_that_plan_shows():
+    settings = {"observation": ["plan"], "reward": "none", "reward_terms": {"overspeed": 1}, "track": "aalborg"}
+    with closing(gymnasium.make_vec("sim_bridge/Torcs-v0", 12, **settings)) as env:
+        env.reset(seed=0, options={"start": {"from_start": 2160, "speed": np.linspace(60, 170, 12)}})
+        observation, reward, *_ = env.step(np.zeros((12, 2)))
+    in_hand = 12 * np.arctanh(observation[:, 0] / 2)
+    assert reward == pytest.approx(np.clip(-in_hand, 0, 6), abs=0.01) and reward[0] == 0 < reward[-1]
