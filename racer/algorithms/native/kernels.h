@@ -87,13 +87,19 @@ static void layer_norm_relu(int width, float *values, float *scale, float *activ
 {
     for (int first = 0; first < CHUNK; first += GROUP * LANES) {
         Vector mean[GROUP] = {0}, factor[GROUP] = {0};
-        for (int at = first; at < width * ROW; at += ROW) EACH_VECTOR mean[v] += AT(values + at + v * LANES);
-        EACH_VECTOR mean[v] /= (float)width;
+        /* One pass gives both moments. Taking them about a sample's first value keeps their precision. */
+        Vector origin[GROUP];
+        EACH_VECTOR origin[v] = AT(values + first + v * LANES);
         for (int at = first; at < width * ROW; at += ROW) EACH_VECTOR {
-            Vector centred = AT(values + at + v * LANES) - mean[v];
-            factor[v] += centred * centred;
+            Vector shifted = AT(values + at + v * LANES) - origin[v];
+            mean[v] += shifted;
+            factor[v] += shifted * shifted;
         }
-        EACH_VECTOR AT(scale + first + v * LANES) = factor[v] = 1 / WIDE(sqrt)(factor[v] / (float)width + NORM_EPSILON);
+        EACH_VECTOR {
+            Vector shift = mean[v] / (float)width, variance = factor[v] / (float)width - shift * shift;
+            mean[v] = origin[v] + shift;
+            AT(scale + first + v * LANES) = factor[v] = 1 / WIDE(sqrt)(variance + NORM_EPSILON);
+        }
         for (int at = first; at < width * ROW; at += ROW) EACH_VECTOR {
             Vector normalised = (AT(values + at + v * LANES) - mean[v]) * factor[v];
             AT(values + at + v * LANES) = normalised;
