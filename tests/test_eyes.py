@@ -20,7 +20,7 @@ from sim_bridge.task.track_map import MAP_COLUMNS
 from sim_bridge.task.tracker import TRACKER_MEMORY, track_cars
 
 ID = "sim_bridge/Torcs-v0"
-MAP_TERMS = ("lookahead", "terrain", "limits", "conditions", "plan", "traffic")
+MAP_TERMS = ("lookahead", "terrain", "limits", "conditions", "plan", "traffic", "threat")
 
 
 def racing_in_pairs(steps, **settings):

@@ -64,3 +64,20 @@ def test_overspeed_is_paid_above_the_limit_that_plan_shows():
         observation, reward, *_ = env.step(np.zeros((12, 2)))
     in_hand = 12 * np.arctanh(observation[:, 0] / 2)
     assert reward == pytest.approx(np.clip(-in_hand, 0, 6), abs=0.01) and reward[0] == 0 < reward[-1]
+
+
+def test_running_wide_warns_before_the_edge_and_skid_before_the_spin():
+    def costs(term, start, action):
+        settings = {"reward": "none", "reward_terms": {term: 1}, "track": "e-track-4", "traction_slip": 0}
+        with closing(gymnasium.make("sim_bridge/Torcs-v0", **settings)) as env:
+            env.reset(options={"start": {"from_start": 20, "speed": 110, **start}})
+            steps = [env.step(np.array(action))]
+            while len(steps) < 25 and not steps[-1][2]:
+                steps.append(env.step(np.array(action)))
+        return np.array([reward for _, reward, *_ in steps]), steps[-1][4]["ending"]
+
+    drifting, ending = costs("running_wide", {"angle": 0.15}, [0.0, 0.0])
+    assert ending == "off_track" and not drifting[:-8].any() and (np.diff(drifting[-6:]) > 0).all()
+    assert not costs("running_wide", {"track_pos": 0.9}, [0.0, 0.0])[0].any()
+    assert costs("skid", {"speed": 60}, [1.0, 1.0])[0].max() > 0.1
+    assert not costs("skid", {}, [0.03, 0.0])[0].any()

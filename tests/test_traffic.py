@@ -107,6 +107,20 @@ def test_a_pass_earns_forty_metres_and_a_contact_is_noticed(across, touches):
     assert touches or totals["passing"] == pytest.approx([40, -40])
 
 
+def test_the_threat_warns_of_a_car_in_the_way_and_shows_the_way_out():
+    settings = {"observation": ["threat"], "reward": "none", "reward_terms": {"threat": 1}}
+    with races(6, cars_per_race=2, **settings, **STRAIGHT) as env:
+        # The first of each pair closes on the second from behind and to the left, from further left, and not at all.
+        across, speeds = [0.25, 0, 0.7, 0, 0.25, 0], [130, 80, 130, 80, 80, 80]
+        env.reset(options={"start": {"from_start": [20, 46] * 3, "speed": speeds, "track_pos": across}})
+        observation, rewards, *_ = drive(env, 9, pedal=0.0)[-1]
+        assert not env.telemetry.damage.any()
+    _, by_going_left, by_going_right, by_braking = observation[0]
+    assert rewards[0] > 0.3 and by_going_left < 0 < by_going_right and by_braking <= 0
+    assert rewards[1] < rewards[0] / 2 and rewards[2:].max() < 0.05
+    assert observation[:, 0] == pytest.approx(3 * rewards, abs=0.1)  # its tracker is a step older
+
+
 def test_the_end_of_one_car_restarts_its_race_and_no_other():
     with closing(gymnasium.make_vec(ID, 4, cars_per_race=2, random_starts=1)) as env:
         env.reset(options={"start": {"from_start": [20, 60] * 2, "speed": 80}})
@@ -171,7 +185,7 @@ def test_traffic_that_cannot_be_is_refused(settings, message):
 def test_race_starts_from_a_solo_driver_that_drives_as_before(tmp_path):
     solo, loop = racer.load("g-track-1"), {"cars": 4, "trial_laps": 1, "trial_variants": 0}
     wide = racer.load(racer.train("race", start_from="g-track-1", steps=32, loop=loop, out=tmp_path / "run").folder)
-    assert wide.interface.observation == (*solo.interface.observation, "traffic")
+    assert wide.interface.observation == (*solo.interface.observation, "traffic", "threat")
     rows = np.random.default_rng(0).normal(size=(9, wide.policy.shapes.inputs)).astype(np.float32)
     old_rows, actions = rows[:, : solo.policy.shapes.inputs], wide.policy.actions(rows)
     np.testing.assert_allclose(actions, solo.policy.actions(old_rows), atol=1e-5)

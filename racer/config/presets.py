@@ -82,7 +82,7 @@ _RACE: Values = {
     "sim": {"transport": "batch"},
     "episode": {
         "ghosts": 6,
-        "reward_terms": {"passing": 1.0, "closeness": -6.0, "contact": -10.0},
+        "reward_terms": {"passing": 0.8, "threat": -8.0, "closeness": -2.0, "contact": -10.0},
         "random_starts": 0.88,
         "noisy_share": 0.3,
     },
@@ -93,7 +93,7 @@ _RACE: Values = {
 _RACE_ANY_TRACK: Values = {
     "interface": {"brake_slip": 0.25, "traction_slip": 0.25},
     "episode": {
-        "reward_terms": {"overspeed": -1.0},
+        "reward_terms": {"overspeed": -1.0, "running_wide": -2.0, "skid": -15.0},
         "margin": 1.3,
         "margin_cost": 4,
         "track_limit": 1.25,
@@ -203,13 +203,13 @@ PRESETS = {
         "fast with eyes for other cars, among ghosts of the robots",
         torcs=_RACE,
         recipe=RECIPE,
-        further_terms=("traffic",),
+        further_terms=("traffic", "threat"),
     ),
     "race-any-track": Preset(
         "race, tuned to learn from many tracks and drive others",
         torcs=merged(_RACE, _RACE_ANY_TRACK),
         recipe=RECIPE,
-        further_terms=("conditions", "plan", "traffic"),
+        further_terms=("conditions", "plan", "traffic", "threat"),
     ),
     "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}, recipe=RECIPE),
     "sac": Preset(

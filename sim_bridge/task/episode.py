@@ -37,8 +37,8 @@ class Episode:
     reward: str = "progress"
     """progress (metres gained), pace (the same per control period, less costs), classic, none, or MODULE:FUNCTION."""
     reward_terms: dict[str, float] = Weights()  # noqa: RUF009 (never changed)
-    """Terms to add to the reward, each with its weight: progress, crash, damage, steering, margin, overspeed, passing,
-    contact, closeness, MODULE:NAME."""
+    """Terms to add to the reward, each with its weight: progress, crash, damage, steering, margin, running_wide,
+    overspeed, skid, passing, threat, closeness, contact, MODULE:NAME."""
     endings: tuple[str, ...] = ()
     """Your own endings, as MODULE:NAME. The built-in ones stay."""
     crash_cost: float = 10.0

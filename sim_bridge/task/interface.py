@@ -24,8 +24,8 @@ NARROW_ANGLES = (*(-angle for angle in reversed(_RIGHT)), 0.0, *_RIGHT)  # gym_t
 @dataclass(frozen=True)
 class Interface:
     observation: tuple[str, ...] = ("classic",)
-    """In order, of: classic motion ranges jitter lookahead terrain limits conditions plan opponents traffic topdown
-    camera MODULE:NAME."""
+    """In order, of: classic motion ranges jitter lookahead terrain limits conditions plan opponents traffic threat
+    topdown camera MODULE:NAME."""
     angles: tuple[float, ...] = NARROW_ANGLES
     """Directions of the 19 range finders, in degrees clockwise from straight ahead."""
     control_period: float = 0.1

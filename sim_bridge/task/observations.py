@@ -10,6 +10,7 @@ from sim_bridge.task.cars import Cars
 from sim_bridge.task.plan import PLAN_NUMBERS, SPEED_NUMBERS, observe_plan
 from sim_bridge.task.planner import USUAL_FRICTION
 from sim_bridge.task.terms import term
+from sim_bridge.task.threat import observe_threat
 from sim_bridge.task.traffic import observe_traffic
 
 OBSERVATION_LIMIT = 10.0  # every number is clipped to this size
@@ -117,6 +118,7 @@ OBSERVATION_TERMS: dict[str, Callable[[Cars], Array]] = {
     "plan": observe_plan,
     "opponents": observe_opponents,
     "traffic": observe_traffic,
+    "threat": observe_threat,
     **PICTURE_TERMS,
 }
 
@@ -138,4 +140,5 @@ MIRRORED_TERMS = {
     "conditions": Mirror(range(5)),
     "plan": Mirror(range(PLAN_NUMBERS), negated=range(SPEED_NUMBERS, PLAN_NUMBERS)),
     "traffic": Mirror((*range(6, -1, -1), *range(13, 6, -1), 17, 18, 19, 14, 15, 16, *range(20, 27)), negated=(21, 26)),
+    "threat": Mirror((0, 2, 1, 3)),
 }

@@ -13,9 +13,13 @@ from sim_bridge.plugins import resolve
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.step import Step
 from sim_bridge.task.terms import term
+from sim_bridge.task.threat import threat
 
 ENOUGH_ROOM = 2.0  # metres to a car alongside
 MOST_OVERSPEED = 6.0  # m/s; a random start may be far above the limit
+DRIFT_TIME, MOST_OVERSHOOT = 0.6, 3.0  # seconds and metres
+USEFUL_SLIP, MOST_SLIP = 0.1, 0.4  # radians
+SKID_SPEED = 50.0  # km/h; a slower car's slip angle counts for less
 
 
 def progress(step: Step) -> Array:
@@ -48,6 +52,20 @@ def overspeed(step: Step) -> Array:
     """Metres a second above the planned speed limit."""
     *_, limit = step.atlas.here(step.planner, step.after).T
     return np.clip(step.after.speed_x / 3.6 - limit, 0, MOST_OVERSPEED)
+
+
+@term(needs=["map"])
+def running_wide(step: Step) -> Array:
+    """As `margin`, but where the car's drift across the road would soon take it."""
+    before, after = (step.atlas.clearance(state, step.episode.track_limit) for state in (step.before, step.after))
+    lost = np.maximum(before - after, 0) * DRIFT_TIME / step.control_period
+    return np.clip(lost - after, 0, MOST_OVERSHOOT)
+
+
+def skid(step: Step) -> Array:
+    """Radians by which the car's slip angle is more than cornering needs."""
+    slip_angle = np.arctan2(np.abs(step.after.speed_y), np.maximum(step.after.speed_x, SKID_SPEED))
+    return np.clip(slip_angle - USEFUL_SLIP, 0, MOST_SLIP)
 
 
 def passing(step: Step) -> Array:
@@ -91,6 +109,7 @@ def nothing(step: Step) -> Array:
 REWARDS: dict[str, Callable[[Step], Array]] = {"progress": progress, "pace": pace, "classic": classic, "none": nothing}
 REWARD_TERMS = REWARDS | {"crash": crash, "damage": damage, "steering": steering, "margin": margin}
 REWARD_TERMS |= {"overspeed": overspeed, "passing": passing, "contact": contact, "closeness": closeness}
+REWARD_TERMS |= {"running_wide": running_wide, "skid": skid, "threat": threat}
 
 
 def _as_reward(result: Any) -> float:
