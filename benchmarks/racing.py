@@ -1,7 +1,8 @@
 """Drivers in traffic, in TORCS's race engine and over UDP.
 
 python -m benchmarks.racing champion [RACES]     from last, on the tracks that it has never seen
-python -m benchmarks.racing entry                its exported file, told nothing
+python -m benchmarks.racing ow1 [RACES]          the same for champion-ow1, and eight copies of it
+python -m benchmarks.racing entry                the exported champion-ow1, told nothing
 python -m benchmarks.racing preset               ten minutes of the preset race, on two tracks
 """
 
@@ -16,12 +17,16 @@ from benchmarks.common import RACER, Targets, print_row, print_table, scratch, s
 from benchmarks.retrain import UNSEEN
 
 ROBOTS = ["berniw", "bt", "inferno", "lliaw", "olethros", "tita"]
+OW1_ROBOTS = ["inferno", "lliaw", "olethros", "tita"]
+LEAGUE_CARS, LEAGUE_LAPS = 8, 3
 Races = list[dict[str, Any]]
 
 
-def from_last(driver: Any, track: str, races: int, noisy: bool = False) -> Races:
-    field = {"opponents": ROBOTS, "grid": len(ROBOTS) + 1}
-    results = racer.evaluate(driver, track=track, races=races, noisy=noisy, robots=False, **field)
+def from_last(
+    driver: Any, track: str, races: int, robots: list[str] = ROBOTS, laps: int = 5, noisy: bool = False
+) -> Races:
+    field = {"opponents": robots, "grid": len(robots) + 1}
+    results = racer.evaluate(driver, track=track, laps=laps, races=races, noisy=noisy, robots=False, **field)
     print_row(
         track + " (noisy)" * noisy, *(", ".join(str(own[name]) for own in results) for name in ("position", "damage"))
     )
@@ -46,12 +51,27 @@ def champion(targets: Targets, races: str = "5") -> None:
     targets.check("alone: share of valid laps", statistics.fmean(valid_laps(own) / 5 for own in alone), least=0.8)
 
 
+def ow1(targets: Targets, races: str = "3") -> None:
+    print_table(["Track", "Places", "Damage"])
+    results = [own for track in UNSEEN for own in from_last("champion-ow1", track, int(races), OW1_ROBOTS, LEAGUE_LAPS)]
+    targets.check("from last: share won", statistics.fmean(own["position"] == 1 for own in results), least=2 / 3)
+    print_table(["Track", "Copies that finish", "Their damage"])
+    copies, cars = ["champion-ow1"] * (LEAGUE_CARS - 1), []
+    for track in UNSEEN:
+        (race,) = racer.evaluate("champion-ow1", track=track, laps=LEAGUE_LAPS, opponents=copies, robots=False)
+        cars += (standings := race["standings"])
+        finished = sum(car["outcome"] == "finished" for car in standings)
+        print_row(track, finished, ", ".join(str(car["damage"]) for car in standings))
+    targets.check("copies: share finished", statistics.fmean(car["outcome"] == "finished" for car in cars), least=1)
+    targets.check("copies: median damage", statistics.median(car["damage"] for car in cars), most=999)
+
+
 def entry(targets: Targets) -> None:
     with scratch() as folder:
-        subprocess.run([*RACER, "export", "champion", "--out", file := folder / "entry.py"], check=True)
+        subprocess.run([*RACER, "export", "champion-ow1", "--out", file := folder / "entry.py"], check=True)
         for track, most in (("g-track-3", 1.005), ("generated-500", 1.05)):
-            local = racer.evaluate("champion", track=track, laps=3, robots=False)[0]
-            with serving("--track", track, "--laps", "3", "--timeout-ms", "10") as (server, port):
+            local = racer.evaluate("champion-ow1", track=track, laps=3, robots=False)[0]
+            with serving("--track", track, "--car", "car1-ow1", "--laps", "3", "--timeout-ms", "10") as (server, port):
                 subprocess.run([sys.executable, "-I", file, "--port", str(port)], check=True)
                 table, notes = server.communicate()
             laps = [float(time) for time in re.findall(r"lap in ([\d.]+)", notes)]
@@ -71,7 +91,6 @@ def preset(targets: Targets) -> None:
 
 if __name__ == "__main__":
     all_targets = Targets()
-    {"champion": champion, "entry": entry, "preset": preset}[sys.argv[1] if sys.argv[1:] else "champion"](
-        all_targets, *sys.argv[2:]
-    )
+    part, *arguments = sys.argv[1:] or ["champion"]
+    {"champion": champion, "ow1": ow1, "entry": entry, "preset": preset}[part](all_targets, *arguments)
     all_targets.exit()

@@ -13,6 +13,7 @@ from typing import Any
 
 import racer
 from benchmarks.common import RACER, children_seconds, hardware, print_row, print_table, scratch, valid_laps
+from benchmarks.stages import STAGES, stage_commands
 from racer.racing.driver import DRIVER_FILE, shipped_folder
 from sim_bridge.torcs.catalog import tracks
 
@@ -40,32 +41,10 @@ FIRST_STAGE = {
 }
 SECOND_STAGE = "--start-from runs/first --learner.rate 1.5e-3 --learner.actor-rate 5e-4 --noise.sigma 0.1 0.25"
 
-VARIED = "g-track-1 g-track-2 aalborg alpine-1 brondehach corkscrew e-track-1 e-track-2 e-track-4 e-track-6".split()
-VARIED += ["eroad", "forza", "ole-road-1", "wheel-1", "mixed-2", "dirt-6", "michigan", "e-track-5"]
-VARIED += [f"generated-{number}" for number in range(24)]
-ANYWHERE = f"race-any-track --track {' '.join(VARIED)} --loop.cars 126 --loop.trial-every 100000000 --seed 0"
-# Pace is learned best alone and with a sharp loss, which traffic drowns. Each stage starts from the last.
-CHAMPION_STAGES = [
-    "--steps 2000000",
-    "--steps 1300000 --episode.ghosts 0 --episode.margin 0.7 --episode.margin-cost 3 --episode.sketch-share 0.1 "
-    "--episode.random-starts 0.97 --learner.huber-delta 0.25 --learner.crash-setback 3 --learner.gamma 0.985 "
-    "--learner.smoothness 0.1 --learner.weight-decay 0.003 --loop.learning-starts 20000",
-    "--steps 1000000 --learner.huber-delta 1.5 --learner.gamma 0.985 --learner.rate 1.2e-3 --learner.actor-rate 3e-4 "
-    "--learner.weight-decay 0.003 --noise.sigma 0.15 0.35 --loop.learning-starts 40000",
-    "--steps 550000 --learner.huber-delta 3 --learner.gamma 0.985 --learner.rate 1e-3 --learner.actor-rate 2e-4 "
-    "--learner.weight-decay 0.003 --noise.sigma 0.15 0.35 --loop.learning-starts 40000 --episode.margin 1.6 "
-    "--episode.margin-cost 8",
-]
-
 
 def commands(name: str) -> list[str]:
-    if name == "champion":
-        starts = ["", *(f" --start-from runs/stage-{number}" for number in range(1, len(CHAMPION_STAGES)))]
-        outs = [*(start.replace("start-from", "out") for start in starts[1:]), ""]
-        return [
-            f"train {ANYWHERE} {flags}{start}{out}"
-            for flags, start, out in zip(CHAMPION_STAGES, starts, outs, strict=True)
-        ]
+    if name in STAGES:
+        return stage_commands(name)
     flags = SPECIAL.get(name) or f"--track {name} --steps {STEPS.get(name, STEPS[tracks()[name].category])}"
     if name in FIRST_STAGE:
         return [f"train {FIRST_STAGE[name]} --seed 0 --out runs/first", f"train {flags} {SECOND_STAGE} --seed 0"]
@@ -79,7 +58,7 @@ def races(name: str, source: str) -> list[dict[str, Any]]:
             for noisy in (False, True)
             for result in racer.evaluate(source, track=UNSEEN, noisy=noisy)
         ]
-    if name == "champion":
+    if name in STAGES:
         return racer.evaluate(source, track=UNSEEN)
     return racer.evaluate(source, laps=1 if name == "corkscrew-ow1" else 5)
 
@@ -87,7 +66,7 @@ def races(name: str, source: str) -> list[dict[str, Any]]:
 def publish(name: str, run: Path, seconds: int) -> None:
     """Prints the run's races and, for a driver that is shipped, stores it with its card."""
     results = [result | {"driver": name} for result in races(name, str(run))]
-    if name in (*SPECIAL, "champion") or tracks()[name].category == "road":
+    if name in (*SPECIAL, *STAGES) or tracks()[name].category == "road":
         (home := shipped_folder() / name).mkdir(exist_ok=True)
         shutil.copy(run / "best" / DRIVER_FILE, home)
         command = " && ".join(f"racer {line}" for line in commands(name))
@@ -101,6 +80,7 @@ def publish(name: str, run: Path, seconds: int) -> None:
 
 def retrain(name: str) -> None:
     with scratch() as folder:
+        shutil.copytree(Path(__file__).parent / "stages", folder / "benchmarks" / "stages")  # their config files
         began = children_seconds()
         *first, last = commands(name)
         for line in (*first, f"{last} --out {name}"):
@@ -110,6 +90,6 @@ def retrain(name: str) -> None:
 
 if __name__ == "__main__":
     print_table(["Track", "Training (CPU s)", "Best lap", "Best robot", "Ratio", "Valid laps"])
-    for wanted in sys.argv[1:] or ["road", "corkscrew-ow1", "allrounder", "champion"]:
+    for wanted in sys.argv[1:] or ["road", "corkscrew-ow1", "allrounder", *STAGES]:
         for each in [name for name, track in tracks().items() if track.category == wanted] or [wanted]:
             retrain(each)
