@@ -39,17 +39,20 @@ def test_every_road_track_has_a_driver_with_a_card():
     assert set(shipped_names()) == {name for name, track in tracks().items() if track.category == "road"} | {
         "allrounder",
         "champion",
+        "champion-ow1",
         "corkscrew-ow1",
     }
     for name in shipped_names():
         assert card(name)["seed"] == racer.load(name).training["seed"] and card(name)["command"].startswith(
             "racer train"
         )
-    for driver in map(racer.load, ("allrounder", "champion")):
+    for driver in map(racer.load, ("allrounder", "champion", "champion-ow1")):
         assert not driver.maps and not UNSEEN & set(driver.tracks)
 
 
-@pytest.mark.parametrize("name", ["g-track-1", slow("aalborg"), "corkscrew-ow1", slow("allrounder"), "champion"])
+@pytest.mark.parametrize(
+    "name", ["g-track-1", slow("aalborg"), "corkscrew-ow1", slow("allrounder"), "champion", slow("champion-ow1")]
+)
 def test_a_shipped_driver_drives_as_its_card_says(name):
     stated = card(name)["races"][0]
     laps = [lap["time"] for lap in stated["laps"][:2]]
@@ -73,7 +76,7 @@ def sabotaged(pilot, start, end, controls):
     return Saboteur(pilot)
 
 
-@pytest.mark.parametrize("driver", ["g-track-1", slow("allrounder"), slow("champion"), "scripted"])
+@pytest.mark.parametrize("driver", ["g-track-1", slow("allrounder"), slow("champion"), slow("champion-ow1"), "scripted"])
 @pytest.mark.parametrize("steer", [1, -0.3], ids=["spin", "into the wall"])
 def test_a_driver_recovers_and_the_void_lap_is_marked(driver, steer):
     runner = LocalRunner([entrant_of(driver)], "g-track-1", RaceSettings(2))
