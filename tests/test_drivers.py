@@ -87,15 +87,21 @@ def test_a_driver_recovers_and_the_void_lap_is_marked(driver, steer):
     assert (first.valid, second.valid, results.followed.best_lap) == (False, True, second.time)
 
 
+def test_the_modules_in_an_exported_file_define_no_name_twice(tmp_path):
+    main(["export", "champion", "--out", str(file := tmp_path / "entry.py")])
+    pasted = ast.parse(file.read_text()).body
+    names = [node.name for node in pasted if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    targets = [node.targets[0] for node in pasted if isinstance(node, ast.Assign)]
+    targets += [node.target for node in pasted if isinstance(node, ast.AnnAssign)]
+    names += [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]
+    assert not {name for name in names if names.count(name) > 1}  # they share one namespace
+
+
 def test_the_exported_file_needs_only_numpy_and_drives_the_same_lap(tmp_path):
     main(["export", "corkscrew-ow1", "--out", str(file := tmp_path / "entry.py")])
     assert set(
         re.findall(r"^\s*(?:from|import) (\w+)(?:[\w.]*)(?: import| as|$)", file.read_text(), re.MULTILINE)
     ) - sys.stdlib_module_names == {"numpy"}
-    pasted = ast.parse(file.read_text()).body
-    names = [node.name for node in pasted if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    names += [ast.unparse(node.targets[0]) for node in pasted if isinstance(node, ast.Assign)]
-    assert not [name for name in names if names.count(name) > 1]  # its modules share one namespace
     with serving("--track", "corkscrew", "--car", "car1-ow1", "--laps", 1) as (_, (port,)):
         done = subprocess.run(
             [sys.executable, "-I", file, "--port", str(port)], capture_output=True, text=True, timeout=120

@@ -16,7 +16,7 @@ from sim_bridge.task.racing_line import find_line
 from sim_bridge.task.track_map import TrackMap
 
 NEARBY_BEHIND, NEARBY_CELLS = 160.0, 125  # metres, and cells in all, of the sketch of the road in sight
-LENGTH_TOLERANCE, WIDTH_TOLERANCE = 0.25, 1.0  # metres
+LAP_TOLERANCE, WIDTH_TOLERANCE = 0.25, 1.0  # metres
 TURN_TOLERANCE = 0.35  # radians by which the road just driven may bend otherwise than a known track
 COMPARED_CELLS = 12
 ROUGH_LINE_ITERATIONS = 3  # the road in sight changes before a finer line would be ready
@@ -50,7 +50,7 @@ class Navigator:
         next(self._tasks, None)
 
     def _fits(self, track: TrackMap, state: Telemetry) -> bool:
-        if not self._lap_length or abs(track.length - self._lap_length) > LENGTH_TOLERANCE:
+        if not self._lap_length or abs(track.length - self._lap_length) > LAP_TOLERANCE:
             return False
         start, curvatures = self._mapper.curvatures(float(state.raced) - CELL * COMPARED_CELLS / 2, COMPARED_CELLS)
         places = start - self._line_at + np.array([0, CELL * COMPARED_CELLS])

@@ -17,7 +17,7 @@ LONGEST_DRIFT = 0.7  # seconds; no car keeps moving sideways for longer
 SIDE_ROOM, END_ROOM = 1.5, 4.0  # metres between two cars, beyond which there is no threat
 BEHIND_SHARE = 0.3  # a car behind has to look out for itself
 # What the car might do: its acceleration in m/s², and the m/s that it adds to the left.
-KEEP_ON, GO_LEFT, GO_RIGHT, BRAKE = (0.0, 0.0), (0.0, 1.5), (0.0, -1.5), (-8.0, 0.0)
+KEEP_ON, GO_LEFT, GO_RIGHT, SLOW_DOWN = (0.0, 0.0), (0.0, 1.5), (0.0, -1.5), (-8.0, 0.0)
 
 
 def _threat(cars: Cars, tracks: Tracks, manoeuvre: tuple[float, float]) -> Array:
@@ -47,7 +47,7 @@ def _threats(cars: Cars, memory: Array, *manoeuvres: tuple[float, float]) -> Arr
 @term(needs=["map"], memory=TRACKER_MEMORY)
 def observe_threat(cars: Cars, memory: Array) -> Array:
     """The threat, and how it would change by going left, by going right and by braking."""
-    now, *otherwise = _threats(cars, memory, KEEP_ON, GO_LEFT, GO_RIGHT, BRAKE)
+    now, *otherwise = _threats(cars, memory, KEEP_ON, GO_LEFT, GO_RIGHT, SLOW_DOWN)
     return np.array([3 * now, *5 * (np.array(otherwise) - now)]).T
 
 
