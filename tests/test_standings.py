@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import run_racer, serving
+from helpers import run_racer, serving, slow
 
 import racer
 from racer.cli import main
@@ -98,3 +98,27 @@ def test_serve_puts_its_client_on_the_grid_and_prints_json(capsys):
     assert result["position"] == clients_own["position"] == 3 and clients_own["standings"] is None
     assert result["standings"][2]["time"] == pytest.approx(clients_own["best_lap"], abs=0.002)
     assert result["clients"] == [{"driver": f"port {port}", "timeouts": 0, "garbled": 0, "foreign": 0}]
+
+
+@pytest.mark.parametrize(("name", "car"), [("champion", "car1-trb1"), slow("champion-ow1", "car1-ow1")])
+def test_a_champion_gets_round_a_car_that_stands_on_its_line(name, car):
+    line, place = [], 150
+    alone = LocalRunner([entrant_of(name)], "g-track-1", RaceSettings(2))
+    alone.run(
+        [lambda state, _: line.append((abs(state.from_start - place) + 1e3 * (state.laps != 1), state.track_pos))]
+    )
+    _, across = min(line)
+
+    def breaks_down(state):
+        steer = 3 * state.angle + across - state.track_pos
+        return {"steer": steer, "accel": state.speed_x < 50} if state.raced < place + 20 else {"brake": 1}
+
+    def stop(state, _):
+        if state.laps == 1 and state.from_start > place + 200:
+            raise KeyboardInterrupt
+
+    race = LocalRunner([entrant_of(name), entrant_of(breaks_down)], "g-track-1", RaceSettings(2, car=car))
+    passing = []
+    result = race.run([lambda state, _: passing.append((state.opponents.min(), state.speed_x, state.laps)), stop])
+    nearest, speed, _ = min(row for row in passing if row[2] == 1)
+    assert nearest < 15 and speed > 40 and result.followed.contacts == result.recoveries == 0
