@@ -76,7 +76,9 @@ def sabotaged(pilot, start, end, controls):
     return Saboteur(pilot)
 
 
-@pytest.mark.parametrize("driver", ["g-track-1", slow("allrounder"), slow("champion"), slow("champion-ow1"), "scripted"])
+@pytest.mark.parametrize(
+    "driver", ["g-track-1", slow("allrounder"), slow("champion"), slow("champion-ow1"), "scripted"]
+)
 @pytest.mark.parametrize("steer", [1, -0.3], ids=["spin", "into the wall"])
 def test_a_driver_recovers_and_the_void_lap_is_marked(driver, steer):
     runner = LocalRunner([entrant_of(driver)], "g-track-1", RaceSettings(2))
