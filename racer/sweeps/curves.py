@@ -68,6 +68,10 @@ def write_curves(folder: Path, rows: Sequence[Row], axis: str, formats: Sequence
                 (group, measure.tag, *(None if np.isnan(number) else number for number in point)) for point in points
             ]
         axes.set(xlabel=AXIS_LABELS[axis], ylabel=measure.label, xlim=(0, None))
+        axes.locator_params(axis="x", nbins=5)  # counts of steps are long labels
+        if not any(row[1] == measure.tag for row in table):
+            axes.set(xticks=[], yticks=[])
+            axes.text(0.5, 0.5, "Too few runs have one. Train for longer.", ha="center", transform=axes.transAxes)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
