@@ -25,3 +25,9 @@ def test_a_robot_laps_one():
 def test_other_spellings_are_unknown(name):
     with pytest.raises(RacerError, match="Unknown track"):
         find_track(name)
+
+
+def test_the_map_follows_a_wall_that_tapers_through_a_turn():
+    road = survey(find_track("generated-4"), ScrCar("car1-trb1")).map
+    tapers = np.abs(np.diff(road.column("wall_left")))[road.column("guarded_side")[1:] != 0]
+    assert (tapers > 0.02).sum() > 50 and np.percentile(tapers, 99) < 0.3  # a metre in eight, at most

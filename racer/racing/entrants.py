@@ -146,7 +146,7 @@ class DriverEntrant(Entrant):
         return ScrCar(name, fuel=self.driver.fuel or None, setup=self.driver.setup, name=self.name)
 
     def map_and_car(self, track: str, car: str) -> tuple[TrackMap | None, CarSpec]:
-        """Measured by the local engine. What the driver carries serves only where the track is not at hand."""
+        """The map that the driver learned with, unless the track has changed or it has none."""
         driver, name = self.driver, Path(track).name.lower()
         carried_map = next((own for own in driver.maps if own.name.lower() == name), None)
         carries_enough = (carried_map or not driver.interface.needs_map) and car.lower() in ("", driver.car)
@@ -159,7 +159,10 @@ class DriverEntrant(Entrant):
                 "no other track or car can be measured. Use a driver made for them, or champion."
             )
         found = survey(find_track(track), self.car(car))
-        if any(own.name == found.map.name and not own.matches(found.map) for own in driver.maps):
+        learned_map = next((own for own in driver.maps if own.name == found.map.name), None)
+        if learned_map and learned_map.matches(found.map):
+            return learned_map, found.car
+        if learned_map:
             warn_once(f"{track} has changed since {self.name} was trained on it. It drives by the new map.")
         return found.map, found.car
 

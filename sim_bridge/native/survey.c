@@ -27,8 +27,7 @@ static float room(TrackPlace *place, int side, float least_friction)
     float metres = 0;
     for (Segment *strip = place->segment->side[side]; strip; strip = strip->side[side]) {
         if (strip->style >= STYLE_WALL || strip->surface->friction < least_friction) break;
-        float along = strip->shape == STRAIGHT ? place->along : place->along * strip->radius;
-        metres += track_width(strip, along);
+        metres += track_width(strip, place->along); /* in a turn, both count it in radians */
     }
     return metres;
 }

@@ -24,6 +24,9 @@ MAP_COLUMNS = (
     "wall_right",
     "guarded_side",
 )
+ROAD_COLUMNS = slice(MAP_COLUMNS.index("paved_left"))
+VERGE_COLUMNS = slice(MAP_COLUMNS.index("paved_left"), MAP_COLUMNS.index("guarded_side"))
+ROUNDING = 0.05  # by which builds of TORCS differ
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +35,15 @@ class TrackMap:
     length: float
     samples: Array
 
-    def matches(self, other: "TrackMap") -> bool:
-        """Whether it is the same road, whatever its name. Builds of TORCS round differently."""
-        road = slice(MAP_COLUMNS.index("guarded_side"))
-        own, others = self.samples[:, road], other.samples[:, road]
-        return own.shape == others.shape and np.allclose(own, others, atol=0.05)
+    def matches(self, surveyed: "TrackMap") -> bool:
+        """Whether this stored map is of the same road, whatever its name. Where a verge tapers, older maps have
+        wrong widths, so only the even stretches of verge are compared."""
+        if len(self.samples) != len(surveyed.samples):
+            return False
+        verges = surveyed.samples[:, VERGE_COLUMNS]
+        even = ((verges == np.roll(verges, 1, 0)) & (verges == np.roll(verges, -1, 0))).all(1)
+        same_road = np.allclose(self.samples[:, ROAD_COLUMNS], surveyed.samples[:, ROAD_COLUMNS], atol=ROUNDING)
+        return same_road and np.allclose(self.samples[even, VERGE_COLUMNS], verges[even], atol=ROUNDING)
 
     def sketch(self) -> "TrackMap":
         """Only what a driver can map by itself: the bends and the width. A friction of 0 stands for an unknown one."""
