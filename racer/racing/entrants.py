@@ -9,6 +9,7 @@ import numpy as np
 
 from racer.config.schema import Exploration
 from racer.policies.noise import Explorer
+from racer.racing.caution import CautiousPilot
 from racer.racing.client_pilot import ClientPilot, client_name, client_words
 from racer.racing.driver import DEFAULT_CAR, DEFAULT_TRACK, Driver, load
 from racer.racing.navigating import NavigatingPilot
@@ -175,7 +176,8 @@ class DriverEntrant(Entrant):
             spec = driver.car_spec if car.lower() in ("", driver.car) else self.map_and_car(DEFAULT_TRACK, car)[1]
             return NavigatingPilot(driver.policy, driver.interface, spec, stock_maps() if has_engine() else [], *rest)
         track_map, spec = self.map_and_car(track, car)
-        return LearnedPilot(driver.policy, driver.interface, spec, track_map, *rest)
+        kind = CautiousPilot if self.finds_its_way else LearnedPilot
+        return kind(driver.policy, driver.interface, spec, track_map, *rest)
 
     def _explorer(self, action_noise: float) -> Callable[[Array], Array]:
         if not action_noise:

@@ -10,7 +10,7 @@ from racer.navigation.mapper import CELL, MAPPING_ANGLES
 from racer.navigation.navigator import NEARBY_CELLS, Navigator
 from racer.navigation.sketches import SKETCH_NAME, sketch_of
 from racer.policies.protocol import Policy
-from racer.racing.pilot import LearnedPilot
+from racer.racing.caution import CautiousPilot
 from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.car import CarSpec
@@ -23,7 +23,7 @@ BRAKING = 7.5  # m/s²
 BLIND_SIGHT = 25.0  # metres, while it is off the road
 
 
-class NavigatingPilot(LearnedPilot):
+class NavigatingPilot(CautiousPilot):
     def __init__(
         self, policy: Policy, interface: Interface, car: CarSpec, known: Sequence[TrackMap], *others: Any, **named: Any
     ) -> None:
@@ -52,14 +52,10 @@ class NavigatingPilot(LearnedPilot):
         on_the_map.from_start[:] = self.navigator.from_start(Telemetry(telemetry.data[0]))
         self._cockpit.atlas, self._decided = self.navigator.atlas, True
         super()._decide(on_the_map, starts)
-        if not self.navigator.track:
-            self._keep_within_sight(float(telemetry.speed_x[0]) / 3.6)
 
-    def _keep_within_sight(self, speed: float) -> None:
-        excess = speed - math.sqrt(HAIRPIN_SPEED**2 + 2 * BRAKING * (self._sight - BLIND_SIGHT))
-        wished = self._cockpit.wished[0]
-        wished[1] = min(wished[1], max(0, 0.2 - excess / 4))
-        wished[2] = max(wished[2], min(0.6, (excess - 1) / 8))
+    def speed_limit(self) -> float:
+        within_sight = math.sqrt(HAIRPIN_SPEED**2 + 2 * BRAKING * (self._sight - BLIND_SIGHT))
+        return super().speed_limit() if self.navigator.track else within_sight
 
     @property
     def recognised_track(self) -> str:

@@ -1,0 +1,73 @@
+"""A pilot that does not make the same mistake twice: where it came to grief, it goes slower on later laps."""
+
+import math
+from collections import deque
+from typing import Any
+
+from racer.racing.pilot import LearnedPilot
+from sim_bridge.arrays import Array
+from sim_bridge.scr.telemetry import Telemetry
+
+APPROACH_TICKS = 150  # about 3 s before a mistake
+SLOWING = 0.12  # the share of its speed that the car gives up
+SLOWING_TICKS = 60  # over which it does so, at the start of the approach
+LEAST_LIMIT = 12.0  # m/s
+PLACE_LENGTH = 4.0  # metres
+NEAR_THE_EDGE = 0.75  # |trackPos|; damage farther in comes from a bump
+TOUCHING_DISTANCE = 8.0  # metres between centres, within which another car may be to blame
+
+
+class SpeedLimits:
+    """Learned within one race, by place on the lap."""
+
+    def __init__(self) -> None:
+        self._limits: dict[float, float] = {}
+        self._approach: deque[tuple[float, float]] = deque(maxlen=APPROACH_TICKS)  # places and speeds
+        self._damage = 0.0
+
+    def at(self, state: Telemetry) -> float:
+        """In m/s."""
+        return self._limits.get(_place(state), math.inf)
+
+    def follow(self, state: Telemetry, recovering: bool) -> None:
+        """Call it on every tick."""
+        damaged, self._damage = float(state.damage) > self._damage, float(state.damage)
+        if state.opponents.min() < TOUCHING_DISTANCE:
+            self._approach.clear()
+        elif recovering or (damaged and abs(state.track_pos) > NEAR_THE_EDGE):
+            if len(self._approach) == APPROACH_TICKS:  # or it follows from the last mistake, or from another car
+                self._lower_limits()
+            self._approach.clear()
+        else:
+            self._approach.append((_place(state), float(state.speed_x) / 3.6))
+
+    def _lower_limits(self) -> None:
+        for tick, (place, speed) in enumerate(self._approach):
+            limit = max(speed * (1 - SLOWING * min(1, tick / SLOWING_TICKS)), LEAST_LIMIT)
+            self._limits[place] = min(limit, self._limits.get(place, math.inf))
+
+
+def _place(state: Telemetry) -> float:
+    return float(state.from_start) // PLACE_LENGTH
+
+
+class CautiousPilot(LearnedPilot):
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        self._speed_limits, self._limit_here = SpeedLimits(), math.inf
+
+    def __call__(self, state: Telemetry) -> Array:
+        self._speed_limits.follow(state, self._recovery.active)
+        self._limit_here = self._speed_limits.at(state)
+        return super().__call__(state)
+
+    def speed_limit(self) -> float:
+        """In m/s, where the car is now."""
+        return self._limit_here
+
+    def _decide(self, telemetry: Telemetry, starts: Array) -> None:
+        super()._decide(telemetry, starts)
+        excess = float(telemetry.speed_x[0]) / 3.6 - self.speed_limit()
+        wished = self._cockpit.wished[0]
+        wished[1] = min(wished[1], max(0, 0.2 - excess / 4))
+        wished[2] = max(wished[2], min(0.6, (excess - 1) / 8))
