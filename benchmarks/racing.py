@@ -47,6 +47,7 @@ def champion(targets: Targets, races: str = "5") -> None:
     targets.check("noisy: share finished", statistics.fmean(own["finished"] for own in noisy), least=1)
     alone = racer.evaluate("champion", track=UNSEEN)
     ratios = [(own["best_lap"] or float("inf")) / own["robot_best_lap"] for own in alone]
+    print_row("alone", ", ".join(f"{ratio:.3f}" for ratio in ratios), ", ".join(str(own["damage"]) for own in alone))
     targets.check("alone: mean ratio to the robots", statistics.fmean(ratios), most=0.97)
     targets.check("alone: share of valid laps", statistics.fmean(valid_laps(own) / 5 for own in alone), least=0.8)
 

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def commands(name: str) -> list[str]:
     return [f"train {flags} --seed 0"]
 
 
-def races(name: str, source: str) -> list[dict[str, Any]]:
+def races(name: str, source: racer.Driver) -> list[dict[str, Any]]:
     if name == "allrounder":
         return [
             result | {"noisy": noisy}
@@ -65,7 +66,7 @@ def races(name: str, source: str) -> list[dict[str, Any]]:
 
 def publish(name: str, run: Path, seconds: int) -> None:
     """Prints the run's races and, for a driver that is shipped, stores it with its card."""
-    results = [result | {"driver": name} for result in races(name, str(run))]
+    results = races(name, replace(racer.load(run), name=name))
     if name in (*SPECIAL, *STAGES) or tracks()[name].category == "road":
         (home := shipped_folder() / name).mkdir(exist_ok=True)
         shutil.copy(run / "best" / DRIVER_FILE, home)

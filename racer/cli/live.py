@@ -27,7 +27,7 @@ def race_lines(feed: Feed, pilot: Pilot | None) -> list[str]:
     state, controls = feed.latest
     lap = f"lap {int(state.laps) + 1}  {float(state.lap_time):6.2f} s  last {float(state.last_lap_time):.3f}"
     lines = [
-        f"P{float(state.position):.0f}  {lap}  {float(state.speed_x):4.0f} km/h  gear {int(controls[GEAR])}",
+        f"P{float(state.position):.0f}  {lap}  {float(state.speed_x):z4.0f} km/h  gear {int(controls[GEAR])}",
         f"throttle {_bar(controls[ACCEL])}  brake {_bar(controls[BRAKE])}  steer {controls[STEER]:+.2f}",
     ]
     status = pilot and pilot.status()
