@@ -34,6 +34,16 @@ def test_a_verge_a_bump_and_another_car_teach_nothing(no_mistake):
     assert limits_after(**no_mistake) == [math.inf] * 5
 
 
+def test_the_limits_end_where_a_spin_began():
+    limits = SpeedLimits()
+    for metres in range(300):
+        limits.follow(state(metres), recovering=False)
+    for metres in range(300, 340):
+        limits.follow(state(metres, speed_x=40, speed_y=80), recovering=False)
+    limits.follow(state(340), recovering=True)
+    assert [limits.at(state(metres)) for metres in (160, 299, 320)] == pytest.approx([48.7, 44, math.inf])
+
+
 def test_a_champion_brakes_where_it_hit_a_wall_a_lap_ago():
     pilot = entrant_of("champion").pilot("forza")
     on_the_straight = state(250, gear=4, lap_time=5)

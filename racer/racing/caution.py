@@ -14,6 +14,7 @@ SLOWING_TICKS = 60  # over which it does so, at the start of the approach
 LEAST_LIMIT = 12.0  # m/s
 PLACE_LENGTH = 4.0  # metres
 NEAR_THE_EDGE = 0.75  # |trackPos|; damage farther in comes from a bump
+SKID = 0.2  # sideways speed as a share of the forward one
 TOUCHING_DISTANCE = 8.0  # metres between centres, within which another car may be to blame
 
 
@@ -38,7 +39,7 @@ class SpeedLimits:
             if len(self._approach) == APPROACH_TICKS:  # or it follows from the last mistake, or from another car
                 self._lower_limits()
             self._approach.clear()
-        else:
+        elif abs(state.speed_y) < SKID * state.speed_x:  # a skid is the mistake already, and its speeds no guide
             self._approach.append((_place(state), float(state.speed_x) / 3.6))
 
     def _lower_limits(self) -> None:
