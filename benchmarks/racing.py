@@ -70,7 +70,7 @@ def ow1(targets: Targets, races: str = "3") -> None:
 def entry(targets: Targets) -> None:
     with scratch() as folder:
         subprocess.run([*RACER, "export", "champion-ow1", "--out", file := folder / "entry.py"], check=True)
-        for track, most in (("g-track-3", 1.005), ("generated-500", 1.05)):
+        for track, most in (dict.fromkeys(UNSEEN, 1.005) | {"generated-500": 1.05}).items():
             local = racer.evaluate("champion-ow1", track=track, laps=3, robots=False)[0]
             with serving("--track", track, "--car", "car1-ow1", "--laps", "3", "--timeout-ms", "10") as (server, port):
                 subprocess.run([sys.executable, "-I", file, "--port", str(port)], check=True)
