@@ -19,6 +19,7 @@ NEARBY_BEHIND, NEARBY_CELLS = 160.0, 125  # metres, and cells in all, of the ske
 LAP_TOLERANCE, WIDTH_TOLERANCE = 0.25, 1.0  # metres
 TURN_TOLERANCE = 0.35  # radians by which the road just driven may bend otherwise than a known track
 COMPARED_CELLS = 12
+CONFIRMING_TURN = np.pi  # a track that has fitted through so much turning is kept, since a later misfit is the mapper's
 ROUGH_LINE_ITERATIONS = 3  # the road in sight changes before a finer line would be ready
 SHORTEST_LAP = 90.0  # metres
 
@@ -52,6 +53,9 @@ class Navigator:
     def _fits(self, track: TrackMap, state: Telemetry) -> bool:
         if not self._lap_length or abs(track.length - self._lap_length) > LAP_TOLERANCE:
             return False
+        headings = track.at("heading", np.arange(0, float(state.raced) - self._line_at, CELL * COMPARED_CELLS))
+        if np.abs(np.diff(headings)).sum() > CONFIRMING_TURN:
+            return True
         start, curvatures = self._mapper.curvatures(float(state.raced) - CELL * COMPARED_CELLS / 2, COMPARED_CELLS)
         places = start - self._line_at + np.array([0, CELL * COMPARED_CELLS])
         turn, width = np.diff(track.at("heading", places))[0], track.at("width", places)[0]
