@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -49,7 +50,7 @@ def test_a_driver_acts_in_its_own_environment_and_has_a_short_repr():
 
 
 def test_a_function_with_its_environment_drives_the_very_lap_of_the_driver_behind_it(tmp_path):
-    ours = racer.load("g-track-2")
+    ours = replace(racer.load("g-track-2"), maps=())  # so that both drive by the environment's map
     with closing(ours.make_env()) as env:
         theirs = racer.Driver.from_policy(lambda observation: ours.act(observation), env, name="theirs")
     expected = one_lap(ours)

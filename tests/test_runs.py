@@ -55,8 +55,8 @@ def test_the_default_recipe_learns_to_race(tmp_path):
 
     folder = RunFolder(tmp_path / "runs/g-track-1-1")
     trials = [record["eval/lap_time"] for record in folder.history() if record.get("eval/finished_share") == 1]
-    # A trial's figure is the best of its races, and some of those start with less fuel.
-    assert min(trials) - 0.002 <= result["best_lap"] < min(trials) + 0.3 and len(set(trials)) > 1
+    # Trials are shorter races, with other fuel loads, so either may have the better lap.
+    assert result["best_lap"] == pytest.approx(min(trials), abs=0.3) and len(set(trials)) > 1
     board = EventAccumulator(str(folder.tensorboard)).Reload()
     standard = "rollout/ep_rew_mean rollout/ep_len_mean time/fps"
     standard += " train/actor_loss train/critic_loss train/n_updates train/learning_rate"
