@@ -54,8 +54,9 @@ class NavigatingPilot(CautiousPilot):
         super()._decide(on_the_map, starts)
 
     def speed_limit(self) -> float:
-        within_sight = math.sqrt(HAIRPIN_SPEED**2 + 2 * BRAKING * (self._sight - BLIND_SIGHT))
-        return super().speed_limit() if self.navigator.track else within_sight
+        if self.navigator.track:
+            return super().speed_limit()
+        return math.sqrt(HAIRPIN_SPEED**2 + 2 * BRAKING * (self._sight - BLIND_SIGHT))
 
     @property
     def recognised_track(self) -> str:

@@ -9,16 +9,16 @@ import numpy as np
 
 from sim_bridge.cache import cache_folder, write_cached
 from sim_bridge.errors import RacerError
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
 from sim_bridge.torcs.catalog import Track, cars, tracks
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 
-SURVEY_VERSION = b"2"  # a new one sets the cached maps aside
+SURVEY_VERSION = 2  # a new one sets the cached maps aside
 
 
 def _map_of(track: Track) -> TrackMap:
-    key = hashlib.sha256(track.file.read_bytes() + SURVEY_VERSION).hexdigest()[:16]
+    key = hashlib.sha256(track.file.read_bytes() + repr((MAP_COLUMNS, SURVEY_VERSION)).encode()).hexdigest()[:16]
     file = cache_folder() / f"map-{track.name}-{key}.npz"
     with suppress(OSError, ValueError, EOFError, KeyError, BadZipFile), np.load(file) as saved:
         return TrackMap(track.name, float(saved["length"]), saved["samples"])
