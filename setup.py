@@ -5,7 +5,7 @@ import platform
 import sys
 from glob import glob
 
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 
 STRICT = os.environ.get("RACER_STRICT_BUILD") == "1"
 FLAGS = [
@@ -23,8 +23,8 @@ module = Extension(
     optional=not STRICT,
 )
 atlas = Extension(
-    "sim_bridge.task.native.atlas",
-    sources=["sim_bridge/task/native/atlas.c"],
+    "sim_bridge.road.native.atlas",
+    sources=["sim_bridge.road.native/atlas.c"],
     depends=["sim_bridge/native/shared.h"],
     libraries=["m"],
     extra_compile_args=[*FLAGS, "-O2", "-ffp-contract=off"],
@@ -43,4 +43,7 @@ updates = [
 ]
 
 extensions = [module, atlas, *updates] if platform.machine() == "x86_64" else [module, atlas]
-setup(ext_modules=extensions if sys.platform == "linux" else [])
+setup(
+    packages=[*find_packages(include=["racer*", "sim_bridge*"]), "racer.models"],
+    ext_modules=extensions if sys.platform == "linux" else [],
+)

@@ -18,8 +18,8 @@ from benchmarks.common import Targets, children_seconds, family_memory, scratch
 from racer.policies.flat_env import make_vector
 from racer.policies.shapes import Shapes
 from racer.racing.entrants import entrant_of
-from racer.racing.recording import Recording
 from racer.racing.runner import LocalRunner, RaceSettings
+from racer.records.recording import Recording
 from racer.replay.buffer import ReplayBuffer
 from racer.storage import load_tree, save_tree
 

@@ -15,7 +15,7 @@ from typing import Any
 import racer
 from benchmarks.common import RACER, children_seconds, hardware, print_row, print_table, scratch, valid_laps
 from benchmarks.stages import STAGES, stage_commands
-from racer.racing.driver import DRIVER_FILE, shipped_folder
+from racer.drivers.driver import DRIVER_FILE, shipped_folder
 from sim_bridge.torcs.catalog import tracks
 
 UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen"]

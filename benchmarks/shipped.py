@@ -12,8 +12,8 @@ import racer
 from benchmarks.champion import CHAMPION_LAPS
 from benchmarks.common import Targets, print_row, print_table, valid_laps
 from benchmarks.retrain import races
+from racer.drivers.driver import shipped_folder, shipped_names
 from racer.racing.baseline import RobotLap, best_robot
-from racer.racing.driver import shipped_folder, shipped_names
 from sim_bridge.torcs.catalog import tracks
 
 LEARNING_ROBOTS = ("olethros", "bt")

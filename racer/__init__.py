@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from racer.api import demonstrate, evaluate, imitate, report, resume, train, watch
-    from racer.racing.driver import Driver, load
+    from racer.drivers.driver import Driver, load
     from racer.training.callbacks import Status
     from racer.training.model_env import ModelEnv
     from sim_bridge.errors import RacerError
@@ -25,8 +25,8 @@ __all__ = [
     "watch",
 ]
 _HOMES = {
-    "Driver": "racer.racing.driver",
-    "load": "racer.racing.driver",
+    "Driver": "racer.drivers.driver",
+    "load": "racer.drivers.driver",
     "ModelEnv": "racer.training.model_env",
     "RacerError": "sim_bridge.errors",
     "Status": "racer.training.callbacks",

@@ -11,11 +11,11 @@ import numpy as np
 from racer import imitation
 from racer.config.layers import build_config
 from racer.consent import trusting
+from racer.drivers.driver import Driver
 from racer.imitation.demonstrations import demonstrations_by, teachers_of
 from racer.imitation.pairs import all_pairs
 from racer.policies.flat_env import shapes_of
 from racer.policies.foreign import twin_of, unflatten
-from racer.racing.driver import Driver
 from racer.racing.entrants import DriverLike, entrant_of
 from racer.racing.evaluation import episode_summary, race_summary, robots_beside
 from racer.racing.runner import RaceSettings

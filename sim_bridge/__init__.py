@@ -4,9 +4,9 @@ from gymnasium import register
 
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.cars import Cars
-from sim_bridge.task.step import Step
-from sim_bridge.task.terms import term
+from sim_bridge.task.terms.cars import Cars
+from sim_bridge.task.terms.declared import term
+from sim_bridge.task.terms.step import Step
 
 __all__ = ["Cars", "RacerError", "Step", "Telemetry", "term"]
 

@@ -18,7 +18,7 @@ from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require, unknown
 from sim_bridge.notices import warn_once
 from sim_bridge.scr.telemetry import FIELDS
-from sim_bridge.task.interface import NO_AIDS
+from sim_bridge.task.driving.interface import NO_AIDS
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.race_file import read_race

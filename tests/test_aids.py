@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from sim_bridge.task.interface import NO_AIDS
+from sim_bridge.task.driving.interface import NO_AIDS
 
 
 def hard_lap(transport, settings):

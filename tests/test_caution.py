@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from racer.racing.caution import CautiousPilot, SpeedLimits
+from racer.piloting.caution import CautiousPilot, SpeedLimits
 from racer.racing.entrants import entrant_of
 from sim_bridge.scr.telemetry import Telemetry
 

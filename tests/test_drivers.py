@@ -18,13 +18,13 @@ import racer
 from racer.algorithms import LEARNERS
 from racer.cli import main
 from racer.config.schema import Learning, Network
+from racer.drivers.driver import Driver, shipped_folder, shipped_names
 from racer.policies.shapes import Shapes
-from racer.racing.driver import Driver, shipped_folder, shipped_names
 from racer.racing.entrants import entrant_of
 from racer.racing.other_pilots import PilotWrapper
 from racer.racing.pilot import ScriptedPilot
-from racer.racing.recording import Recording
 from racer.racing.runner import LocalRunner, RaceSettings
+from racer.records.recording import Recording
 from sim_bridge.scr.telemetry import GEAR, Telemetry, make_controls
 from sim_bridge.torcs.catalog import tracks
 

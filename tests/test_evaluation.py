@@ -12,9 +12,9 @@ from racer.racing.baseline import best_robot
 from racer.racing.entrants import entrant_of
 from racer.racing.evaluation import race_summary
 from racer.racing.pilot import ScriptedPilot
-from racer.racing.recording import Recording
 from racer.racing.runner import LocalRunner, RaceSettings
-from racer.racing.style import DrivingStyle
+from racer.records.recording import Recording
+from racer.records.style import DrivingStyle
 from sim_bridge.scr.telemetry import STEER, Telemetry, make_controls
 from sim_bridge.torcs.catalog import find_track
 

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 import racer
-from racer.racing.recovery import Recovery
 from racer.replay.mirror import MirrorAdder
+from sim_bridge.pilots.recovery import Recovery
+from sim_bridge.road.atlas import Atlas
+from sim_bridge.road.native_atlas import NativeAtlas
+from sim_bridge.road.track_map import MAP_COLUMNS
 from sim_bridge.scr.telemetry import BRAKE, Telemetry
-from sim_bridge.task.cockpit import Cockpit
-from sim_bridge.task.geometry import Atlas
-from sim_bridge.task.interface import Interface
-from sim_bridge.task.native_atlas import NativeAtlas
-from sim_bridge.task.track_map import MAP_COLUMNS
-from sim_bridge.task.tracker import TRACKER_MEMORY, track_cars
+from sim_bridge.task.driving.cockpit import Cockpit
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.observations.tracker import TRACKER_MEMORY, track_cars
 
 ID = "sim_bridge/Torcs-v0"
 MAP_TERMS = ("lookahead", "terrain", "limits", "conditions", "plan", "traffic", "threat")

@@ -14,7 +14,7 @@ from torch.nn.utils import parameters_to_vector
 import racer
 from racer.algorithms import make_learner
 from racer.policies.shapes import Shapes
-from racer.racing.recording import Recording
+from racer.records.recording import Recording
 from racer.replay.transitions import Trajectories, Transitions
 from racer.storage import load_tree, save_tree
 from racer.training.run_folder import RunFolder

@@ -17,10 +17,10 @@ from racer.imitation.demonstrations import teacher_of
 from racer.imitation.displacement import displaced
 from racer.imitation.pairs import actions_for, wishes_behind
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER, Telemetry
-from sim_bridge.task.actions import DISCRETE_ACTIONS, wishes
-from sim_bridge.task.aids import Aids
-from sim_bridge.task.car import CarSpec
-from sim_bridge.task.interface import Interface
+from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.task.driving.actions import DISCRETE_ACTIONS, wishes
+from sim_bridge.task.driving.aids import Aids
+from sim_bridge.task.driving.interface import Interface
 
 WIDE_ANGLES = np.linspace(-90, 90, 19)
 

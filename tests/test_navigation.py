@@ -14,10 +14,10 @@ import racer
 from racer.cli import main
 from racer.outputs.export.standalone_arguments import parse_arguments
 from racer.outputs.export.standalone_maps import map_file, read_map
+from racer.piloting.locating import NavigatingPilot
 from racer.racing.entrants import entrant_of
-from racer.racing.navigating import NavigatingPilot
 from racer.racing.runner import LocalRunner, RaceSettings
-from sim_bridge.task.track_map import MAP_COLUMNS
+from sim_bridge.road.track_map import MAP_COLUMNS
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey

@@ -9,9 +9,9 @@ import pytest
 
 import racer
 from racer.navigation.sketches import sketch_of
-from sim_bridge.task.planner import BRAKING_SHARE, GRAVITY, USUAL_FRICTION, Planner
-from sim_bridge.task.racing_line import EDGE_ROOM, racing_line
-from sim_bridge.task.track_map import MAP_COLUMNS
+from sim_bridge.road.racing_line import EDGE_ROOM, racing_line
+from sim_bridge.road.speed_limits import BRAKING_SHARE, GRAVITY, USUAL_FRICTION, Planner
+from sim_bridge.road.track_map import MAP_COLUMNS
 
 PLAIN = Planner(grip=1 / USUAL_FRICTION, downforce=0)
 

@@ -11,7 +11,7 @@ from helpers import ROOT, alive, background, family, serving, udp, until
 
 import racer
 from racer.cli import main
-from racer.racing.own_pilots import OwnPilot
+from sim_bridge.pilots.own import OwnPilot
 from sim_bridge.scr.codec import decode_state
 from sim_bridge.scr.server_codec import STANDARD_ANGLES, decode_controls, decode_init, encode_state
 
@@ -85,7 +85,7 @@ def test_a_client_that_fails_ends_the_race_with_its_status(refused, tmp_path, co
 
 
 def test_a_silent_client_is_ended_with_its_children(tmp_path, monkeypatch):
-    monkeypatch.setattr("racer.racing.client_pilot.REPLY_PATIENCE", 0.05)
+    monkeypatch.setattr("sim_bridge.pilots.client.REPLY_PATIENCE", 0.05)
     code = "import subprocess; subprocess.Popen(['sleep', '987'])" + GREETING + "time.sleep(99)"
     seen = []
 

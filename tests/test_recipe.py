@@ -13,7 +13,7 @@ from racer.config.layers import build_config
 from racer.policies.shapes import Shapes
 from racer.replay.setback import SetbackAdder
 from racer.replay.transitions import joined
-from sim_bridge.task.geometry import Atlas
+from sim_bridge.road.atlas import Atlas
 
 ID = "sim_bridge/Torcs-v0"
 

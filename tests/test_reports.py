@@ -12,7 +12,7 @@ import racer
 from racer.cli import main
 from racer.outputs.report import plots
 from racer.racing.pilot import ScriptedPilot
-from racer.racing.recording import Recording
+from racer.records.recording import Recording
 from sim_bridge.scr.telemetry import make_controls
 
 HOSTILE = "<script>alert(1)<\\script><b>%{x}"

@@ -11,8 +11,9 @@ from helpers import family, serving, udp
 
 from racer.cli import main
 from racer.racing.entrants import entrant_of
-from racer.racing.pilot import Pilot, ScriptedPilot
+from racer.racing.pilot import ScriptedPilot
 from racer.racing.runner import LocalRunner, RaceSettings
+from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.codec import decode_state
 from sim_bridge.scr.telemetry import Telemetry

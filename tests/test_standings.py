@@ -12,7 +12,7 @@ from racer.cli import main
 from racer.racing.entrants import Entrant, entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from racer.racing.series import grid_orders
-from racer.racing.standings import standings
+from racer.records.standings import standings
 from sim_bridge.torcs.server import Lap, Result
 
 

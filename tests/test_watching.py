@@ -12,7 +12,7 @@ from helpers import RACER, alive, background, family, run_racer, serving, until
 from PIL import Image, ImageGrab
 
 import racer
-from racer.racing.recording import Recording
+from racer.records.recording import Recording
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.view import View, start_screen
 

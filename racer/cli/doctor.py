@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
 from racer.cli.terminal import parse
+from racer.drivers.driver import DEFAULT_TRACK
 from racer.outputs.video import find_encoder
-from racer.racing.driver import DEFAULT_TRACK
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from racer.storage import write_text

@@ -14,7 +14,7 @@ from racer.cli.terminal import (
     TrackNames,
     parse,
 )
-from racer.racing.driver import Driver
+from racer.drivers.driver import Driver
 from racer.racing.entrants import entrant_of
 from racer.racing.evaluation import episode_summary, race_summary, robots_beside
 from racer.racing.runner import Display, Runner

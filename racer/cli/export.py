@@ -11,10 +11,10 @@ from racer.cli.terminal import (
     TrackName,
     parse,
 )
+from racer.drivers.driver import load
 from racer.outputs.destination import check_writable
 from racer.outputs.export.onnx_model import write_onnx
 from racer.outputs.export.standalone import write_standalone
-from racer.racing.driver import load
 from sim_bridge.errors import RacerError
 
 

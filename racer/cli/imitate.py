@@ -8,10 +8,10 @@ from tyro.conf import Positional, arg
 
 from racer.cli.config_flags import layered
 from racer.cli.terminal import CarName, OptionalFile, TrackNames, command_line, notes, parse
+from racer.drivers.driver import DRIVER_FILE
 from racer.imitation import CRITIC_STEPS, LAPS, UPDATES
 from racer.imitation.demonstrations import teachers_of
 from racer.outputs.destination import check_writable
-from racer.racing.driver import DRIVER_FILE
 from racer.training.signals import ending_at_once
 from sim_bridge.errors import RacerError
 

@@ -8,7 +8,7 @@ from tyro.conf import Positional
 
 from racer.cli.terminal import notes, parse, print_table
 from racer.config.presets import PRESETS
-from racer.racing.driver import load, shipped_names
+from racer.drivers.driver import load, shipped_names
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs import catalog
 

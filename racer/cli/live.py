@@ -9,9 +9,9 @@ from rich.live import Live
 from rich.text import Text
 
 from racer.cli.terminal import notes
-from racer.racing.pilot import Pilot
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.dashboard.panel import Panel
+from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, GEAR, STEER
 
 PLAIN_LINE_PERIOD = 2.0  # seconds

@@ -12,7 +12,7 @@ from racer.cli.terminal import (
     parse,
 )
 from racer.outputs.destination import check_writable
-from racer.racing.recording import Recording
+from racer.records.recording import Recording
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.errors import require
 from sim_bridge.torcs.race import ScrCar

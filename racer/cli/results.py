@@ -6,7 +6,7 @@ from typing import Any
 
 from racer.cli.terminal import print_table
 from racer.racing.baseline import ROBOT_LAPS
-from racer.racing.standings import gap_text
+from racer.records.standings import gap_text
 
 
 def print_standings(standings: list[dict[str, Any]], title: str = "") -> None:

@@ -17,11 +17,11 @@ from racer.cli.terminal import (
     parse,
 )
 from racer.outputs.destination import check_writable
-from racer.racing.recording import Recording, describe
 from racer.racing.series import require_place
-from racer.racing.standings import standings
+from racer.records.recording import Recording, describe
+from racer.records.standings import standings
 from sim_bridge.errors import RacerError, require
-from sim_bridge.task.interface import NARROW_ANGLES
+from sim_bridge.task.driving.interface import NARROW_ANGLES
 from sim_bridge.torcs.catalog import Robot, find_car, find_track
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.process import Event

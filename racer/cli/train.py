@@ -12,7 +12,7 @@ from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.progress import ProgressDisplay
 from racer.cli.terminal import command_line
 from racer.config.layers import build_config
-from racer.racing.driver import load
+from racer.drivers.driver import load
 from racer.training.run_folder import RunFolder
 from racer.training.signals import ending_at_once
 from sim_bridge.errors import RacerError

@@ -7,8 +7,8 @@ from racer.policies.protocol import Policy, State
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
 from sim_bridge.arrays import Array
-from sim_bridge.task.car import CarSpec
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.track_map import TrackMap
+from sim_bridge.task.car_spec import CarSpec
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from racer.collect.evaluator import EpisodeEvaluator, Evaluator
 from racer.collect.messages import EnvInfo
 from racer.collect.race_evaluator import LONGEST_WAIT, LongRaceEvaluator, RaceEvaluator, lap_steps, torcs_of
 from racer.config.schema import Config
+from racer.drivers.driver import Driver, load
 from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.protocol import Policy
-from racer.racing.driver import Driver, load
 from racer.replay.hindsight import HindsightAdder
 from racer.replay.mirror import MirrorAdder
 from racer.replay.n_step import NStepAdder

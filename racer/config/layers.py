@@ -6,8 +6,8 @@ from pathlib import Path
 
 from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, WITH_ROBOTS, Preset
 from racer.config.schema import Config
+from racer.drivers.driver import Driver, load
 from racer.policies.network import TrainedPolicy
-from racer.racing.driver import Driver, load
 from sim_bridge.errors import RacerError, unknown
 from sim_bridge.settings import Values, merged, overlay
 from sim_bridge.torcs.catalog import names_a_robot

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from racer.config.ranges import Few, Range, Share, Steps, Table
 from sim_bridge.errors import require
-from sim_bridge.task.observations import MIRRORED_TERMS
+from sim_bridge.task.observations.table import MIRRORED_TERMS
 
 if TYPE_CHECKING:
     from racer.config.schema import Config

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from racer.config.recipe import RECIPE
 from sim_bridge.envs.goal import STOP_DEFAULTS
 from sim_bridge.settings import Values, merged
-from sim_bridge.task.interface import NO_AIDS
+from sim_bridge.task.driving.interface import NO_AIDS
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from racer.config.parts import Exploration, Network, Replaying
 from racer.config.ranges import Range, Steps, Table
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import RacerError
-from sim_bridge.task.episode import Episode
-from sim_bridge.task.interface import Interface
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.scoring.episode import Episode
 from sim_bridge.torcs.install import has_engine
 
 

@@ -15,13 +15,13 @@ from racer.collect.problems import problem_of
 from racer.config.layers import build_config
 from racer.config.schema import Config
 from racer.consent import remember, requests_in
+from racer.drivers.driver import Driver
 from racer.imitation.actor import fit_actor
 from racer.imitation.critic import with_fitted_critic
 from racer.imitation.demonstrations import Demonstration, Teacher, demonstrations_by
 from racer.imitation.displacement import displaced
 from racer.imitation.pairs import all_pairs
 from racer.policies.foreign import from_env
-from racer.racing.driver import Driver
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require
 from sim_bridge.settings import Values, merged

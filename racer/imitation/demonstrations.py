@@ -9,16 +9,16 @@ import numpy as np
 
 from racer.racing.entrants import DriverLike, Entrant, opponent_of
 from racer.racing.other_pilots import PilotWrapper
-from racer.racing.pilot import Pilot
-from racer.racing.recording import Recorder, Recording
 from racer.racing.runner import LocalRunner, RaceSettings
+from racer.records.recording import Recorder, Recording
 from sim_bridge.arrays import Array
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require
 from sim_bridge.notices import warn_once
+from sim_bridge.pilots.pilot import Pilot
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import STEER, Telemetry
-from sim_bridge.task.car import CarSpec
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from racer.imitation.demonstrations import Demonstration
-from racer.racing.recovery import STEER_LOCK
 from sim_bridge.arrays import Array
 from sim_bridge.envs.vector import TorcsVectorEnv
+from sim_bridge.pilots.recovery import STEER_LOCK
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER, Telemetry
 
 SPREAD_ACROSS, SPREAD_ANGLE, SPREAD_SPEED = 0.5, 0.02, 0.03  # metres, radians, and a share

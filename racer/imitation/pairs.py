@@ -9,11 +9,11 @@ from racer.imitation.demonstrations import Demonstration
 from racer.policies.shapes import FrameStack, Shapes, flatten
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
+from sim_bridge.road.atlas import Atlas
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER, Telemetry
-from sim_bridge.task.actions import COASTING, DISCRETE_ACTIONS, LEAST_WISHES
-from sim_bridge.task.cockpit import Cockpit
-from sim_bridge.task.geometry import Atlas
-from sim_bridge.task.interface import Interface
+from sim_bridge.task.driving.actions import COASTING, DISCRETE_ACTIONS, LEAST_WISHES
+from sim_bridge.task.driving.cockpit import Cockpit
+from sim_bridge.task.driving.interface import Interface
 
 FULL_THROTTLE, FULL_BRAKE = 0.9, 0.7  # the pedal's travel from coasting, as in `wishes`
 MOST_FADE = 4  # as in Aids.controls

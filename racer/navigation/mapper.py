@@ -10,8 +10,8 @@ import numpy as np
 
 from racer.navigation.sketches import centre_line, lap_sketch
 from sim_bridge.arrays import Array
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.track_map import TrackMap
 
 _TO_THE_RIGHT = (2.5, 4.0, 5.5, 8.0, 11.0, 16.0, 25.0, 45.0, 90.0)
 MAPPING_ANGLES = (

@@ -10,10 +10,10 @@ import numpy as np
 
 from racer.navigation.mapper import CELL, Mapper
 from racer.navigation.sketches import sketch_of
+from sim_bridge.road.atlas import Atlas
+from sim_bridge.road.racing_line import find_line
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.geometry import Atlas
-from sim_bridge.task.racing_line import find_line
-from sim_bridge.task.track_map import TrackMap
 
 NEARBY_BEHIND, NEARBY_CELLS = 160.0, 125  # metres, and cells in all, of the sketch of the road in sight
 LAP_TOLERANCE, WIDTH_TOLERANCE = 0.25, 1.0  # metres

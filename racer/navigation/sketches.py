@@ -3,7 +3,7 @@
 import numpy as np
 
 from sim_bridge.arrays import Array
-from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
+from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
 
 SKETCH_NAME = "sketch"
 SPACING = 2.0  # metres between the samples of a whole lap

@@ -9,7 +9,7 @@ from typing import Any
 
 from racer.outputs.overlay import Overlay
 from racer.outputs.video import Film
-from racer.racing.standings import standings
+from racer.records.standings import standings
 from sim_bridge.arrays import Array
 from sim_bridge.torcs.frames import read_frame
 from sim_bridge.torcs.race import ScrCar

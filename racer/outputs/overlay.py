@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from racer.outputs.timing import Timing
-from racer.racing.standings import gap_text
+from racer.records.standings import gap_text
 from sim_bridge.arrays import Array
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.frames import Frame
 
 PANEL, WHITE, GREY, OURS = (12, 14, 20, 185), "#ffffff", "#b4bac4", "#ffd21f"

@@ -10,8 +10,8 @@ from typing import Any
 
 import gymnasium
 
+from racer.drivers.driver import Driver
 from racer.policies.flat_env import play
-from racer.racing.driver import Driver
 from racer.storage import atomic
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require

@@ -14,7 +14,7 @@ from racer.policies.shapes import Shapes
 from sim_bridge.arrays import Array
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, unexpected
-from sim_bridge.task.cockpit import Observation
+from sim_bridge.task.driving.cockpit import Observation
 
 # What these do to observations or actions would be missing in a race.
 TRANSFORMING_WRAPPERS = (

@@ -8,23 +8,24 @@ from typing import Any
 import numpy as np
 
 from racer.config.schema import Exploration
+from racer.drivers.driver import DEFAULT_CAR, DEFAULT_TRACK, Driver, load
+from racer.piloting.caution import CautiousPilot
+from racer.piloting.locating import NavigatingPilot
 from racer.policies.noise import Explorer
-from racer.racing.caution import CautiousPilot
-from racer.racing.client_pilot import ClientPilot, client_name, client_words
-from racer.racing.driver import DEFAULT_CAR, DEFAULT_TRACK, Driver, load
-from racer.racing.navigating import NavigatingPilot
 from racer.racing.other_pilots import RobotPilot
-from racer.racing.own_pilots import OwnPilot, pilot_from_file
-from racer.racing.pilot import LearnedPilot, Pilot, ScriptedPilot
-from racer.racing.recording import Recording
+from racer.racing.pilot import LearnedPilot, ScriptedPilot
+from racer.records.recording import Recording
 from racer.storage import stored_kind
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
+from sim_bridge.pilots.client import ClientPilot, client_name, client_words
+from sim_bridge.pilots.own import OwnPilot, pilot_from_file
+from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.plugins import is_plugin
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.car import CarSpec
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track, names_a_robot, tracks
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import ScrCar

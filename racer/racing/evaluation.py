@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from racer.drivers.driver import Driver
 from racer.policies.flat_env import play
 from racer.racing.baseline import ROBOT_LAPS, RobotLap
-from racer.racing.driver import Driver
 from racer.racing.runner import RaceResults, Runner
-from racer.racing.standings import standings
+from racer.records.standings import standings
 from sim_bridge.errors import require
 
 EPISODES_AT_ONCE = 10

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from racer.racing.pilot import Pilot
 from sim_bridge.arrays import Array
+from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.scr.telemetry import Telemetry, make_controls
 
 

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 
-from racer.racing.pilot import Pilot
 from sim_bridge.arrays import Array
 from sim_bridge.engines.connection import Connection
 from sim_bridge.engines.udp import as_img_field, fetch_picture
 from sim_bridge.errors import TorcsFault
+from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.quiet import undisturbed
 from sim_bridge.scr.telemetry import Telemetry

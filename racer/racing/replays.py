@@ -3,8 +3,8 @@
 from racer.racing.entrants import Entrant
 from racer.racing.other_pilots import LatePilot
 from racer.racing.races import Observer
-from racer.racing.recording import Recording, ReplayCheck
 from racer.racing.runner import Display, Driven, LocalRunner, RaceSettings
+from racer.records.recording import Recording, ReplayCheck
 from sim_bridge.torcs.catalog import Robot
 
 

@@ -13,8 +13,8 @@ from racer.racing.baseline import RobotLap, best_robot
 from racer.racing.entrants import Entrant, grid_of
 from racer.racing.other_pilots import LatePilot
 from racer.racing.races import Observer, race_locally, race_remotely
-from racer.racing.recording import Recorder, Recording, describe
-from racer.racing.style import DrivingStyle
+from racer.records.recording import Recorder, Recording, describe
+from racer.records.style import DrivingStyle
 from sim_bridge.dashboard.feed import Feed
 from sim_bridge.engines.connection import Connection
 from sim_bridge.engines.hosts import remote_host

@@ -7,7 +7,7 @@ import numpy as np
 from racer.replay.n_step import NStepAdder
 from racer.replay.transitions import Transitions, joined
 from sim_bridge.arrays import Array
-from sim_bridge.task.observations import MIRRORED_TERMS
+from sim_bridge.task.observations.table import MIRRORED_TERMS
 
 
 class MirrorAdder:

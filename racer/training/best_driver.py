@@ -5,8 +5,8 @@ from dataclasses import replace
 from racer.collect.messages import EnvInfo, Trial
 from racer.collect.problems import problem_of
 from racer.config.schema import Config
+from racer.drivers.driver import DRIVER_FILE, load
 from racer.policies.protocol import Policy
-from racer.racing.driver import DRIVER_FILE, load
 from racer.training.loops.base import Clock
 from racer.training.run_folder import RunFolder
 

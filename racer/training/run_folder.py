@@ -16,7 +16,7 @@ from racer.collect.pools import usable_cores
 from racer.config.file import read_values
 from racer.config.schema import Config
 from racer.consent import requests_in, require_consent
-from racer.racing.driver import BEST_FOLDER, DRIVER_FILE
+from racer.drivers.driver import BEST_FOLDER, DRIVER_FILE
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import overlay
 

@@ -15,11 +15,11 @@ from racer.algorithms import make_learner
 from racer.collect.local import Abandoned
 from racer.collect.messages import Pool, Rollout
 from racer.config.schema import Config
+from racer.drivers.driver import load
 from racer.policies.network import TrainedPolicy
 from racer.policies.protocol import Policy
 from racer.policies.shapes import Shapes
 from racer.policies.widening import widened
-from racer.racing.driver import load
 from racer.storage import Tree, save_tree, unpacking
 from racer.training.best_driver import BestDriver
 from racer.training.callbacks import Callback, Callbacks, Status

@@ -13,7 +13,7 @@ import numpy as np
 from sim_bridge.arrays import Array
 from sim_bridge.engines.protocol import COMMAND, PERIOD, Kind, Reply
 from sim_bridge.scr.telemetry import COLUMN_COUNT, Telemetry
-from sim_bridge.task.aids import Aids
+from sim_bridge.task.driving.aids import Aids
 from sim_bridge.torcs.process import START_PATIENCE, TorcsProcess
 from sim_bridge.torcs.race import Race
 from sim_bridge.torcs.shared import describe_record

@@ -18,11 +18,11 @@ from sim_bridge.engines.simulation import Simulation
 from sim_bridge.engines.starts import Starts
 from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.errors import RacerError, require
-from sim_bridge.task.aids import Aids
-from sim_bridge.task.car import CarSpec
-from sim_bridge.task.interface import Interface
-from sim_bridge.task.server_check import ServerCheck
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.track_map import TrackMap
+from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.task.driving.aids import Aids
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.driving.server_check import ServerCheck
 from sim_bridge.torcs.catalog import find_car, find_track
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar, grid_in_order

@@ -6,11 +6,11 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.engines.protocol import Reply
-from sim_bridge.task.car import CarSpec
-from sim_bridge.task.cockpit import Cockpit
-from sim_bridge.task.interface import Interface
-from sim_bridge.task.native_atlas import quickest_atlas
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.native_atlas import quickest_atlas
+from sim_bridge.road.track_map import TrackMap
+from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.task.driving.cockpit import Cockpit
+from sim_bridge.task.driving.interface import Interface
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """Which TORCS to drive in: the track, the car and the way to reach it."""
 
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -68,6 +69,10 @@ class Simulation:
     def over_udp(self) -> bool:
         among_robots = self.transport == "auto" and self.opponents and self.cars_per_race == 1
         return self.transport == "udp" or bool(among_robots or self.connect)
+
+    def uses_udp(self, needs: Set[str], rendering: bool = False) -> bool:
+        """The one choice between the transports. `needs` are those that the task's terms declare."""
+        return self.over_udp or rendering or "camera" in needs
 
     def resolved(self) -> "Simulation":
         """With every name in its stored spelling. Unknown ones raise."""

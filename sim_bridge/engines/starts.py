@@ -8,7 +8,7 @@ import numpy as np
 from sim_bridge.arrays import Array
 from sim_bridge.engines.protocol import COMMAND, Kind
 from sim_bridge.errors import require
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.track_map import TrackMap
 
 LITRES_PER_METRE = 0.0006  # about what a car uses at racing speed
 RACE_LAPS = 10  # random starts have the fuel loads of a race this long

@@ -13,7 +13,7 @@ from sim_bridge.errors import TorcsFault
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.codec import FRAME_REQUEST
 from sim_bridge.scr.telemetry import CAMERA_SIZE, COUNTDOWN_CONTROLS, FOCUS, Telemetry
-from sim_bridge.task.aids import Aids
+from sim_bridge.task.driving.aids import Aids
 from sim_bridge.torcs.frames import read_frame
 from sim_bridge.torcs.server import Server
 

@@ -13,9 +13,9 @@ from sim_bridge.envs.single import TorcsEnv
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.scoring import Scorer
-from sim_bridge.task.step import Step
-from sim_bridge.task.terms import Term
+from sim_bridge.task.scoring.scorer import Scorer
+from sim_bridge.task.terms.declared import Term
+from sim_bridge.task.terms.step import Step
 
 NEAREST_GOAL, FARTHEST_GOAL = 15.0, 60.0  # metres from the start
 TOLERANCE = 2.0  # metres

@@ -10,8 +10,8 @@ from sim_bridge.engines.simulation import Simulation
 from sim_bridge.envs.infos import of_car
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.episode import Episode
-from sim_bridge.task.interface import Interface
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.scoring.episode import Episode
 
 
 class TorcsEnv(Env[Any, Any]):

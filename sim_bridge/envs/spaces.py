@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from sim_bridge.task.actions import ACTION_BOUNDS, DISCRETE_ACTIONS
-from sim_bridge.task.cockpit import Observation
-from sim_bridge.task.observations import OBSERVATION_LIMIT
+from sim_bridge.task.driving.actions import ACTION_BOUNDS, DISCRETE_ACTIONS
+from sim_bridge.task.driving.cockpit import Observation
+from sim_bridge.task.observations.table import OBSERVATION_LIMIT
 
 
 def observation_space_of(sample: Observation) -> Space[Any]:

@@ -9,7 +9,7 @@ from sim_bridge.engines.protocol import COMMAND, Kind
 from sim_bridge.engines.starts import Starts
 from sim_bridge.envs.resets import Reset
 from sim_bridge.errors import require
-from sim_bridge.task.episode import Episode
+from sim_bridge.task.scoring.episode import Episode
 
 
 class StartPlan:

@@ -18,14 +18,14 @@ from sim_bridge.envs.resets import Reset, Seeds, seed_per_car, shared_seed
 from sim_bridge.envs.spaces import action_space_of, observation_space_of
 from sim_bridge.envs.start_plan import StartPlan
 from sim_bridge.errors import RacerError, require
+from sim_bridge.road.native_atlas import quickest_atlas
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.settings import overlay, share_out
-from sim_bridge.task.cockpit import Cockpit, observation_terms
-from sim_bridge.task.episode import Episode
-from sim_bridge.task.interface import Interface
-from sim_bridge.task.native_atlas import quickest_atlas
-from sim_bridge.task.scoring import Scorer
-from sim_bridge.task.terms import needs_of
+from sim_bridge.task.driving.cockpit import Cockpit, observation_terms
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.scoring.episode import Episode
+from sim_bridge.task.scoring.scorer import Scorer
+from sim_bridge.task.terms.declared import needs_of
 from sim_bridge.traffic.company import Company
 from sim_bridge.traffic.ghosts import Ghosts
 

@@ -1,4 +1,4 @@
-/* Gearbox, clutch, ABS and traction control, for the batch. This is the twin of task/aids.py, which drives races and
+/* Gearbox, clutch, ABS and traction control, for the batch. This is the twin of task/driving/aids.py, which drives races and
  * exported files and explains the rules. Both must round alike, so the operations come in the same order. */
 #pragma once
 #include <math.h>

@@ -17,7 +17,7 @@
 
 #define PERIOD_FIELDS(ONE, MANY) ONE(seconds) ONE(angle_rate) ONE(contact) ONE(blown_up)
 
-#define AIDS_FIELDS(ONE, MANY) /* task/aids.py */ \
+#define AIDS_FIELDS(ONE, MANY) /* task/driving/aids.py */ \
     ONE(steering_fade) ONE(crawl_speed) ONE(traction_slip) ONE(brake_slip) ONE(shift_slip) ONE(shifts_by_speed) \
     ONE(slips_clutch) MANY(driven, 2) ONE(driven_radius) ONE(rolling_radius) ONE(clutch_gain) ONE(peak_torque_revs) \
     ONE(top_gear) MANY(ratios, 10) MANY(shift_up, 10) MANY(shift_down, 10) MANY(shift_speeds, 10)

@@ -9,7 +9,7 @@ import numpy as np
 
 from sim_bridge.cache import cache_folder, write_cached
 from sim_bridge.errors import RacerError
-from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
+from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
 from sim_bridge.torcs.catalog import Track, cars, tracks
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey

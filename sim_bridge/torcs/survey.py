@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from sim_bridge.errors import RacerError, TorcsFault
-from sim_bridge.task.car import CarSpec
-from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
+from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
+from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.torcs.catalog import Track
 from sim_bridge.torcs.process import TorcsProcess
 from sim_bridge.torcs.race import Race, ScrCar

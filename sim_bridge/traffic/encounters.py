@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sim_bridge.arrays import Array
+from sim_bridge.road.corridor import HALF_LENGTH, HALF_WIDTH
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.corridor import HALF_LENGTH, HALF_WIDTH
-from sim_bridge.task.step import Encounters
+from sim_bridge.task.terms.step import Encounters
 
 # A pass is the way from this far behind a car to this far ahead of it, in metres.
 PASS_BEGINS, PASS_ENDS = 25.0, 15.0

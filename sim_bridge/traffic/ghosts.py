@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sim_bridge.arrays import Array
+from sim_bridge.road.atlas import Atlas
+from sim_bridge.road.corridor import HALF_LENGTH, HALF_WIDTH
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.corridor import HALF_LENGTH, HALF_WIDTH
-from sim_bridge.task.geometry import Atlas
-from sim_bridge.task.step import Encounters
+from sim_bridge.task.terms.step import Encounters
 from sim_bridge.traffic.encounters import Others, metres_passed, room_to
 
 ABSENT = 1e6  # metres ahead

@@ -9,7 +9,7 @@ import numpy as np
 from sim_bridge.arrays import Array
 from sim_bridge.cache import cache_folder, write_cached
 from sim_bridge.errors import RacerError, TorcsFault
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.catalog import Robot, Track, robots
 from sim_bridge.torcs.process import TorcsProcess
 from sim_bridge.torcs.race import Race

@@ -11,17 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
+from racer.drivers.driver import Driver
 from racer.policies.network import NetworkPolicy
-from racer.racing.driver import Driver
 from racer.racing.entrants import DriverEntrant
 from racer.storage import write_text
 from sim_bridge.errors import RacerError
 from sim_bridge.plugins import is_plugin
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.stock_maps import stock_maps
 
-MAIN_MODULES = ("racer.policies.network", "racer.racing.navigating", "racer.outputs.export.standalone_main")
+MAIN_MODULES = ("racer.policies.network", "racer.piloting.locating", "racer.outputs.export.standalone_main")
 OWN_PACKAGES = ("racer.", "sim_bridge.")
 
 

@@ -7,11 +7,11 @@ from contextlib import closing
 
 from racer.outputs.export.standalone_arguments import QUALIFYING, UNKNOWN_STAGE, parse_arguments
 from racer.outputs.export.standalone_maps import map_file, read_map, write_map
-from racer.racing.pilot import Pilot
 from sim_bridge.errors import RacerError
+from sim_bridge.pilots.pilot import Pilot
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.quiet import undisturbed
-from sim_bridge.task.track_map import TrackMap
 
 
 def _drive_race(client: ScrClient, pilot: Pilot, most_ticks: int, keep: Callable[[TrackMap], None]) -> None:

@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from racer.navigation.sketches import SKETCH_NAME
-from sim_bridge.task.track_map import MAP_COLUMNS, TrackMap
+from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
 
 
 def map_file(track: str) -> Path:

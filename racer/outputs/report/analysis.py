@@ -10,7 +10,7 @@ from racer.outputs.report.incidents import Incident, incidents_of
 from racer.outputs.report.laps import DrivenLap, lap_of
 from racer.outputs.report.markup import heading, paragraph, table
 from racer.outputs.report.races import SAME_LENGTH, RaceData
-from racer.racing.standings import gap_text, standings
+from racer.records.standings import gap_text, standings
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 

@@ -13,8 +13,8 @@ from racer.outputs.report.corners import corners_of
 from racer.outputs.report.incidents import Incident
 from racer.outputs.report.laps import DrivenLap, time_gained
 from sim_bridge.arrays import Array
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER
-from sim_bridge.task.track_map import TrackMap
 
 Chart = dict[str, Any]
 COLOURS = ("#1565c0", "#ef6c00")  # of the lap and of its rival

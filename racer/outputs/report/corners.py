@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from racer.outputs.report.laps import DrivenLap, time_gained
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import BRAKE
-from sim_bridge.task.track_map import TrackMap
 
 WIDEST_RADIUS = 500.0  # metres; a gentler bend counts as straight
 LEAST_TURN = np.radians(15)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from racer.outputs.report.races import RaceData
-from racer.racing.recovery import Recovery
+from sim_bridge.pilots.recovery import Recovery
 from sim_bridge.scr.telemetry import Telemetry
 
 CAR_NEARBY = 6.0  # metres between centres

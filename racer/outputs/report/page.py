@@ -23,7 +23,7 @@ from racer.storage import read_limited, write_text
 from racer.training.run_folder import RunFolder, check_plain
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
 

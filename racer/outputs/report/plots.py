@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from racer.racing.baseline import ROBOT_LAPS, RobotLap
 from sim_bridge.arrays import Array
-from sim_bridge.task.track_map import TrackMap
+from sim_bridge.road.track_map import TrackMap
 
 History = list[dict[str, Any]]
 FAILURES = {"crash": "x", "foul": "+", "off_track": ".", "backwards": "v", "stalled": "s"}

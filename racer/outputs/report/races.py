@@ -7,13 +7,13 @@ import numpy as np
 
 from racer.navigation.mapper import CELL, Mapper
 from racer.racing.entrants import Entrant
-from racer.racing.recording import Recording
 from racer.racing.replays import ReplayRunner
 from racer.racing.runner import LocalRunner
+from racer.records.recording import Recording
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.track_map import TrackMap
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.server import Lap, Result

@@ -1,0 +1,1 @@
+"""Saved drivers and their files."""

@@ -1,0 +1,216 @@
+"""A saved driver: everything needed to drive any SCR server, in one file."""
+
+import hashlib
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import Env
+
+from racer.consent import requests_in, require_consent, trusting
+from racer.policies.agent import Agent
+from racer.policies.flat_env import FlatEnv, make_single, make_vector
+from racer.policies.foreign import ForeignPolicy, twin_of
+from racer.policies.protocol import Policy
+from racer.policies.stored import policy_from_tree
+from racer.storage import load_tree, save_tree, unpacking, write_text
+from sim_bridge.cache import cache_folder
+from sim_bridge.engines.simulation import Simulation
+from sim_bridge.envs.vector import TorcsVectorEnv
+from sim_bridge.errors import RacerError, unknown
+from sim_bridge.road.track_map import TrackMap
+from sim_bridge.settings import overlay, share_out
+from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.scoring.episode import Episode
+from sim_bridge.torcs.install import has_engine
+
+DRIVER_FILE = "driver.safetensors"
+BEST_FOLDER = "best"
+RACING_ENV = "sim_bridge/Torcs-v0"
+DEFAULT_TRACK, DEFAULT_CAR = "g-track-1", "car1-trb1"
+IGNORED_ENV_ARGUMENTS = ("launch", "connect", "reward")  # a driver file may come from anyone
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Driver:
+    policy: Policy
+    interface: Interface = field(default_factory=Interface)
+    tracks: tuple[str, ...] = (DEFAULT_TRACK,)  # where it was trained
+    maps: tuple[TrackMap, ...] = ()  # of those, if it observes a map
+    car: str = DEFAULT_CAR
+    car_spec: CarSpec = field(default_factory=CarSpec)
+    fuel: float = 0.0  # 0 is a full tank
+    setup: str = ""  # the text of its car set-up file
+    track_limit: float = 1.0  # the |trackPos| that it has learned to stay within
+    env: str = ""  # a Gymnasium id, if it is no racing driver
+    env_arguments: dict[str, Any] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)  # preset, seed, steps, seconds, reward_scale, score
+    name: str = "driver"  # not stored
+
+    def __repr__(self) -> str:
+        if self.env:
+            return f"<Driver {self.name}: {self.env}>"
+        where = self.tracks[0] if len(self.tracks) == 1 else f"{len(self.tracks)} tracks"
+        return f"<Driver {self.name}: {where} in {self.car}, observing {'+'.join(self.interface.observation)}>"
+
+    @property
+    def goes_anywhere(self) -> bool:
+        """Whether it has learned to drive by any map, and by a sketch of its own."""
+        return len(self.tracks) > 1 and "conditions" in self.interface.observation
+
+    def act(self, observation: Any, starts: Any = False) -> Any:
+        """The environment's action for its observation, or a batch of actions for a batch. `starts` marks the first
+        observation of an episode, where a recurrent or frame-stacking driver must forget the previous one."""
+        return self._agent.act(observation, starts)
+
+    @cached_property
+    def _agent(self) -> Agent:
+        return self.new_agent()
+
+    def new_agent(self) -> Agent:
+        return Agent(self.policy)
+
+    @classmethod
+    def from_policy(cls, policy: Any, env: Any, name: str = "") -> "Driver":
+        """For an object with Stable-Baselines3's `predict`, or a function from one observation to one action.
+        `env` is the racing environment that it acts in, with its wrappers."""
+        with closing(twin_of(env)) as twin:
+            spaces = twin.single_observation_space, twin.single_action_space
+            foreign = ForeignPolicy(policy, *spaces, normalise=getattr(env, "normalize_obs", None))
+            return replace(cls.for_env(foreign, twin), name=name or foreign.name)
+
+    @classmethod
+    def for_env(cls, policy: Policy, env: TorcsVectorEnv) -> "Driver":
+        simulation = env.simulation.resolved() if has_engine() else env.simulation
+        return cls(
+            policy,
+            env.interface,
+            tracks=simulation.track,
+            maps=tuple(dict.fromkeys(env.maps)) if env.interface.needs_map else (),
+            car=simulation.car,
+            car_spec=env.car_spec,
+            fuel=simulation.fuel,
+            setup=simulation.scr_car().setup if simulation.setup else "",
+            track_limit=env.episode.track_limit,
+        )
+
+    def make_env(self, *, trust: bool = False, **settings: Any) -> Env[Any, Any]:
+        """The Gymnasium environment whose observations and actions are this driver's, on its first track."""
+        with trusting(trust):
+            return make_single(self.env or RACING_ENV, **self._env_settings() | settings)
+
+    def make_flat_env(self, copies: int, **settings: Any) -> FlatEnv:
+        env = make_vector(self.env or RACING_ENV, copies, **self._env_settings() | settings)
+        return FlatEnv(env, self.policy.shapes.stack)
+
+    def _env_settings(self) -> dict[str, Any]:
+        if self.env:
+            settings = {name: value for name, value in self.env_arguments.items() if name not in IGNORED_ENV_ARGUMENTS}
+            require_consent(f"The driver {self.name}", requests_in({"env": self.env, **settings}))
+            return settings
+        return asdict(self.interface) | {
+            "track": self.tracks[:1] or DEFAULT_TRACK,
+            "car": self.car,
+            "fuel": self.fuel,
+            "setup": self.setup and str(_as_file(self.setup)),
+            "track_limit": self.track_limit,
+        }
+
+    def save(self, folder: str | Path) -> None:
+        tree = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "name"}
+        tree |= {
+            "policy": self.policy.to_tree(),
+            "interface": asdict(self.interface),
+            "maps": [asdict(track) for track in self.maps],
+            "car_spec": asdict(self.car_spec),
+        }
+        save_tree(Path(folder).expanduser() / DRIVER_FILE, "driver", tree)
+
+    @classmethod
+    def read(cls, file: Path, name: str) -> "Driver":
+        tree = load_tree(file, "driver")
+        with unpacking(file, "driver"):
+            parts: dict[str, Any] = {
+                "policy": _read_policy(tree["policy"]),
+                "interface": overlay(Interface(), tree["interface"]),
+                "env_arguments": _env_arguments(tree["env"], tree["env_arguments"]),
+                "training": dict(tree["training"]),
+                "maps": tuple(TrackMap(**track) for track in tree["maps"]),
+                "car_spec": overlay(CarSpec(), tree["car_spec"]),
+            }
+            plain = {key: value for key, value in tree.items() if key not in parts}
+            driver = overlay(cls(**parts), plain | {"name": name})  # which checks their types
+        # Every use of a driver imports its own observation terms. Its rewards and endings served training alone.
+        require_consent(f"The driver {name}", requests_in({"observation": driver.interface.observation}))
+        return driver
+
+
+def _read_policy(tree: dict[str, Any]) -> Policy:
+    policy = policy_from_tree(tree)
+    if tree.get("kind", "network") == "network":  # trying any other would run its owner's code
+        actions, _ = policy.act(np.zeros((1, policy.shapes.inputs), np.float32))
+        if not np.isfinite(actions).all():
+            raise ValueError("its weights are not finite")
+    return policy
+
+
+def _as_file(setup: str) -> Path:
+    """Environments take a set-up as a file."""
+    file = cache_folder() / f"setup-{hashlib.sha256(setup.encode()).hexdigest()[:16]}.xml"
+    write_text(file, setup)
+    return file
+
+
+def _env_arguments(env: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Only those that training writes. Others would let a file tell an environment what to open or load."""
+    if env.startswith("sim_bridge/"):
+        share_out(arguments, Simulation(), Interface(), Episode())
+    elif set(arguments) - {"frame_skip"}:
+        raise ValueError(f"it gives its environment the arguments {', '.join(arguments)}")
+    return arguments
+
+
+def shipped_folder() -> Path:
+    package = Path(__file__).parents[1]
+    return package / "models" if (package / "models").is_dir() else package.parent / "models"
+
+
+def shipped_names() -> list[str]:
+    return sorted(file.parent.name for file in shipped_folder().glob(f"*/{DRIVER_FILE}"))
+
+
+def load(source: str | Path, *, trust: bool = False) -> Driver:
+    """A run folder's best driver, a driver folder or file, or a shipped driver by name. With `trust`, it may
+    import the code that its file names."""
+    with trusting(trust):
+        return _find(source)
+
+
+def _find(source: str | Path) -> Driver:
+    path, name = Path(source).expanduser(), str(source).lower()
+    is_program = name == "scripted" or name.startswith(("robot:", "client:")) or name.endswith(".py")
+    if is_program and not path.is_dir():
+        raise RacerError(
+            f"{source} is a program, not a trained network, so it can only race. Name a run folder, a driver folder "
+            "or a shipped driver."
+        )
+    for file in (path, path / DRIVER_FILE, path / BEST_FOLDER / DRIVER_FILE):
+        if file.is_file():
+            folders = [part for part in file.resolve().parent.parts if part != BEST_FOLDER]
+            # Bytes that the locale could not read are taken for UTF-8, so that the name can be shown and drawn.
+            return Driver.read(file, folders[-1].encode(errors="surrogateescape").decode(errors="replace"))
+    if name in shipped_names():
+        return Driver.read(shipped_folder() / name / DRIVER_FILE, name)
+    if (path / "config.toml").is_file():
+        raise RacerError(
+            f"The run {path} has no driver yet. Wait for its first trial, or continue it with `racer train --resume`."
+        )
+    if path.is_dir():
+        raise RacerError(f"{path} holds no {DRIVER_FILE}. Name a run folder or a driver folder.")
+    raise unknown(
+        "driver", str(source), [*shipped_names(), "scripted"], "A run folder, FILE.py or robot:NAME works too."
+    )

@@ -1,0 +1,1 @@
+"""The stages by which a saved driver drives."""

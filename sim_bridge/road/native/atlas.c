@@ -1,0 +1,95 @@
+/* The twin of Atlas in road/atlas.py, which drives races and exported files and explains the numbers. The
+ * operations come in the same order, so that both round alike. */
+#include <math.h>
+#include <stdint.h>
+
+#include "../../native/shared.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define SLOWEST_AIM 15
+#define HALF_LENGTH 2.3
+
+enum { X, Y, HEADING, WIDTH, LINE_COLUMNS };
+enum { LEFT_WALL, RIGHT_WALL, LEFT_CORNER, RIGHT_CORNER, HALF_ROAD, CORRIDOR_COLUMNS };
+
+static const double AIM_TIMES[] = {0.3, 0.6, 1.0, 1.5, 2.2, 3.0}, LIMIT_TIMES[] = {0.0, 0.4, 1.0};
+#define COUNT(array) (int)(sizeof(array) / sizeof *(array))
+
+/* Each array has an entry per car. */
+typedef struct {
+    int64_t cars;
+    const int64_t *rows, *first_row;
+    const double *rows_per_metre;
+} Layout;
+
+typedef struct {
+    const double *values;
+    int64_t columns;
+} Table;
+
+/* Where the car will be in so many seconds, if it keeps its speed. */
+static void look_up(const Layout *layout, const Table *table, int car, const Telemetry *state, double seconds, double *out)
+{
+    double exact = (state->from_start + fmax(state->speed_x / 3.6, SLOWEST_AIM) * seconds) * layout->rows_per_metre[car];
+    double whole = floor(exact);
+    int64_t rows = layout->rows[car], row = fabs(whole) < 1e15 ? ((int64_t)whole % rows + rows) % rows : 0;
+    const double *before = table->values + (layout->first_row[car] + row) * table->columns, *after = before + table->columns;
+    for (int column = 0; column < table->columns; column++)
+        out[column] = before[column] + (after[column] - before[column]) * (exact - whole);
+}
+
+static double wrapped(double angle)
+{
+    double within = fmod(angle + M_PI, 2 * M_PI);
+    return (within < 0 ? within + 2 * M_PI : within) - M_PI;
+}
+
+EXPORTED void at_present(const Layout *layout, const Telemetry *states, double *out, const Table *table)
+{
+    for (int car = 0; car < layout->cars; car++) look_up(layout, table, car, &states[car], 0, out + car * table->columns);
+}
+
+EXPORTED void lookahead(const Layout *layout, const Telemetry *states, double *out, const Table *bends, const Table *line)
+{
+    for (int car = 0; car < layout->cars; car++) {
+        const Telemetry *state = &states[car];
+        double here[LINE_COLUMNS], aim[LINE_COLUMNS];
+        look_up(layout, bends, car, state, 0, out);
+        out += bends->columns;
+        look_up(layout, line, car, state, 0, here);
+        double leftward = state->track_pos * here[WIDTH] / 2, yaw = here[HEADING] - state->angle;
+        double x = here[X] - leftward * sin(here[HEADING]), y = here[Y] + leftward * cos(here[HEADING]);
+        for (int time = 0; time < COUNT(AIM_TIMES); time++) {
+            look_up(layout, line, car, state, AIM_TIMES[time], aim);
+            *out++ = 2.5 * wrapped(atan2(aim[Y] - y, aim[X] - x) - yaw);
+        }
+    }
+}
+
+static double nearness(double room) { return 2 * exp(fmax(room, -1) / -2.5) - 0.5; }
+
+EXPORTED void limits(const Layout *layout, const Telemetry *states, double *out, const Table *corridor)
+{
+    for (int car = 0; car < layout->cars; car++) {
+        double sides[CORRIDOR_COLUMNS], leftward = 0;
+        for (int time = 0; time < COUNT(LIMIT_TIMES); time++) {
+            look_up(layout, corridor, car, &states[car], LIMIT_TIMES[time], sides);
+            if (time == 0) leftward = states[car].track_pos * sides[HALF_ROAD];
+            *out++ = nearness(fmin(sides[LEFT_WALL], sides[LEFT_CORNER]) - leftward);
+            *out++ = nearness(fmin(sides[RIGHT_WALL], sides[RIGHT_CORNER]) + leftward);
+        }
+    }
+}
+
+EXPORTED void clearance(const Layout *layout, const Telemetry *states, double *out, const Table *corridor, double track_limit)
+{
+    for (int car = 0; car < layout->cars; car++) {
+        const Telemetry *state = &states[car];
+        double sides[CORRIDOR_COLUMNS];
+        look_up(layout, corridor, car, state, 0, sides);
+        double leftward = state->track_pos * sides[HALF_ROAD], overhang = HALF_LENGTH * fabs(sin(state->angle));
+        double left = fmin(sides[LEFT_WALL] - overhang, sides[LEFT_CORNER]) - leftward;
+        double right = fmin(sides[RIGHT_WALL] - overhang, sides[RIGHT_CORNER]) + leftward;
+        out[car] = fmin(fmin(left, right), (track_limit - fabs(state->track_pos)) * sides[HALF_ROAD]);
+    }
+}

@@ -1,0 +1,87 @@
+"""The Atlas with its look-ups of every step in C, for environments. Races and exported drivers use the plain one."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import POINTER, Structure, c_double, c_int64, c_void_p
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.road import atlas
+from sim_bridge.road.atlas import AIM_TIMES, LIMIT_TIMES, Atlas, Feature
+from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.telemetry import COLUMN_COUNT, Telemetry
+
+
+class _Layout(Structure):
+    _fields_ = (("cars", c_int64), ("rows", c_void_p), ("first_row", c_void_p), ("rows_per_metre", c_void_p))
+
+
+class _Table(Structure):
+    _fields_ = (("values", c_void_p), ("columns", c_int64))
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    """None where it was not built."""
+    spec = find_spec("sim_bridge.road.native.atlas")
+    if not spec:
+        return None
+    library = ctypes.PyDLL(spec.origin)
+    first: list[Any] = [POINTER(_Layout), c_void_p, c_void_p, POINTER(_Table)]
+    library.at_present.argtypes = library.limits.argtypes = first
+    library.lookahead.argtypes, library.clearance.argtypes = [*first, POINTER(_Table)], [*first, c_double]
+    return library
+
+
+class NativeAtlas(Atlas):
+    def __init__(self, maps: Sequence[TrackMap], with_sketches: bool = False) -> None:
+        super().__init__(maps, with_sketches)
+        arrays = (self._rows, self._first_row, self._rows_per_metre)
+        self._layout = _Layout(len(maps), *(array.ctypes.data for array in arrays))
+        self._described: dict[Feature, _Table] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy must not keep the addresses of this one's arrays."""
+        return (
+            Atlas.__new__,
+            (Atlas,),
+            {name: own for name, own in vars(self).items() if name not in ("_layout", "_described")},
+        )
+
+    def _describe(self, feature: Feature) -> _Table:
+        if feature not in self._described:
+            values, _ = self._table(feature)
+            self._described[feature] = _Table(values.ctypes.data, values.shape[1])
+        return self._described[feature]
+
+    def _call(self, function: str, telemetry: Telemetry, columns: int, *arguments: object) -> Array:
+        states, out = np.ascontiguousarray(telemetry.data, float), np.empty((len(self._rows), columns))
+        assert states.shape == (len(out), COLUMN_COUNT)  # C checks no bounds
+        getattr(_library(), function)(self._layout, states.ctypes.data, out.ctypes.data, *arguments)
+        return out
+
+    def lookahead(self, telemetry: Telemetry) -> Array:
+        bends, line = self._describe(atlas.bends_table), self._describe(atlas.centre_table)
+        return self._call("lookahead", telemetry, bends.columns + len(AIM_TIMES) - 1, bends, line)
+
+    def terrain(self, telemetry: Telemetry) -> Array:
+        table = self._describe(atlas.terrain_table)
+        return self._call("at_present", telemetry, table.columns, table)
+
+    def limits(self, telemetry: Telemetry) -> Array:
+        return self._call("limits", telemetry, 2 * len(LIMIT_TIMES), self._describe(atlas.corridor_table))
+
+    def clearance(self, telemetry: Telemetry, track_limit: float) -> Array:
+        return self._call("clearance", telemetry, 1, self._describe(atlas.corridor_table), track_limit)[:, 0]
+
+    def centre_here(self, telemetry: Telemetry) -> Array:
+        table = self._describe(atlas.centre_table)
+        return self._call("at_present", telemetry, table.columns, table)
+
+
+def quickest_atlas(maps: Sequence[TrackMap], with_sketches: bool = False) -> Atlas:
+    return (NativeAtlas if _library() else Atlas)(maps, with_sketches)

@@ -1,0 +1,1 @@
+"""How a driver meets the car: its interface, its actions and the aids."""

@@ -1,0 +1,102 @@
+"""The one place where telemetry becomes observations and actions become controls, in training and in races."""
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.road.atlas import Atlas
+from sim_bridge.road.speed_limits import Planner
+from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
+from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.task.driving.actions import wishes
+from sim_bridge.task.driving.aids import Aids
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.observations.table import OBSERVATION_LIMIT, OBSERVATION_TERMS, PICTURE_TERMS, STEERING_FROM_END
+from sim_bridge.task.terms.cars import Cars
+from sim_bridge.task.terms.declared import Term, needs_of
+from sim_bridge.task.terms.own import OwnObservation, make_term
+
+Observation = Array | dict[str, Array]
+
+
+def observation_terms(interface: Interface, cars: int) -> list[Term]:
+    """This imports the user's own."""
+    return [make_term(name, OBSERVATION_TERMS, OwnObservation, cars) for name in interface.observation]
+
+
+class Cockpit:
+    """Making one imports the user's own observation terms."""
+
+    def __init__(self, interface: Interface, car: CarSpec, atlas: Atlas | None, cars: int) -> None:
+        self.interface, self._car = interface, car
+        self._terms = observation_terms(interface, cars)
+        self._numbers = [part for part in self._terms if part.name not in PICTURE_TERMS]
+        self._picture = next((part for part in self._terms if part.name in PICTURE_TERMS), None)
+        self.needs = needs_of(self._terms)  # which of ranges, map and camera the observation reads
+        self._aids = Aids(interface, car, cars)
+        self._planner = Planner(interface.planned_grip, interface.planned_downforce)
+        self.atlas = atlas
+        self._all_cars = np.ones(cars, bool)
+        self.wished = np.zeros((cars, 3))  # steering, throttle and brake, before the aids
+        self.manual_gear: Array | None = None  # overrides the gearbox
+        self._held = np.zeros(cars)
+        self._previous_angle = np.zeros(cars)
+        self._angle_rate = np.zeros(cars)
+
+    def reset(self, cars: Array, telemetry: Telemetry) -> None:
+        self.wished[cars] = self._angle_rate[cars] = 0
+        self._previous_angle[cars] = telemetry.angle[cars]
+        for part in self._terms:
+            part.reset(cars)
+
+    def command(self, actions: Array) -> None:
+        self.wished = wishes(self.interface.actions, actions)
+        self._held[:] = 0
+
+    def controls(self, telemetry: Telemetry) -> Array:
+        return self._aids.controls(telemetry, self.wished, self.manual_gear)
+
+    def advance(self, cars: Array, telemetry: Telemetry) -> Array:
+        """Notes a tick of these cars, and returns those that still hold their action. Ticks vary in
+        length, so an action ends on the tick nearest to the control period."""
+        tick, angle = telemetry.tick, telemetry.angle
+        np.divide(angle - self._previous_angle, tick, out=self._angle_rate, where=cars)
+        self._previous_angle[:] = angle
+        self._held += tick * cars
+        return cars & (self._held + tick / 2 < self.interface.control_period)
+
+    def advance_period(self, cars: Array, angle_rate: Array) -> None:
+        """In place of `advance`, where an engine has driven the whole control period."""
+        np.copyto(self._angle_rate, angle_rate, where=cars)
+
+    def cars(self, telemetry: Telemetry) -> Cars:
+        steering, throttle, brake = self.wished.T
+        return Cars(telemetry, steering, throttle, brake, self._angle_rate, self._car, self._planner, self.atlas)
+
+    def observe(self, telemetry: Telemetry, moved: Array | None = None) -> Observation:
+        """A row of numbers per car or, with a picture among the terms, a dict of `image` and `state`. Call it once per
+        decision, or mark the cars that have `moved` since the last call: terms may have a memory."""
+        cars, moved = self.cars(telemetry), self._all_cars if moved is None else moved
+        observation = {"image": self._picture(cars, moved)} if self._picture else {}
+        if self._numbers:
+            numbers = np.concatenate([part(cars, moved) for part in self._numbers], 1)
+            observation["state"] = numbers.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32, order="C")
+        return observation if self._picture else observation["state"]
+
+    def _blank_telemetry(self) -> Telemetry:
+        telemetry = Telemetry.blank(len(self.wished))
+        if "camera" in self.needs:
+            telemetry.extra["img"] = np.zeros((len(self.wished), CAMERA_SIZE * CAMERA_SIZE * 3))
+        return telemetry
+
+    def sample_observation(self) -> Observation:
+        """One of the right shape, with no meaning. It changes no term's memory, and builds the map's tables."""
+        return self.observe(self._blank_telemetry(), ~self._all_cars)
+
+    def steering_column(self) -> int | None:
+        """Where the previous steering stands among the observed numbers, counted from their end."""
+        names = [part.name for part in self._numbers]
+        if "motion" not in names:
+            return None
+        cars = self.cars(self._blank_telemetry())
+        later_terms = self._numbers[names.index("motion") + 1 :]
+        return -sum(part(cars, ~self._all_cars).shape[1] for part in later_terms) - STEERING_FROM_END

@@ -1,0 +1,33 @@
+"""The observation term `plan`: the car against the racing line and its speed limit."""
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.task.terms.cars import Cars
+from sim_bridge.task.terms.declared import term
+
+# Indices into AIM_TIMES.
+SPEED_TIMES, PLACE_TIMES, TURN_TIMES = [0, 1, 2, 3, 5], [0, 2, 4], [0, 1, 2, 3]
+SPEED_NUMBERS = len(SPEED_TIMES) + 1
+PLAN_NUMBERS = SPEED_NUMBERS + len(PLACE_TIMES) + len(TURN_TIMES) + 2
+
+
+@term(needs=["map"])
+def observe_plan(cars: Cars) -> Array:
+    """The speed in hand, here and ahead. Then, to the left: the line's place, its direction, and how hard it turns."""
+    state = cars.telemetry
+    leftward, angle, curvature, limit = cars.atlas.ahead(cars.planner, state).transpose(2, 0, 1)
+    speed = state.speed_x / 3.6
+    in_hand = limit[SPEED_TIMES] - speed
+    slip_angle = np.arctan2(state.speed_y / 3.6, np.maximum(speed, 5))
+    nose_error = angle[0] + state.angle
+    return np.array(
+        [
+            *2 * np.tanh(in_hand / 12),
+            1.5 * np.tanh(in_hand[0] / 3),
+            *2 * np.tanh((leftward[PLACE_TIMES] - cars.atlas.leftward(state)) / 4),
+            2 * np.tanh(5 * nose_error),
+            2 * np.tanh(8 * (nose_error - slip_angle)),
+            *np.arcsinh(curvature[TURN_TIMES] * speed**2 / 10),
+        ]
+    ).T

@@ -1,0 +1,142 @@
+"""The built-in reward terms. Each gives one number per car."""
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.errors import RacerError, require
+from sim_bridge.plugins import resolve
+from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.observations.threat import threat
+from sim_bridge.task.terms.declared import term
+from sim_bridge.task.terms.step import Step
+
+ENOUGH_ROOM = 2.0  # metres to a car alongside
+MOST_OVERSPEED = 6.0  # m/s; a random start may be far above the limit
+DRIFT_TIME, MOST_OVERSHOOT = 0.6, 3.0  # seconds and metres
+USEFUL_SLIP, MOST_SLIP = 0.1, 0.4  # radians
+SKID_SPEED = 50.0  # km/h; a slower car's slip angle counts for less
+
+
+def progress(step: Step) -> Array:
+    """Metres gained along the track."""
+    return step.after.raced - step.before.raced
+
+
+def crash(step: Step) -> Array:
+    """1 on the step that terminates the episode."""
+    return step.terminated
+
+
+def damage(step: Step) -> Array:
+    return step.after.damage - step.before.damage
+
+
+def steering(step: Step) -> Array:
+    return step.steering_change**2
+
+
+@term(needs=["map"])
+def margin(step: Step) -> Array:
+    """Metres by which the car is too near a wall, a cut corner or the track limit."""
+    clearance = step.atlas.clearance(step.after, step.episode.track_limit)
+    return np.maximum(step.episode.margin - clearance, 0)
+
+
+@term(needs=["map"])
+def overspeed(step: Step) -> Array:
+    """Metres a second above the planned speed limit."""
+    *_, limit = step.atlas.here(step.planner, step.after).T
+    return np.clip(step.after.speed_x / 3.6 - limit, 0, MOST_OVERSPEED)
+
+
+@term(needs=["map"])
+def running_wide(step: Step) -> Array:
+    """As `margin`, but where the car's drift across the road would soon take it."""
+    before, after = (step.atlas.clearance(state, step.episode.track_limit) for state in (step.before, step.after))
+    lost = np.maximum(before - after, 0) * DRIFT_TIME / step.control_period
+    return np.clip(lost - after, 0, MOST_OVERSHOOT)
+
+
+def skid(step: Step) -> Array:
+    """Radians by which the car's slip angle is more than cornering needs."""
+    slip_angle = np.arctan2(np.abs(step.after.speed_y), np.maximum(step.after.speed_x, SKID_SPEED))
+    return np.clip(slip_angle - USEFUL_SLIP, 0, MOST_SLIP)
+
+
+def passing(step: Step) -> Array:
+    """Metres gained on nearby cars: 40 for a whole pass, and as many lost for being passed."""
+    return step.others.passed
+
+
+def contact(step: Step) -> Array:
+    """1 on a step in which the car touches another, whoever is to blame."""
+    return step.others.contact
+
+
+def closeness(step: Step) -> Array:
+    """From 0 with enough room to the nearest car, up to 1 as they touch."""
+    return np.clip(1 - step.others.room / ENOUGH_ROOM, 0, 1)
+
+
+def pace(step: Step) -> Array:
+    """Metres per nominal control period, so that a longer tick earns no more, less the costs."""
+    episode = step.episode
+    costs = (
+        episode.crash_cost * crash(step) + episode.damage_cost * damage(step) + episode.steering_cost * steering(step)
+    )
+    if episode.margin and step.maps:  # another's server may come without a map
+        costs += episode.margin_cost * margin(step)
+    return progress(step) * step.control_period / np.maximum(step.seconds, 1e-3) - costs
+
+
+def classic(step: Step) -> Array:
+    """That of the DDPG forks of gym_torcs."""
+    speed, angle = step.after.speed_x, step.after.angle
+    along = speed * np.cos(angle) - np.abs(speed * np.sin(angle)) - speed * np.abs(step.after.track_pos)
+    return np.where(damage(step) > 0, -1.0, along)
+
+
+def nothing(step: Step) -> Array:
+    return np.zeros(len(step.seconds))
+
+
+# The choices for `reward`, and those for `reward_terms`.
+REWARDS: dict[str, Callable[[Step], Array]] = {"progress": progress, "pace": pace, "classic": classic, "none": nothing}
+REWARD_TERMS = REWARDS | {"crash": crash, "damage": damage, "steering": steering, "margin": margin}
+REWARD_TERMS |= {"overspeed": overspeed, "passing": passing, "contact": contact, "closeness": closeness}
+REWARD_TERMS |= {"running_wide": running_wide, "skid": skid, "threat": threat}
+
+
+def _as_reward(result: Any) -> float:
+    try:
+        reward = float(result)
+    except (TypeError, ValueError):
+        reward = math.nan
+    require(math.isfinite(reward), "Its result", result, "one finite number")
+    return reward
+
+
+def car_by_car(name: str) -> Callable[[Step], Array]:
+    """A term from a user's `reward`, which is a function of one car's (before, action, after)."""
+    function = resolve(name, "reward")
+    try:
+        inspect.signature(function).bind("before", "action", "after")
+    except TypeError:
+        raise RacerError(
+            f"The reward {name} must be a function of (before, action, after), and is not. A function of one Step goes "
+            "in reward_terms."
+        ) from None
+    except ValueError:  # compiled functions may not tell their signature
+        pass
+
+    @term(needs=["ranges"])
+    def reward(step: Step) -> Array:
+        cars = zip(step.before.data, step.action, step.after.data, strict=True)
+        return np.array([_as_reward(function(Telemetry(old), action, Telemetry(new))) for old, action, new in cars])
+
+    return reward

@@ -1,0 +1,144 @@
+"""Scores the steps of many cars, and ends their episodes."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.plugins import is_plugin
+from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.scoring.endings import ACCIDENTS, ENDINGS, ENGINE_ENDINGS
+from sim_bridge.task.scoring.episode import Episode
+from sim_bridge.task.scoring.rewards import REWARD_TERMS, REWARDS, car_by_car
+from sim_bridge.task.terms.cars import Cars
+from sim_bridge.task.terms.declared import Term, needs_of
+from sim_bridge.task.terms.own import OwnEnding, OwnTerm, make_term
+from sim_bridge.task.terms.step import Encounters, Step
+
+RUNNING = 0  # the ending of an episode that has none yet
+# A crash sooner than this after the start may have been unavoidable, and is not worth repeating.
+SHORTEST_RETRIED = 1.6  # seconds
+
+
+class _OwnReward(OwnTerm):
+    kind = "reward"
+
+
+def _reward_of(episode: Episode, cars: int) -> Term:
+    if is_plugin(episode.reward):
+        return _OwnReward(episode.reward, car_by_car(episode.reward), cars)
+    return Term(episode.reward, REWARDS[episode.reward], cars)
+
+
+def _short_name(name: str) -> str:
+    """The function's own name, without its module, its surroundings or the number that tells it from its namesakes."""
+    return re.sub(r".*[:.]|<\d+>$", "", name)
+
+
+class Scorer:
+    """Making one imports the user's own terms. Another task passes its `reward`, in place of the episode's, and its
+    further `endings`."""
+
+    def __init__(
+        self,
+        episode: Episode,
+        control_period: float,
+        cars: int,
+        reward: Term | None = None,
+        endings: Sequence[Term] = (),
+    ) -> None:
+        self._episode, self._control_period = episode, control_period
+        self._reward = reward or _reward_of(episode, cars)
+        self._weighted = [
+            (make_term(name, REWARD_TERMS, OwnTerm, cars), weight) for name, weight in episode.reward_terms.items()
+        ]
+        named = [make_term(name, ENDINGS, OwnEnding, cars) for name in (*ENDINGS, *episode.endings)]
+        # A later one outranks an earlier, so any that terminates outranks all that truncate.
+        self._ending_terms = sorted([*named, *endings], key=lambda ending: not ending.truncates)
+        self._terms = [self._reward, *(part for part, _ in self._weighted), *self._ending_terms]
+        self.needs = needs_of(self._terms)
+
+        # A car's ending is an index into these tables.
+        rows = [(_short_name(ending.name), ending.truncates) for ending in self._ending_terms]
+        self._engine_endings = {name: 1 + len(rows) + index for index, name in enumerate(ENGINE_ENDINGS)}
+        rows += ENGINE_ENDINGS.items()
+        self._names = np.array(["", *(name for name, _ in rows)], object)
+        self._truncates = np.array([False, *(truncates for _, truncates in rows)])
+        self._terminates = np.array([False, *(not truncates for _, truncates in rows)])
+        self._is_accident = np.array([name in ACCIDENTS for name in self._names])
+
+        self._endings = np.full(cars, RUNNING)
+        self.seconds, self.distance = np.zeros(cars), np.zeros(cars)  # of each car's episode
+        self._race_laps, self._time_limit = np.zeros(cars), np.zeros(cars)
+
+    @property
+    def ended(self) -> Array:
+        return self._endings != RUNNING
+
+    @property
+    def terminated(self) -> Array:
+        return self._terminates[self._endings]
+
+    @property
+    def truncated(self) -> Array:
+        return self._truncates[self._endings]
+
+    @property
+    def ending_names(self) -> Array:
+        return self._names[self._endings]
+
+    @property
+    def worth_retrying(self) -> Array:
+        return self._is_accident[self._endings] & (self.seconds > SHORTEST_RETRIED)
+
+    def reset(self, cars: Array, race_laps: Array, track_lengths: Array) -> None:
+        """Cars with race laps drive that many, each within TORCS's own limit, whatever the time limit."""
+        racing, lap_limit = race_laps > 0, 84.5 + track_lengths / 10
+        self._endings[cars] = RUNNING
+        self.seconds[cars] = self.distance[cars] = 0
+        self._race_laps[cars] = np.where(racing, race_laps, np.inf)[cars]
+        self._time_limit[cars] = np.where(racing, race_laps * lap_limit, self._episode.time_limit)[cars]
+        for part in self._terms:
+            part.reset(cars)
+
+    def advance(
+        self, cars: Cars, before: Telemetry, action: Array, steering_change: Array, seconds: Array, others: Encounters
+    ) -> Step:
+        """Adds a control period to the episodes, and describes it for the terms."""
+        self.seconds += seconds
+        self.distance += cars.telemetry.raced - before.raced
+        return Step(
+            **vars(cars),
+            before=before,
+            action=action,
+            steering_change=steering_change,
+            seconds=seconds,
+            control_period=self._control_period,
+            episode=self._episode,
+            episode_seconds=self.seconds,
+            episode_distance=self.distance,
+            time_limit=self._time_limit,
+            race_laps=self._race_laps,
+            others=others,
+            terminated=np.zeros(len(seconds), bool),
+        )
+
+    def judge(self, step: Step, driving: Array) -> None:
+        """Ends the episodes that an ending calls for. Cars that are not driving have no ending."""
+        endings = np.zeros(len(driving), int)
+        for index, ending in enumerate(self._ending_terms, 1):
+            endings[ending(step, driving)] = index
+        self._endings = endings * driving
+
+    def end(self, cars: Array, name: str) -> None:
+        """For one of ENGINE_ENDINGS."""
+        self._endings[cars] = self._engine_endings[name]
+
+    def reward(self, step: Step, driving: Array) -> Array:
+        """Call it once the endings are settled."""
+        step.terminated = self.terminated
+        total = self._reward(step, driving)
+        for part, weight in self._weighted:
+            total = total + weight * part(step, driving)
+        return total * driving

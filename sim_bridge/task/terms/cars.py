@@ -1,0 +1,46 @@
+"""What an observation term receives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim_bridge.arrays import Array
+from sim_bridge.errors import RacerError
+from sim_bridge.road.atlas import Atlas
+from sim_bridge.road.speed_limits import Planner
+from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
+from sim_bridge.task.car_spec import CarSpec
+
+
+@dataclass
+class Cars:
+    """Many cars at one moment. Every array has a row per car."""
+
+    telemetry: Telemetry
+    steering: Array  # these three are the latest action, before the aids; 0 at the start of an episode
+    throttle: Array
+    brake: Array
+    angle_rate: Array  # rad/s, of telemetry.angle in the latest tick
+    spec: CarSpec
+    planner: Planner
+    maps: Atlas | None
+
+    @property
+    def atlas(self) -> Atlas:
+        if self.maps is None:
+            raise RacerError('There is no map. A term that reads it must say so: @sim_bridge.term(needs=["map"]).')
+        return self.maps
+
+    def road(self, feature: str, ahead: float | Array = 0.0) -> Array:
+        """A feature of the map, such as curvature or width, so many metres ahead of each car."""
+        return self.atlas.road(feature, self.telemetry.from_start + ahead)
+
+    @property
+    def picture(self) -> Array:
+        """The 3D view, as cars x 64 x 64 x RGB."""
+        if "img" not in self.telemetry.extra:
+            raise RacerError(
+                "This driver sees through the camera, but the server sends no picture. Start vtorcs with -vision."
+            )
+        rows_from_the_bottom = np.reshape(self.telemetry.extra["img"], (-1, CAMERA_SIZE, CAMERA_SIZE, 3))
+        return rows_from_the_bottom[:, ::-1].astype(np.uint8)
