@@ -83,7 +83,7 @@ class FileEntrant(Entrant):
         self._file = file
 
     def pilot(self, track: str, car: str = "", action_noise: float = 0) -> Pilot:
-        return pilot_from_file(self._file)
+        return pilot_from_file(self._file, self.name)
 
 
 class ClientEntrant(Entrant):

@@ -31,6 +31,11 @@ def client_words(command: str) -> list[str]:
     return words_of(command, "client command")
 
 
+def has_fixed_port(words: list[str]) -> bool:
+    """Whether the program is not told its port, and so is served on SCR's own."""
+    return not any(PORT_MARK in word for word in words)
+
+
 def client_name(words: list[str]) -> str:
     """That of its script, or else of its program."""
     return Path(next((word for word in words[1:] if Path(word).suffix and Path(word).exists()), words[0])).stem

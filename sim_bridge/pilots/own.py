@@ -61,7 +61,7 @@ class OwnPilot(Pilot):
         return controls
 
 
-def pilot_from_file(file: Path) -> OwnPilot:
+def pilot_from_file(file: Path, name: str) -> OwnPilot:
     """Runs the file afresh, so that each car and each race has its own global variables."""
     spec = importlib.util.spec_from_file_location(f"racer_pilot_{next(_module_numbers)}", file)
     assert spec and spec.loader
@@ -72,10 +72,10 @@ def pilot_from_file(file: Path) -> OwnPilot:
         with redirect_stdout(sys.stderr):
             spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:  # in the user's own code
-        raise _failure(file.stem, error) from error
+        raise _failure(name, error) from error
     if not callable(drive := getattr(module, "drive", None)):
         raise RacerError(
             f"{file} has no function drive(state). If it is a program with its own socket, write "
             f"'client:python {file} --port {{port}}'."
         )
-    return OwnPilot(drive, file.stem, getattr(module, "angles", None))
+    return OwnPilot(drive, name, getattr(module, "angles", None))
