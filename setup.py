@@ -24,7 +24,7 @@ module = Extension(
 )
 atlas = Extension(
     "sim_bridge.road.native.atlas",
-    sources=["sim_bridge.road.native/atlas.c"],
+    sources=["sim_bridge/road/native/atlas.c"],
     depends=["sim_bridge/native/shared.h"],
     libraries=["m"],
     extra_compile_args=[*FLAGS, "-O2", "-ffp-contract=off"],
