@@ -10,7 +10,6 @@ from racer.policies.heads import POLICY_HEADS
 from racer.policies.protocol import State
 from racer.policies.shapes import Shapes
 from sim_bridge.arrays import Array
-from sim_bridge.settings import overlay
 
 CONVOLUTIONS = ((16, 4, 4), (32, 3, 2))  # channels, kernel size, stride
 NORM_EPSILON = 1e-5
@@ -122,5 +121,14 @@ class NetworkPolicy(TrainedPolicy):
         return {"kind": "network", **asdict(self)}
 
 
-def from_tree(tree: dict[str, Any]) -> NetworkPolicy:
-    return NetworkPolicy(tree["head"], overlay(Shapes(0, 0), tree["shapes"]), tree["weights"], tree["layer_norm"])
+class RowByRowPolicy(NetworkPolicy):
+    """Gives each row the very numbers that it would get alone. BLAS sums a product of whole matrices in another
+    order, and a difference in the last digit grows into another lap."""
+
+    def _encode(self, pictures: Array) -> Array:
+        encode = super()._encode
+        return np.concatenate([encode(picture[None]) for picture in pictures])
+
+    def run(self, network: str, values: Array) -> Array:
+        outputs = super().run(network, values[:, None, None])  # rows x members x 1 x outputs
+        return outputs[:, :, 0].swapaxes(0, 1)

@@ -63,8 +63,10 @@ class FrameStack:
     def __init__(self, shapes: Shapes, cars: int) -> None:
         self._frames = np.zeros((cars, shapes.stack, shapes.frame), np.float32)
 
-    def push(self, frames: Array) -> Array:
-        self._frames = np.concatenate([self._frames[:, 1:], frames[:, None]], 1)
+    def push(self, frames: Array, cars: Array | None = None) -> Array:
+        """Adds a frame for all cars, or for those that `cars` marks."""
+        pushed = np.concatenate([self._frames[:, 1:], frames[:, None]], 1)
+        self._frames = pushed if cars is None else np.where(cars[:, None, None], pushed, self._frames)
         return self._frames.reshape(len(frames), -1)
 
     def restart(self, cars: Array, frames: Array) -> Array:

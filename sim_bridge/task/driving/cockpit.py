@@ -48,9 +48,15 @@ class Cockpit:
         for part in self._terms:
             part.reset(cars)
 
-    def command(self, actions: Array) -> None:
-        self.wished = wishes(self.interface.actions, actions)
-        self._held[:] = 0
+    def command(self, actions: Array, cars: Array | None = None) -> None:
+        """There is an action for every car. With the mask `cars`, the others ignore theirs and go on as they were."""
+        if cars is None or np.count_nonzero(cars) == len(cars):
+            self.wished = wishes(self.interface.actions, actions)
+            self._held[:] = 0
+        else:
+            self.wished = self.wished.copy()
+            self.wished[cars] = wishes(self.interface.actions, actions[cars])
+            self._held[cars] = 0
 
     def controls(self, telemetry: Telemetry) -> Array:
         return self._aids.controls(telemetry, self.wished, self.manual_gear)
