@@ -20,8 +20,8 @@ from racer.networks.steps import evaluating, gradient_step, soft_update
 from racer.policies.network import TrainedPolicy
 from racer.policies.protocol import Policy
 from racer.policies.shapes import Shapes
-from racer.replay.buffer import usable_memory
 from racer.replay.transitions import Trajectories, Transitions
+from racer.resources import usable_memory
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require, unknown
 

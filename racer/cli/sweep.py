@@ -8,9 +8,10 @@ from typing import Literal
 
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.terminal import notes, print_table, printable
+from racer.resources import usable_cores
 from racer.sweeps.plan import Plan
 from racer.sweeps.summary import figure_of, summaries, write_tables
-from racer.sweeps.sweep import Row, Sweep, cost
+from racer.sweeps.sweep import CORES_PER_RUN, Row, Sweep, cost
 from sim_bridge.errors import RacerError
 
 
@@ -28,7 +29,7 @@ class Options:
     """Settings for Optuna to search: NAME=LOW:HIGH, NAME=LOW:HIGH:log or NAME=A,B,C."""
     trials: int = 10
     """Points that the search tries."""
-    jobs: int = max(1, (os.cpu_count() or 2) // 2)
+    jobs: int = max(1, usable_cores() // CORES_PER_RUN)
     """Runs at a time; each uses two cores. With --ray they run on the cluster, in a folder that all nodes share."""
     curves_by: Literal["steps", "seconds"] = "steps"
     """What the learning curves are drawn against."""

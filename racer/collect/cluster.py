@@ -14,6 +14,7 @@ from racer.collect.collector import Collector
 from racer.collect.local import GRACE, MOST_LOSSES_IN_A_ROW, PATIENCE, SINGLE_THREADED, WATCH_PERIOD, Abandoned
 from racer.collect.messages import EnvInfo, Request, Rollout
 from racer.config.schema import Config
+from racer.resources import usable_cores
 from sim_bridge.errors import RacerError, unexpected
 
 log = logging.getLogger("racer")
@@ -34,7 +35,7 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
         yield ray
         return
     own: dict[str, Any] = {
-        "num_cpus": max(cpus, os.cpu_count() or 1),
+        "num_cpus": max(cpus, usable_cores()),
         "num_gpus": 0,
         "include_dashboard": False,
         "object_store_memory": 200 << 20,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from racer.collect.messages import Explore, FinalTrials, RaceRivals, Request, Rollout
+from racer.collect.messages import Explore, FinalTrials, RacePopulation, Request, Rollout
 from racer.collect.problems import problem_of
 from racer.collect.sampler import Sampler
 from racer.config.schema import Config
@@ -25,8 +25,8 @@ class Collector:
         match request:
             case Explore():
                 return self._sampler.roll_out(request)
-            case RaceRivals():
-                return self._evaluator.race_rivals(request, self._random)
+            case RacePopulation():
+                return self._evaluator.race_population(request, self._random)
             case FinalTrials():
                 return Rollout(request.version, trials=self._evaluator.final_trials(request.candidate, request.version))
 

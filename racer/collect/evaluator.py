@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from racer.collect.messages import Explore, RaceRivals, Rollout, Trial
+from racer.collect.messages import Explore, RacePopulation, Rollout, Trial
 from racer.policies.flat_env import FlatEnv, play
 from racer.policies.protocol import Policy
 from sim_bridge.arrays import Array
@@ -41,7 +41,7 @@ class Evaluator:
         """Tests the last weights, and completes any trials that are under way."""
         raise NotImplementedError
 
-    def race_rivals(self, request: RaceRivals, random: np.random.Generator) -> Rollout:
+    def race_population(self, request: RacePopulation, random: np.random.Generator) -> Rollout:
         """Scores them all at once, in place of any other driving."""
         raise NotImplementedError
 

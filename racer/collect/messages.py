@@ -33,10 +33,10 @@ class Explore:
 
 
 @dataclass(frozen=True)
-class RaceRivals:
+class RacePopulation:
     """Asks for a score of each of these policies, and no other driving."""
 
-    rivals: tuple[Policy, ...]
+    members: tuple[Policy, ...]
     version: int
 
 
@@ -48,7 +48,7 @@ class FinalTrials:
     version: int
 
 
-Request = Explore | RaceRivals | FinalTrials
+Request = Explore | RacePopulation | FinalTrials
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,10 @@ class Rollout:
     ended: Any = None
     usable: Any = None  # False where a trial drove
     noise: Any = None  # root mean square per action
-    scores: list[tuple[float, ...]] = field(default_factory=list)  # of the rivals; `trials` holds only one
-    seen: Any = None  # the first rival's observations
+    scores: list[tuple[float, ...]] = field(
+        default_factory=list
+    )  # of the population's members; `trials` holds only one
+    seen: Any = None  # the first member's observations
     state: dict[str, Any] = field(default_factory=dict)  # the collector's, for checkpoints
 
 

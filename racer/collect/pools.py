@@ -1,6 +1,5 @@
 """Chooses where a run's collectors are, and how many."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -13,6 +12,7 @@ from racer.collect.messages import Pool, Request, Rollout
 from racer.collect.problems import problem_of
 from racer.config.schema import Config
 from racer.consent import modules_in
+from racer.resources import usable_cores
 from sim_bridge.errors import RacerError
 from sim_bridge.plugins import lives_only_here
 
@@ -45,10 +45,6 @@ class RoundRobin:
 
     def receive(self) -> Rollout:
         return self._asked.popleft().receive()
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def _only_in_this_process(config: Config) -> list[str]:

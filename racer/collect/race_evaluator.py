@@ -9,7 +9,7 @@ import numpy as np
 from racer.collect.acting import Actor
 from racer.collect.candidates import Candidate, Heat, HeatResult
 from racer.collect.evaluator import Evaluator, PausingEvaluator
-from racer.collect.messages import Explore, RaceRivals, Rollout, Trial
+from racer.collect.messages import Explore, RacePopulation, Rollout, Trial
 from racer.config.schema import Config
 from racer.policies.flat_env import FlatEnv
 from racer.policies.protocol import Policy
@@ -19,7 +19,7 @@ from sim_bridge.envs.vector import TorcsVectorEnv
 TYPICAL_SPEED = 45.0  # m/s
 BORROWED_SHARE = 0.25  # of the cars on a track, at most
 LONGEST_WAIT = 250_000  # steps of training, for a trial's result
-NO_SCORE = (-1.0, 0.0)  # of a rival whose TORCS failed
+NO_SCORE = (-1.0, 0.0)  # of a population's member whose TORCS failed
 
 
 def lap_steps(env: TorcsVectorEnv) -> float:
@@ -158,34 +158,34 @@ class RaceEvaluator(Evaluator):
             trials += self._step_alone(starts)
         return trials
 
-    def _seat_rivals(self, rivals: tuple[Policy, ...], version: int, variation: float) -> dict[str, Array]:
+    def _seat_members(self, members: tuple[Policy, ...], version: int, variation: float) -> dict[str, Array]:
         """The first gets a whole trial, and each other one race per track, all with the same variation."""
         tracks = range(len(self._room))
         free = [np.flatnonzero(self._env.track_of_car == track).tolist() for track in tracks]
         short_trial = [Heat(track, variation if self._variants else 0) for track in tracks]
         seats: dict[int, tuple[Candidate, Heat]] = {}
-        for index, policy in enumerate(rivals):
+        for index, policy in enumerate(members):
             heats = short_trial if index else self._heats
             candidate = Candidate(policy, version, list(heats))
             seats |= {free[heat.track].pop(0): (candidate, heat) for heat in heats}
         return self._seat(seats)
 
-    def race_rivals(self, request: RaceRivals, random: np.random.Generator) -> Rollout:
-        rivals, rollout = request.rivals, Rollout(request.version)
+    def race_population(self, request: RacePopulation, random: np.random.Generator) -> Rollout:
+        members, rollout = request.members, Rollout(request.version)
         seed, starts = int(random.integers(1 << 31)), np.ones(self._env.num_envs, bool)
-        options = self._seat_rivals(rivals, request.version, variation=1 - random.random())
+        options = self._seat_members(members, request.version, variation=1 - random.random())
         self._observations = self._flat_env.reset(starts, seed, **options)
         seen: list[Array] = []
         trials: dict[Policy, Trial] = {}
         while self._racing:
-            first_rival = [car for car, candidate in self._racing.items() if candidate.policy is rivals[0]]
-            seen.append(self._observations[first_rival])
+            first_member = [car for car, candidate in self._racing.items() if candidate.policy is members[0]]
+            seen.append(self._observations[first_member])
             rollout.steps += len(self._racing)
             trials |= {trial.policy: trial for trial in self._step_alone(starts)}
             starts = np.zeros_like(starts)
-        rollout.scores = [trials[rival].score if rival in trials else NO_SCORE for rival in rivals]
-        wholly_tried = rivals[:1] if self._variants else rivals
-        whole_trials = [trials[rival] for rival in wholly_tried if rival in trials]
+        rollout.scores = [trials[member].score if member in trials else NO_SCORE for member in members]
+        wholly_tried = members[:1] if self._variants else members
+        whole_trials = [trials[member] for member in wholly_tried if member in trials]
         rollout.trials = sorted(whole_trials, key=lambda trial: trial.score)[-1:]
         rollout.seen = np.concatenate(seen)
         return rollout

@@ -1,23 +1,16 @@
 """The replay buffer: a ring of transitions, sampled uniformly."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
+from racer.resources import usable_memory
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 
 COPIES_WHILE_RESUMING = 2
-
-
-def usable_memory() -> int:
-    limit = Path("/sys/fs/cgroup/memory.max")  # a container's
-    text = limit.read_text().strip() if limit.is_file() else ""
-    return min(psutil.virtual_memory().available, int(text) if text.isdecimal() else 1 << 62)
 
 
 class ReplayBuffer:

@@ -10,9 +10,10 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from racer.outputs.report.plots import History, colour_of, plain
+from racer.spreadsheets import write_csv
 from racer.storage import atomic
 from racer.sweeps.estimates import Estimate, estimate
-from racer.sweeps.summary import by_group, write_csv
+from racer.sweeps.summary import by_group
 from racer.sweeps.sweep import Row
 from racer.training.run_folder import RunFolder
 from sim_bridge.arrays import Array

@@ -1,15 +1,14 @@
 """A sweep's results by group, and as CSV files."""
 
-import csv
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from racer.storage import atomic
+from racer.spreadsheets import write_csv
 from racer.sweeps.estimates import estimate
 from racer.sweeps.sweep import Row
 
@@ -52,11 +51,6 @@ def summaries(rows: Sequence[Row]) -> list[GroupSummary]:
             spread = statistics.stdev(figures)
         found.append(GroupSummary(group, len(own), len(figures), iqm, low, high, mean, spread))
     return found
-
-
-def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([headings, *rows])
 
 
 def write_tables(folder: Path, rows: Sequence[Row]) -> None:

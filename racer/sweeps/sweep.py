@@ -23,6 +23,7 @@ from racer.training.run_folder import RunFolder, check_plain
 from sim_bridge.errors import RacerError, require
 
 MOST_RUNS = 10_000
+CORES_PER_RUN = 2  # the learner's and the collector's
 Row = dict[str, Any]  # a finished run: name, group, and its figure (best lap or mean return), or its error
 
 
@@ -146,7 +147,7 @@ class Sweep:
             if ray:
                 from racer.collect.cluster import remote_calls
 
-                self._call = stack.enter_context(remote_calls(ray, cpus_each=2))
+                self._call = stack.enter_context(remote_calls(ray, cpus_each=CORES_PER_RUN))
             pool = ThreadPoolExecutor(jobs)
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
             return [row for rows in pool.map(work, range(plan.trials if plan.search else len(runs))) for row in rows]

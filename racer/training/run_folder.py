@@ -12,11 +12,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from racer.collect.pools import usable_cores
 from racer.config.file import read_values
 from racer.config.schema import Config
 from racer.consent import requests_in, require_consent
 from racer.drivers.driver import BEST_FOLDER, DRIVER_FILE
+from racer.resources import usable_cores
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import overlay
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from racer.algorithms.base import Learner
-from racer.collect.messages import FinalTrials, RaceRivals, Request, Rollout
+from racer.collect.messages import FinalTrials, RacePopulation, Request, Rollout
 from racer.config.schema import Config
 from racer.networks.mlp import Mlp
 from racer.training.loops.base import Clock, Loop
@@ -68,8 +68,8 @@ class Polish(Loop):
             {f"{name}.weight": member.T[None, :-1], f"{name}.bias": member.T[None, -1:]}
             for member in self._members.astype(np.float32)
         ]
-        rivals = [replace(policy, weights=policy.weights | layer) for layer in layers]
-        return RaceRivals(tuple(rivals), self.learner.updates)
+        members = [replace(policy, weights=policy.weights | layer) for layer in layers]
+        return RacePopulation(tuple(members), self.learner.updates)
 
     def final_trials(self) -> FinalTrials:
         return FinalTrials(self.learner.policy(), self.learner.updates)
