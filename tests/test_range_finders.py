@@ -42,5 +42,5 @@ def test_jitter_tells_the_noisy_episodes_from_the_others_and_races_stay_clean():
 
 
 def test_what_cannot_be_mirrored_is_refused():
-    with pytest.raises(racer.RacerError, match="mirror needs"):
-        build_config("classic", {"replay": {"mirror": True}})
+    with pytest.raises(racer.RacerError, match="mirror"):
+        build_config("pixels", {"replay": {"mirror": True}})

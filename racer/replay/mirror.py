@@ -2,25 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
 from racer.replay.n_step import NStepAdder
 from racer.replay.transitions import Transitions, joined
 from sim_bridge.arrays import Array
-from sim_bridge.task.observations.table import MIRRORED_TERMS
+from sim_bridge.task.driving.abilities import observation_mirror
 
 
 class MirrorAdder:
     def __init__(self, adder: NStepAdder, observation_terms: tuple[str, ...]) -> None:
         """With stacked frames, the terms are named once for each."""
         self._adder = adder
-        columns: list[int] = []
-        signs: list[int] = []
-        for name in observation_terms:
-            first, mirror = len(columns), MIRRORED_TERMS[name]
-            columns += [first + column for column in mirror.columns]
-            signs += [-1 if column in mirror.negated else 1 for column in mirror.columns]
-        self._columns, self._signs = np.array(columns), np.array(signs, np.float32)
+        self._columns, self._signs = observation_mirror(observation_terms)
 
     def mirrored(self, observations: Array) -> Array:
         return observations[:, self._columns] * self._signs

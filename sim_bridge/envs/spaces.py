@@ -7,7 +7,7 @@ from gymnasium import Space, spaces
 
 from sim_bridge.task.driving.actions import ACTION_BOUNDS, DISCRETE_ACTIONS
 from sim_bridge.task.driving.cockpit import Observation
-from sim_bridge.task.observations.table import OBSERVATION_LIMIT
+from sim_bridge.task.terms.declared import OBSERVATION_LIMIT
 
 
 def observation_space_of(sample: Observation) -> Space[Any]:

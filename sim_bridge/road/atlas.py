@@ -15,6 +15,9 @@ from sim_bridge.scr.telemetry import Telemetry
 STRETCHES = (0, 5, 12, 21, 32, 46, 63, 84, 110, 140, 175, 220, 280)  # metres ahead
 AIM_TIMES = (0.0, 0.3, 0.6, 1.0, 1.5, 2.2, 3.0)  # seconds ahead; the first is where the car is
 LIMIT_TIMES = (0.0, 0.4, 1.0)
+# Where the terrain is told, in metres ahead.
+SLOPE_STRETCHES, BANKING_PLACES = (-4, 4, 20, 50, 110), (0, 40)
+VERGE_PLACES = (("paved", 5), ("paved", 30), ("wall", 15))
 # The places at all these times are found together, which is quicker. The three after it choose among them.
 TIMES_AHEAD = np.array([*AIM_TIMES, *LIMIT_TIMES])[:, None]
 AT_PRESENT, AT_AIM_TIMES, AT_LIMIT_TIMES = 0, slice(len(AIM_TIMES)), slice(len(AIM_TIMES), None)
@@ -43,13 +46,9 @@ def terrain_table(track: TrackMap) -> Array:
     def ahead(name: str, metres: float) -> Array:
         return track.at(name, track.distances + metres)
 
-    slopes = [8 * (ahead("z", far) - ahead("z", near)) / (far - near) for near, far in pairwise((-4, 4, 20, 50, 110))]
-    banking = [6 * ahead("banking", metres) for metres in (0, 40)]
-    sides = [
-        (kind + side, metres)
-        for side in ("_left", "_right")
-        for kind, metres in (("paved", 5), ("paved", 30), ("wall", 15))
-    ]
+    slopes = [8 * (ahead("z", far) - ahead("z", near)) / (far - near) for near, far in pairwise(SLOPE_STRETCHES)]
+    banking = [6 * ahead("banking", metres) for metres in BANKING_PLACES]
+    sides = [(kind + side, metres) for side in ("_left", "_right") for kind, metres in VERGE_PLACES]
     return np.stack([*slopes, *banking, *(np.tanh(ahead(name, metres) / 3) for name, metres in sides)], 1)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sim_bridge.arrays import Array
+from sim_bridge.errors import require
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.speed_limits import Planner
 from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
@@ -10,17 +11,21 @@ from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.actions import wishes
 from sim_bridge.task.driving.aids import Aids
 from sim_bridge.task.driving.interface import Interface
-from sim_bridge.task.observations.table import OBSERVATION_LIMIT, OBSERVATION_TERMS, PICTURE_TERMS, STEERING_FROM_END
+from sim_bridge.task.observations.table import OBSERVATION_TERMS
 from sim_bridge.task.terms.cars import Cars
-from sim_bridge.task.terms.declared import Term, needs_of
-from sim_bridge.task.terms.own import OwnObservation, make_term
+from sim_bridge.task.terms.columns import PREVIOUS_STEERING
+from sim_bridge.task.terms.declared import OBSERVATION_LIMIT, Term, needs_of
+from sim_bridge.task.terms.own import make_observation_term
 
 Observation = Array | dict[str, Array]
 
 
 def observation_terms(interface: Interface, cars: int) -> list[Term]:
     """This imports the user's own."""
-    return [make_term(name, OBSERVATION_TERMS, OwnObservation, cars) for name in interface.observation]
+    terms = [make_observation_term(name, OBSERVATION_TERMS, cars) for name in interface.observation]
+    pictures = sum(part.declared.picture for part in terms)
+    require(pictures <= 1, "observation", interface.observation, "limited to one picture")
+    return terms
 
 
 class Cockpit:
@@ -29,9 +34,10 @@ class Cockpit:
     def __init__(self, interface: Interface, car: CarSpec, atlas: Atlas | None, cars: int) -> None:
         self.interface, self._car = interface, car
         self._terms = observation_terms(interface, cars)
-        self._numbers = [part for part in self._terms if part.name not in PICTURE_TERMS]
-        self._picture = next((part for part in self._terms if part.name in PICTURE_TERMS), None)
-        self.needs = needs_of(self._terms)  # which of ranges, map and camera the observation reads
+        self._numbers = [part for part in self._terms if not part.declared.picture]
+        self._picture = next((part for part in self._terms if part.declared.picture), None)
+        self.needs = needs_of(self._terms)  # those of NEEDS that the observation reads
+        self.sees_opponents = any(part.sees_opponents for part in self._terms)
         self._aids = Aids(interface, car, cars)
         self._planner = Planner(interface.planned_grip, interface.planned_downforce)
         self.atlas = atlas
@@ -100,9 +106,10 @@ class Cockpit:
 
     def steering_column(self) -> int | None:
         """Where the previous steering stands among the observed numbers, counted from their end."""
-        names = [part.name for part in self._numbers]
-        if "motion" not in names:
-            return None
-        cars = self.cars(self._blank_telemetry())
-        later_terms = self._numbers[names.index("motion") + 1 :]
-        return -sum(part(cars, ~self._all_cars).shape[1] for part in later_terms) - STEERING_FROM_END
+        cars, later_numbers = self.cars(self._blank_telemetry()), 0
+        for part in reversed(self._numbers):
+            names = part.declared.columns
+            if PREVIOUS_STEERING in names:
+                return names.index(PREVIOUS_STEERING) - len(names) - later_numbers
+            later_numbers += len(names) or part(cars, ~self._all_cars).shape[1]
+        return None

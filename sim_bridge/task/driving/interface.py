@@ -5,7 +5,7 @@ from typing import Literal
 
 from sim_bridge.errors import require, unknown
 from sim_bridge.plugins import is_plugin
-from sim_bridge.task.observations.table import OBSERVATION_TERMS, PICTURE_TERMS
+from sim_bridge.task.observations.table import OBSERVATION_TERMS
 from sim_bridge.task.terms.declared import declaration_of
 
 # The car as gym_torcs gives it.
@@ -19,6 +19,15 @@ NO_AIDS = {
 }
 _RIGHT = (0.5, 1.0, 1.7, 2.5, 4.0, 7.0, 12.0, 19.0, 45.0)
 NARROW_ANGLES = (*(-angle for angle in reversed(_RIGHT)), 0.0, *_RIGHT)  # gym_torcs's
+
+
+def observation_name(given: str) -> str:
+    """A built-in term may be given in any letter case."""
+    if is_plugin(given):
+        return given
+    if given.lower() not in OBSERVATION_TERMS:
+        raise unknown("observation term", given.lower(), OBSERVATION_TERMS, "Your own is MODULE:NAME.")
+    return given.lower()
 
 
 @dataclass(frozen=True)
@@ -52,13 +61,11 @@ class Interface:
     """The downforce that they count on, as a share of the car's weight at 180 km/h."""
 
     def __post_init__(self) -> None:
-        parts = tuple(name if is_plugin(name) else name.lower() for name in self.observation)
+        parts = tuple(map(observation_name, self.observation))
         object.__setattr__(self, "observation", parts)
-        for name in parts:
-            if not (is_plugin(name) or name in OBSERVATION_TERMS):
-                raise unknown("observation term", name, OBSERVATION_TERMS, "Your own is MODULE:NAME.")
         require(0 < len(parts) == len(set(parts)), "observation", parts, "one or more parts, each named once")
-        require(len(PICTURE_TERMS.keys() & parts) <= 1, "observation", parts, "limited to one picture")
+        pictures = [name for name in parts if not is_plugin(name) and declaration_of(OBSERVATION_TERMS[name]).picture]
+        require(len(pictures) <= 1, "observation", parts, "limited to one picture")
         fitting = len(self.angles) == 19 and all(abs(angle) <= 90 for angle in self.angles)
         require(fitting, "angles", self.angles, "19 numbers from -90 to 90")
         require(0.02 <= self.control_period <= 1, "control_period", self.control_period, "from 0.02 to 1 second")

@@ -3,16 +3,24 @@
 import numpy as np
 
 from sim_bridge.arrays import Array
+from sim_bridge.road.atlas import AIM_TIMES
 from sim_bridge.task.terms.cars import Cars
+from sim_bridge.task.terms.columns import negated, unchanged
 from sim_bridge.task.terms.declared import term
 
 # Indices into AIM_TIMES.
 SPEED_TIMES, PLACE_TIMES, TURN_TIMES = [0, 1, 2, 3, 5], [0, 2, 4], [0, 1, 2, 3]
-SPEED_NUMBERS = len(SPEED_TIMES) + 1
-PLAN_NUMBERS = SPEED_NUMBERS + len(PLACE_TIMES) + len(TURN_TIMES) + 2
 
 
-@term(needs=["map"])
+def _at_times(name: str, times: list[int]) -> list[str]:
+    return [f"{name}_in_{AIM_TIMES[time]}s" for time in times]
+
+
+@term(
+    needs=["racing_line"],
+    columns=unchanged(*_at_times("speed_in_hand", SPEED_TIMES), "fine_speed_in_hand")
+    | negated(*_at_times("line", PLACE_TIMES), "nose_error", "course_error", *_at_times("turn", TURN_TIMES)),
+)
 def observe_plan(cars: Cars) -> Array:
     """The speed in hand, here and ahead. Then, to the left: the line's place, its direction, and how hard it turns."""
     state = cars.telemetry

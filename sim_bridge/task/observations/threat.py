@@ -10,6 +10,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.road.corridor import HALF_LENGTH, HALF_WIDTH
 from sim_bridge.task.observations.tracker import SIGHT, TRACKER_MEMORY, Tracks, track_cars
 from sim_bridge.task.terms.cars import Cars
+from sim_bridge.task.terms.columns import sides_swapped, unchanged
 from sim_bridge.task.terms.declared import term
 
 TIMES = np.array([0.2, 0.5, 0.8, 1.2])[:, None, None]  # seconds ahead
@@ -18,6 +19,7 @@ SIDE_ROOM, END_ROOM = 1.5, 4.0  # metres between two cars, beyond which there is
 BEHIND_SHARE = 0.3  # a car behind has to look out for itself
 # What the car might do: its acceleration in m/s², and the m/s that it adds to the left.
 KEEP_ON, GO_LEFT, GO_RIGHT, SLOW_DOWN = (0.0, 0.0), (0.0, 1.5), (0.0, -1.5), (-8.0, 0.0)
+THREAT_COLUMNS = unchanged("threat") | sides_swapped("going_left", "going_right") | unchanged("braking")
 
 
 def _threat(cars: Cars, tracks: Tracks, manoeuvre: tuple[float, float]) -> Array:
@@ -44,7 +46,7 @@ def _threats(cars: Cars, memory: Array, *manoeuvres: tuple[float, float]) -> Arr
     return np.array([_threat(cars, tracks, manoeuvre) for manoeuvre in manoeuvres])
 
 
-@term(needs=["map"], memory=TRACKER_MEMORY)
+@term(needs=["map"], memory=TRACKER_MEMORY, sees_opponents=True, columns=THREAT_COLUMNS)
 def observe_threat(cars: Cars, memory: Array) -> Array:
     """The threat, and how it would change by going left, by going right and by braking."""
     now, *otherwise = _threats(cars, memory, KEEP_ON, GO_LEFT, GO_RIGHT, SLOW_DOWN)

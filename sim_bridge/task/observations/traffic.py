@@ -6,10 +6,19 @@ from sim_bridge.arrays import Array
 from sim_bridge.road.corridor import HALF_LENGTH, HALF_WIDTH
 from sim_bridge.task.observations.tracker import SIGHT, TRACKER_MEMORY, track_cars
 from sim_bridge.task.terms.cars import Cars
+from sim_bridge.task.terms.columns import negated, order_reversed, sides_swapped, unchanged
 from sim_bridge.task.terms.declared import term
 
 LANES = np.array([5.5, 3.2, 1.5, 0.0, -1.5, -3.2, -5.5])[:, None, None]  # metres to the left of our car
-TRAFFIC_NUMBERS = 2 * len(LANES) + 13
+TRAFFIC_COLUMNS = (
+    order_reversed(*(f"nearness_in_lane_{lane}" for lane in range(len(LANES))))
+    | order_reversed(*(f"urgency_in_lane_{lane}" for lane in range(len(LANES))))
+    | sides_swapped("left_nearness", "left_lead", "left_approach", "right_nearness", "right_lead", "right_approach")
+    | unchanged("ahead_pressure")
+    | negated("ahead_side")
+    | unchanged("ahead_closing", "ahead_nearness", "ahead_slowness", "behind_nearness")
+    | negated("behind_side")
+)
 
 
 def _step_up(values: Array) -> Array:
@@ -24,14 +33,14 @@ def _of_foremost(weights: Array, *values: Array) -> list[Array]:
     return [2 * weight, *(2 * weight * own[foremost] for own in values)]
 
 
-@term(needs=["map"], memory=TRACKER_MEMORY)
+@term(needs=["map"], memory=TRACKER_MEMORY, sees_opponents=True, columns=TRAFFIC_COLUMNS)
 def observe_traffic(cars: Cars, memory: Array) -> Array:
     """Per lane, how near a car ahead is, and how soon we would reach it. Then the cars beside us on the left and on
     the right, the most pressing one ahead, and the nearest behind."""
     state = cars.telemetry
     if not (state.opponents < SIGHT).any():
         memory[:] = 0
-        return np.zeros((len(memory), TRAFFIC_NUMBERS))
+        return np.zeros((len(memory), len(TRAFFIC_COLUMNS)))
     tracks = track_cars(cars, memory)
     cosine, sine = np.cos(state.angle), np.sin(state.angle)
     closing = (state.speed_x * cosine + state.speed_y * sine) / 3.6 - tracks.speed

@@ -1,7 +1,7 @@
 """A term is a function over many cars that gives a part of the observation, a reward or an ending."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,11 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.errors import require, unknown
+from sim_bridge.task.terms.columns import MirroredColumn, column_names, mirror_of_columns
 
-NEEDS = ("ranges", "map", "camera")  # what is costly, or not always at hand, and is provided only on demand
+# What is costly, or not always at hand, and is provided only on demand.
+NEEDS = ("ranges", "map", "racing_line", "camera")
+OBSERVATION_LIMIT = 10.0  # every observed number is clipped to this size
 
 
 @dataclass(frozen=True)
@@ -18,24 +21,52 @@ class Declaration:
     needs: frozenset[str] = frozenset()
     memory: int = 0
     truncates: bool = False
+    picture: bool = False
+    sees_opponents: bool | None = None  # None if it does not say
+    columns: tuple[str, ...] = ()
+    mirror: tuple[MirroredColumn, ...] = ()  # empty if it does not say
 
 
-def term(function: Any = None, /, *, needs: Iterable[str] = (), memory: int = 0, truncates: bool = False) -> Any:
+def term(
+    function: Any = None,
+    /,
+    *,
+    needs: Iterable[str] = (),
+    memory: int = 0,
+    truncates: bool = False,
+    picture: bool = False,
+    sees_opponents: bool | None = None,
+    columns: Iterable[str] | Mapping[str, str] = (),
+) -> Any:
     """A decorator for a term. A function that needs none of these can do without it.
 
-    needs: which of "ranges", "map" and "camera" it reads.
+    needs: which of "ranges", "map", "racing_line" and "camera" it reads. The racing line comes with the map.
     memory: how many numbers it keeps per car. It gets them as a second argument, and changes them in place. They
         are 0 at the start of an episode.
     truncates: for an ending, that the episode is cut short, as by a time limit, and not terminated.
+
+    The others are for an observation.
+
+    picture: that it gives uint8 pixels, as cars x height x width x channels.
+    sees_opponents: whether it shows other cars. A user's own term that does not say is taken to show them.
+    columns: the names of its numbers. As a dict, it also tells what each becomes if left and right are swapped:
+        {"speed": "speed", "drift": "-drift", "room_left": "room_right", "room_right": "room_left"}.
     """
     needs = frozenset([needs] if isinstance(needs, str) else needs)
     for need in needs.difference(NEEDS):
         raise unknown("need", str(need), NEEDS)
+    if "racing_line" in needs:
+        needs |= {"map"}
     require(isinstance(memory, int) and memory >= 0, "memory", memory, "a whole number from 0")
     require(function is None or callable(function), "The argument of term", function, "a function; write needs=[...]")
+    require(isinstance(picture, bool), "picture", picture, "True or False")
+    require(isinstance(sees_opponents, bool | None), "sees_opponents", sees_opponents, "True or False")
+    names = column_names(columns)
+    require(not (picture and names), "columns", names, "left out for a picture")
+    mirror = mirror_of_columns(columns) if isinstance(columns, Mapping) else ()
 
     def declare(declared: Any) -> Any:
-        declared.term_declaration = Declaration(needs, int(memory), truncates)
+        declared.term_declaration = Declaration(needs, int(memory), truncates, picture, sees_opponents, names, mirror)
         return declared
 
     return declare(function) if function else declare
@@ -50,11 +81,15 @@ class Term:
 
     def __init__(self, name: str, function: Callable[..., Any], cars: int) -> None:
         self.name, self._function = name, function
-        declaration = declaration_of(function)
+        self.declared = declaration = declaration_of(function)
         self.needs, self.truncates = declaration.needs, declaration.truncates
         shape = (cars,) if declaration.memory == 1 else (cars, declaration.memory)
         self._memory = np.zeros(shape) if declaration.memory else None
         self._latest: Array | None = None
+
+    @property
+    def sees_opponents(self) -> bool:
+        return bool(self.declared.sees_opponents)
 
     def reset(self, cars: Array) -> None:
         if self._memory is not None:

@@ -11,8 +11,10 @@ from sim_bridge.errors import RacerError, unexpected
 from sim_bridge.notices import warn_once
 from sim_bridge.plugins import is_plugin, resolve
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.observations.table import OBSERVATION_LIMIT
-from sim_bridge.task.terms.declared import Term
+from sim_bridge.task.terms.columns import PREVIOUS_STEERING
+from sim_bridge.task.terms.declared import OBSERVATION_LIMIT, Term, declaration_of
+
+SMALLEST_PICTURE = 12  # pixels each way; the networks' convolutions leave nothing of a smaller one
 
 
 class _WithoutRanges(Telemetry):
@@ -40,6 +42,11 @@ class OwnTerm(Term):
             raise RacerError(f"The {self.kind} {name} must be a function, and is not.")
         self._cars = cars
         self._started = np.zeros(cars, bool)  # the others have blank telemetry, from which NaN is no mistake
+
+    @property
+    def sees_opponents(self) -> bool:
+        """Every term can read the opponent sensors, so it does unless it says otherwise."""
+        return self.declared.sees_opponents is not False
 
     def reset(self, cars: Array) -> None:
         super().reset(cars)
@@ -101,13 +108,28 @@ class OwnTerm(Term):
 
 class OwnObservation(OwnTerm):
     kind = "observation term"
-    expectation = "one number or one row per car, as long each time"
+    expectation = "one number or one row per car, as long each time. A picture must say so: picture=True"
 
     def __call__(self, subject: Any, moved: Array) -> Array:
-        values = super().__call__(subject, moved)
-        if (np.abs(values[moved & self._started]) > OBSERVATION_LIMIT).any():
+        values, counted = super().__call__(subject, moved), moved & self._started
+        if (np.abs(values[counted]) > OBSERVATION_LIMIT).any():
             warn_once(f"The {self.kind} {self.name} is clipped to ±{OBSERVATION_LIMIT:g}. Scale it to about -2 to 2.")
+        if self.declared.columns:
+            self._check_columns(values[counted], subject.steering[counted])
         return values
+
+    def _check_columns(self, values: Array, steering: Array) -> None:
+        names = self.declared.columns
+        if values.shape[1] != len(names):
+            raise RacerError(
+                f"The {self.kind} {self.name} gave {values.shape[1]} number(s) per car, but names {len(names)} "
+                f"column(s): {', '.join(names)}."
+            )
+        if PREVIOUS_STEERING in names and not np.allclose(values[:, names.index(PREVIOUS_STEERING)], steering):
+            raise RacerError(
+                f"In the {self.kind} {self.name}, the column {PREVIOUS_STEERING} must hold cars.steering as it is, "
+                "because learners read it. Give the column another name."
+            )
 
     def _fits(self, values: Array) -> bool:
         if not (values.ndim in (1, 2) and len(values) == self._cars and values.size and values.dtype.kind in "fiub"):
@@ -116,6 +138,22 @@ class OwnObservation(OwnTerm):
 
     def _converted(self, values: Array) -> Array:
         return values.astype(float).reshape(self._cars, -1)
+
+
+class OwnPicture(OwnTerm):
+    kind = OwnObservation.kind
+    expectation = (
+        f"uint8 pixels as cars x height x width x channels, at least {SMALLEST_PICTURE} each way and as many each time"
+    )
+
+    def _fits(self, values: Array) -> bool:
+        if not (values.ndim == 4 and len(values) == self._cars and values.size and values.dtype == np.uint8):
+            return False
+        same_size = self._latest is None or self._latest.shape == values.shape
+        return same_size and min(values.shape[1:3]) >= SMALLEST_PICTURE
+
+    def _converted(self, values: Array) -> Array:
+        return values.copy()
 
 
 class OwnEnding(OwnTerm):
@@ -132,3 +170,8 @@ class OwnEnding(OwnTerm):
 def make_term(name: str, built_in: Mapping[str, Callable[..., Any]], own: type[OwnTerm], cars: int) -> Term:
     """For MODULE:NAME this imports the module: a name that came from a file needs the user's consent first."""
     return own(name, resolve(name, own.kind), cars) if is_plugin(name) else Term(name, built_in[name], cars)
+
+
+def make_observation_term(name: str, built_in: Mapping[str, Callable[..., Any]], cars: int) -> Term:
+    is_picture = is_plugin(name) and declaration_of(resolve(name, OwnObservation.kind)).picture
+    return make_term(name, built_in, OwnPicture if is_picture else OwnObservation, cars)
