@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from sim_bridge.scr.sectors import CONTACT_DISTANCE, SECTOR_BEARINGS
 from sim_bridge.scr.telemetry import Telemetry
 
-SECTOR_BEARINGS = np.pi - np.radians(np.arange(36) * 10 + 5)  # anticlockwise from the nose
 LOOK_BACK = 150.0  # metres
 NOTICE_NEEDED = 4.5  # seconds before a car arrives, in which there is no time to get going
 LEAST_APPROACH = 6.0  # m/s; a slower car can stop or steer round
-TOUCHING = 6.0  # metres between centres, straight ahead or behind
 LONGEST_WAIT = 10.0  # seconds at a time
 
 
@@ -38,4 +37,4 @@ class Lookout:
 def is_blocked(state: Telemetry, reversing: bool) -> bool:
     """Whether a car stands right in the way."""
     in_the_way = np.cos(SECTOR_BEARINGS) * (-1 if reversing else 1) > 0.9
-    return bool(state.opponents[in_the_way].min() < TOUCHING)
+    return bool(state.opponents[in_the_way].min() < CONTACT_DISTANCE)

@@ -6,6 +6,7 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.road.corridor import HALF_LENGTH, HALF_WIDTH
+from sim_bridge.scr.sectors import SECTOR_BEARINGS
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.terms.step import Encounters
 
@@ -13,7 +14,6 @@ from sim_bridge.task.terms.step import Encounters
 PASS_BEGINS, PASS_ENDS = 25.0, 15.0
 LENGTHWISE_SHARE = 0.4  # a metre to the car in front counts as this much room to a car alongside
 SAME_STRETCH = 30.0  # metres; a car further along the road may be on a bridge above
-SECTOR_MIDDLES = np.radians(np.arange(36) * 10 + 5)
 
 
 class Others(NamedTuple):
@@ -67,8 +67,8 @@ class RealCars:
 
 def from_sensors(before: Telemetry, after: Telemetry) -> Encounters:
     """Over UDP only the place in the race, the sectors and the damage tell."""
-    lengthwise = np.abs(after.opponents * np.cos(SECTOR_MIDDLES)) - 2 * HALF_LENGTH
-    sideways = np.abs(after.opponents * np.sin(SECTOR_MIDDLES)) - 2 * HALF_WIDTH
+    lengthwise = np.abs(after.opponents * np.cos(SECTOR_BEARINGS)) - 2 * HALF_LENGTH
+    sideways = np.abs(after.opponents * np.sin(SECTOR_BEARINGS)) - 2 * HALF_WIDTH
     room = np.nan_to_num(np.maximum(LENGTHWISE_SHARE * lengthwise, sideways).min(1), nan=np.inf)
     passed = np.nan_to_num(before.position - after.position) * (PASS_BEGINS + PASS_ENDS)
     contact = (after.damage > before.damage) & (room < HALF_WIDTH)

@@ -10,6 +10,7 @@ import numpy as np
 from sim_bridge.arrays import Array
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.corridor import HALF_LENGTH, HALF_WIDTH
+from sim_bridge.scr.sectors import SECTOR_COUNT, SECTOR_RANGE, sector_of
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.terms.step import Encounters
 from sim_bridge.traffic.encounters import Others, metres_passed, room_to
@@ -21,7 +22,6 @@ STOPPED_SHARE, SLOW_SHARE, QUICK_SHARE = 0.05, 0.05, 0.1  # of the ghosts
 YIELDING_SHARE = 0.6  # of the ghosts, which do not steer into a car beside them
 BRAKING = 7.0  # m/s²; a ghost appears only where the car could stop behind it at this rate
 LONGEST_REWIND = 3.3  # seconds
-SENSOR_RANGE, SECTORS = 200.0, 36
 
 
 class _State(NamedTuple):
@@ -173,9 +173,8 @@ class Ghosts:
         """What SCR's opponent sensors would read of them."""
         others, (x, y, yaw) = self._others(state), self._atlas.pose(state)
         east, north = others.x - x, others.y - y
-        clockwise = (yaw - np.arctan2(north, east) + np.pi) * (SECTORS / math.tau)
-        distances = np.where(others.along < ABSENT / 2, np.sqrt(east * east + north * north), SENSOR_RANGE)
-        readings = np.full((len(x), SECTORS), SENSOR_RANGE)
-        places = np.floor(clockwise).astype(int) % SECTORS + SECTORS * np.arange(len(x))
-        np.minimum.at(readings.reshape(-1), places.ravel(), distances.ravel())
+        distances = np.where(others.along < ABSENT / 2, np.sqrt(east * east + north * north), SECTOR_RANGE)
+        readings = np.full((len(x), SECTOR_COUNT), SECTOR_RANGE)
+        entries = sector_of(np.arctan2(north, east) - yaw) + SECTOR_COUNT * np.arange(len(x))
+        np.minimum.at(readings.reshape(-1), entries.ravel(), distances.ravel())
         return readings

@@ -9,7 +9,7 @@ from sim_bridge.task.terms.cars import Cars
 from sim_bridge.task.terms.columns import negated, sides_swapped, unchanged
 from sim_bridge.task.terms.declared import term
 
-SIDES = ("left", "right")
+SIDE_NAMES = ("left", "right")
 
 
 @term(
@@ -25,13 +25,15 @@ def observe_lookahead(cars: Cars) -> Array:
     needs=["map"],
     columns=unchanged(*(f"slope_to_{metres}m" for metres in SLOPE_STRETCHES[1:]))
     | negated(*(f"banking_at_{metres}m" for metres in BANKING_PLACES))
-    | sides_swapped(*(f"{kind}_{side}_at_{metres}m" for side in SIDES for kind, metres in VERGE_PLACES)),
+    | sides_swapped(*(f"{kind}_{side}_at_{metres}m" for side in SIDE_NAMES for kind, metres in VERGE_PLACES)),
 )
 def observe_terrain(cars: Cars) -> Array:
     return cars.atlas.terrain(cars.telemetry)
 
 
-@term(needs=["map"], columns=sides_swapped(*(f"{side}_in_{seconds}s" for seconds in LIMIT_TIMES for side in SIDES)))
+@term(
+    needs=["map"], columns=sides_swapped(*(f"{side}_in_{seconds}s" for seconds in LIMIT_TIMES for side in SIDE_NAMES))
+)
 def observe_limits(cars: Cars) -> Array:
     return cars.atlas.limits(cars.telemetry)
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.road.atlas import wrapped
+from sim_bridge.scr.sectors import SECTOR_BEARINGS, SECTOR_WIDTH
 from sim_bridge.task.terms.cars import Cars
 
 TRACKED = 5  # cars, the nearest
 SIGHT = 160.0  # metres; an empty sector reads 200, give or take the noise
-SECTOR = np.radians(10)
 DISTANCE_NOISE = 0.02  # the championship's, as a share of the reading
 ACCELERATION = 12.0  # m/s², the spread of a car's
 UNKNOWN_SPEED = 25.0  # m/s, the spread for a car that has just appeared
@@ -56,7 +56,7 @@ def _nearest_sectors(opponents: Array) -> tuple[Array, Array]:
     """Their distances, and the bearings of their middles, anticlockwise from the nose."""
     sectors = np.argsort(opponents, 1, kind="stable")[:, :TRACKED].T
     distances = np.fmin(opponents[np.arange(len(opponents)), sectors], 2 * SIGHT)  # NaN is no car
-    return distances, np.pi - (sectors + 0.5) * SECTOR
+    return distances, SECTOR_BEARINGS[sectors]
 
 
 def _match(cars: Cars, known: Tracks, distances: Array, middles: Array) -> tuple[Tracks, Array]:
@@ -66,13 +66,13 @@ def _match(cars: Cars, known: Tracks, distances: Array, middles: Array) -> tuple
     east, north = known_x - x, known_y - y
     turns = wrapped(np.arctan2(north, east) - yaw - middles[:, None])  # readings x known x observers
     readings, slack = distances[:, None], 0.5 + DISTANCE_NOISE * distances[:, None]
-    outside = np.maximum(np.abs(turns) - SECTOR / 2, 0) * readings
+    outside = np.maximum(np.abs(turns) - SECTOR_WIDTH / 2, 0) * readings
     too_far = readings - np.sqrt(east * east + north * north)
     misfits = (too_far**2 + outside**2) / (known.along_variance + slack**2) + SAME_CAR * (1 - known.seen)
     best, reading, observer = misfits.argmin(1), np.arange(TRACKED)[:, None], np.arange(len(x))
     matched = misfits[reading, best, observer] < SAME_CAR
     # Without a crossing, the car is ever more likely to be in the sector's middle.
-    turn = 0.92 * np.clip(turns[reading, best, observer], -SECTOR / 2, SECTOR / 2)
+    turn = 0.92 * np.clip(turns[reading, best, observer], -SECTOR_WIDTH / 2, SECTOR_WIDTH / 2)
     return Tracks(matched, *np.array(known[1:])[:, best, observer]), middles + matched * turn
 
 
@@ -93,7 +93,7 @@ def _corrected(cars: Cars, known: Tracks, seconds: Array) -> Tracks:
     prior, bearings = _match(cars, known, distances, middles)
     guess = np.where(prior.seen, prior.along, distances * np.cos(bearings - state.angle))
     along, leftward, half_road, slant = _onto_road(cars, distances, bearings, guess)
-    vagueness = distances * SECTOR / 2
+    vagueness = distances * SECTOR_WIDTH / 2
     seen = (distances < SIGHT) & (np.abs(leftward) < half_road + OFF_THE_ROAD + vagueness)
     # Within its sector, a car is more likely on the road than beside it.
     leftward = leftward - np.clip(leftward - np.clip(leftward, 1 - half_road, half_road - 1), -vagueness, vagueness)
