@@ -1,15 +1,17 @@
 """Runs a user's program without a shell, on any system.
 
-A guard process stands between us and the program, and ends its whole family of processes when we close the guard's
+A guard process stands between us and the program, and ends its whole family of processes when we write to the guard's
 standard input or die. The guard's exit status is the program's.
 """
 
+import ctypes
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import threading
+import time
 import weakref
 from contextlib import suppress
 from typing import IO, Any
@@ -17,6 +19,10 @@ from typing import IO, Any
 import psutil
 
 from sim_bridge.errors import RacerError
+
+PR_SET_CHILD_SUBREAPER = 36  # of Linux's prctl
+KILL_PATIENCE = 5.0  # seconds; a process that runs as another user cannot be killed at all
+GUARD_PATIENCE = 60.0  # seconds; on a busy machine it may still be starting
 
 
 def words_of(command: str, kind: str) -> list[str]:
@@ -32,10 +38,8 @@ def words_of(command: str, kind: str) -> list[str]:
 def _end(guard: subprocess.Popen[bytes], owner: int) -> None:
     if os.getpid() != owner:  # a forked copy must leave the program of its parent alone
         return
-    assert guard.stdin
-    guard.stdin.close()
     try:
-        guard.wait(10)
+        guard.communicate(b"end", GUARD_PATIENCE)  # closing the pipe is not enough while a forked copy holds it too
     except subprocess.TimeoutExpired:
         guard.kill()
         guard.wait()
@@ -64,7 +68,28 @@ class Program:
             self._guard.wait(seconds)
 
 
+def _with_offspring(family: set[psutil.Process]) -> set[psutil.Process]:
+    """Off Linux an orphan is no longer our descendant, so it is known only if it was noted in time."""
+    return family | set(psutil.Process().children(recursive=True))
+
+
+def _survivors(family: set[psutil.Process], patience: float) -> set[psutil.Process]:
+    return set(psutil.wait_procs(list(family), timeout=patience)[1])
+
+
+def _kill(family: set[psutil.Process]) -> None:
+    """Any member may start another until it is dead, so we look again until nobody is found."""
+    deadline = time.monotonic() + KILL_PATIENCE
+    while (family := _with_offspring(family)) and time.monotonic() < deadline:
+        for member in family:
+            with suppress(psutil.Error):
+                member.kill()
+        family = _survivors(family, patience=0.1)
+
+
 def _guard(command: list[str]) -> None:
+    if sys.platform == "linux":  # a wrapper script may exit and leave its program running, which then is our child
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     try:
         child = psutil.Popen(command, stdin=subprocess.DEVNULL)
     except OSError as error:
@@ -72,22 +97,15 @@ def _guard(command: list[str]) -> None:
     released = threading.Event()
 
     def follow_parent() -> None:
-        while os.read(0, 1):
-            pass
+        os.read(0, 1)
         released.set()
 
     threading.Thread(target=follow_parent, daemon=True).start()
-    family = {child}
-    while True:  # a wrapper script may exit and leave its program running, so relatives are noted as they appear
-        with suppress(psutil.Error):
-            family.update(child.children(recursive=True))
-        child.poll()
-        family = {member for member in family if member.is_running()}
-        if not family or released.wait(0.1):
+    family: set[psutil.Process] = {child}
+    while family := _with_offspring(family):
+        family = _survivors(family, patience=0)
+        if family and released.wait(0.1):
             break
-    for member in family:
-        with suppress(psutil.Error):
-            member.kill()
-    psutil.wait_procs(list(family), timeout=2)
+    _kill(family)
     status = child.poll() or 0
     os._exit(status if status >= 0 else 128 - status)  # as a shell tells a signal
