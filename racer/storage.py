@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
+from sim_bridge.scratch import replacing
 
 VERSIONS = {"driver": 2, "checkpoint": 2, "recording": 1, "config": 2, "sweep": 2}
 LARGEST_TEXT = 1 << 20  # bytes of a config or a sweep's file
@@ -27,25 +28,18 @@ class Misfit(RacerError):
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a scratch file that takes the place of `path` only once it is whole."""
-    scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
     try:
         if path.exists() and not path.is_file():
             raise RacerError(f"Cannot write {path}: a folder, pipe or device has that name. Choose another place.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch.unlink(missing_ok=True)  # left by a kill, or a link that someone has planted
-        scratch.touch(exist_ok=False)
-        yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
+        with replacing(path) as scratch:
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
     except OSError as error:
         kept = " The earlier file is intact." if path.is_file() else ""
         raise RacerError(
             f"Cannot write {path}: {error.strerror or error}.{kept} Free some space or choose another place."
         ) from None
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -5,13 +5,12 @@ Runs name them in their configs, so a number must always give the same track.
 
 import math
 import re
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from sim_bridge.cache import cache_folder, write_cached
-from sim_bridge.errors import RacerError
+from sim_bridge.cache import cached_file
 from sim_bridge.torcs.layouts import Stretch, random_layout
 from sim_bridge.torcs.params import new_params, to_text
 
@@ -118,6 +117,7 @@ def _segments(random: Random, width: float) -> list[dict[str, Any]]:
     return segments
 
 
+@lru_cache(maxsize=256)
 def _definition(name: str, seed: int) -> str:
     random = Random(seed)
     width = round(random.uniform(9.5, 16), 1)
@@ -128,15 +128,7 @@ def _definition(name: str, seed: int) -> str:
     return to_text(new_params({"Header": header, "Surfaces": _surfaces(random), "Main Track": road}))
 
 
-@cache
-def _written(name: str, home: Path) -> Path:
-    file = home / name / f"{name}.xml"
-    try:
-        write_cached(file, _definition(name, int(name.rpartition("-")[2])).encode())
-    except OSError as error:
-        raise RacerError(f"Cannot write {file}: {error.strerror}. Set XDG_CACHE_HOME to another folder.") from None
-    return file.parent
-
-
 def generated_folder(name: str) -> Path:
-    return _written(name, cache_folder() / "tracks")
+    """Its track file is checked on every call."""
+    text = _definition(name, int(name.rpartition("-")[2]))
+    return cached_file(f"tracks/{name}/{name}.xml", text.encode()).parent

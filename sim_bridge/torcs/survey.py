@@ -9,6 +9,7 @@ from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.torcs.catalog import Track
+from sim_bridge.torcs.fingerprint import race_fingerprint
 from sim_bridge.torcs.process import TorcsProcess
 from sim_bridge.torcs.race import Race, ScrCar
 
@@ -23,12 +24,14 @@ class Survey:
 
 
 def survey(track: Track, car: ScrCar) -> Survey:
-    return _survey(track, replace(car, slot=0, name=""), hash(track.file.read_bytes()))
+    race = Race(track, (replace(car, slot=0, name=""),))
+    return _survey(race, race_fingerprint(race))
 
 
 @lru_cache(maxsize=64)
-def _survey(track: Track, car: ScrCar, content: int) -> Survey:
-    process = TorcsProcess(Race(track, (car,)), {"SURVEY": 1})
+def _survey(race: Race, fingerprint: str) -> Survey:
+    """The fingerprint is an argument so that a survey does not outlive an edited file."""
+    track, process = race.track, TorcsProcess(race, {"SURVEY": 1})
     try:
         found = process.wait_for("survey", patience=30)
         samples = np.fromfile(process.folder / "track.f32", np.float32).reshape(-1, len(MAP_COLUMNS))

@@ -1,13 +1,18 @@
-"""Has TORCS's trackgen build the 3D model of a track that has none. Without one the 3D view crashes."""
+"""Has TORCS's trackgen build the 3D model of a track that has none. Without one the 3D view crashes. It is cached."""
 
+import os
 import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
+from sim_bridge.cache import Arrays, cached, fingerprint
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs.catalog import Track
+from sim_bridge.torcs.fingerprint import engine_files
 from sim_bridge.torcs.install import Installation
 from sim_bridge.torcs.params import parameter, read_params, section, sections, to_text, update, value
 from sim_bridge.torcs.units import number
@@ -27,17 +32,14 @@ def _drop_missing_textures(definition: Element, folders: list[Path]) -> None:
             surface.remove(texture)
 
 
-def provide_model(profile: Path, torcs: Installation, track: Track, environment: Mapping[str, str]) -> None:
-    """Works on the profile's copy of a user's own track, and writes nowhere else."""
+def _named_files(definition: Element, folders: list[Path]) -> list[Path]:
+    """Any text in a track file may name a relief, an elevation map or an object, which trackgen then reads."""
+    names = sorted({item.get("val", "") for item in definition.iter("attstr")})
+    return [folder / name for name in names for folder in folders if os.path.isfile(folder / name)]
+
+
+def _run_trackgen(profile: Path, torcs: Installation, track: Track, environment: Mapping[str, str]) -> Arrays:
     file = profile / "data" / track.place_in_torcs
-    definition = read_params(file)
-    if (file.parent / value(section(definition, "Graphic"), "3d description", "track.ac")).is_file():
-        return
-    terrain = section(section(definition, "Graphic"), "Terrain Generation")
-    if not number(terrain, "track step", 0) >= LEAST_STEP:  # trackgen has no default, and then overruns its memory
-        update(terrain, {"track step": DEFAULT_STEP})
-    _drop_missing_textures(definition, [file.parent, torcs.data / "data/textures", torcs.data / "data/img"])
-    file.write_text(to_text(definition), "utf-8")
     (output := profile / "trackgen").mkdir()
     command = [torcs.library / "trackgen-bin", "-L", torcs.library, "-o", output]
     command += ["-c", file.parents[1].name, "-n", file.stem]
@@ -60,5 +62,24 @@ def provide_model(profile: Path, torcs: Installation, track: Track, environment:
     if done.returncode or not model.is_file():
         said = (done.stdout + done.stderr).decode(errors="replace").strip()[-300:]
         raise RacerError(f"The track has no 3D model, and trackgen made none. {advice} {said}".strip())
-    model.replace(file.parent / GENERATED)
+    return {"model": np.fromfile(model, np.uint8)}
+
+
+def provide_model(profile: Path, torcs: Installation, track: Track, environment: Mapping[str, str]) -> None:
+    """Works on the profile's copy of a user's own track, and leaves the user's folder alone."""
+    file = profile / "data" / track.place_in_torcs
+    definition = read_params(file)
+    if (file.parent / value(section(definition, "Graphic"), "3d description", "track.ac")).is_file():
+        return
+    terrain = section(section(definition, "Graphic"), "Terrain Generation")
+    if not number(terrain, "track step", 0) >= LEAST_STEP:  # trackgen has no default, and then overruns its memory
+        update(terrain, {"track step": DEFAULT_STEP})
+    folders = [file.parent, torcs.data / "data/textures", torcs.data / "data/img"]
+    _drop_missing_textures(definition, folders)
+    file.write_text(to_text(definition), "utf-8")
+    named = _named_files(definition, [*folders, torcs.data / "data/objects", profile / "data"])
+    depends_on = fingerprint(file, *named, torcs.library / "trackgen-bin", *engine_files(torcs))
+    built = cached(f"models/{file.stem}", depends_on, lambda: _run_trackgen(profile, torcs, track, environment))
+    (model := file.parent / GENERATED).unlink(missing_ok=True)  # it may be a link to a file of the user's
+    model.write_bytes(built["model"].tobytes())
     file.write_text(to_text(update(definition, {"Graphic": {"3d description": GENERATED}})), "utf-8")
