@@ -14,7 +14,6 @@ from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
-from sim_bridge.torcs.car_setup import fitted_setup
 from sim_bridge.torcs.catalog import Robot, find_track, robots
 from sim_bridge.torcs.install import find_torcs
 from sim_bridge.torcs.params import new_params, parse_params, section, to_text, value
@@ -33,7 +32,6 @@ STRAIGHT, TURN = {"type": "str", "lg": 120}, {"type": "lft", "arc": 3.14159265, 
 @pytest.fixture(autouse=True)
 def warned_of_nothing_yet():
     warn_once.cache_clear()
-    fitted_setup.cache_clear()
 
 
 def first_ratio(setup):

@@ -1,22 +1,21 @@
 """A user's car set-up, fitted to what the car allows."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_of
-from sim_bridge.torcs.install import Installation, find_torcs
-from sim_bridge.torcs.params import new_params, parse_params, read_params, section, to_text, update, value
+from sim_bridge.torcs.car_file import Place, Range, car_definition, parameters, range_of, words_of
+from sim_bridge.torcs.install import Installation
+from sim_bridge.torcs.params import new_params, parse_params, read_params, to_text, update
 from sim_bridge.torcs.proofread import NUMBER, TEXT, UNREAD, Schema, proofread, spelt_as
 from sim_bridge.torcs.units import factor, in_si
 
 LITRES_PER_JOULE, DEFAULT_FUEL_FACTOR = 1e-7, 0.0622  # as in TORCS's engine model
 LABEL = "The car set-up"
-Place = tuple[str, ...]  # the names of the sections, then the parameter's
 # These name files to load, and change nothing in the physics. They never reach TORCS.
 LOOKS = ("Graphic Objects", "Sound")
 # The physics reads these too, by the last word of their section, although few cars state them.
@@ -29,30 +28,12 @@ OPTIONAL = {
 }
 
 
-@dataclass(frozen=True)
-class Range:
-    """In SI units."""
-
-    stock: float
-    low: float
-    high: float
-
-    def nearest(self, wanted: float) -> float:
-        return min(max(wanted, self.low), self.high)
-
-
-def _parameters(parent: Element, path: Place = ()) -> Iterator[tuple[Place, Element]]:
-    for item in parent:
-        place = (*path, item.attrib["name"])
-        yield from _parameters(item, place) if item.tag == "section" else [(place, item)]
-
-
 @cache
-def _schema(torcs: Installation) -> Schema:
+def _schema(data: Path) -> Schema:
     """Every name that an installed car or category uses."""
     schema: dict[str, Any] = {}
-    for file in [*torcs.data.glob("categories/*.xml"), *torcs.data.glob("cars/*/*.xml")]:
-        for (*path, name), item in _parameters(read_params(file)):
+    for file in [*data.glob("categories/*.xml"), *data.glob("cars/*/*.xml")]:
+        for (*path, name), item in parameters(read_params(file)):
             parent = schema
             for part in path:
                 parent = parent.setdefault(part, {})
@@ -62,26 +43,10 @@ def _schema(torcs: Installation) -> Schema:
     return schema | dict.fromkeys(LOOKS, UNREAD)
 
 
-@cache
 def _limits(torcs: Installation, car: str) -> dict[Place, Range | list[str]]:
-    """The car's own file narrows its category's. A list holds the allowed words, the stock one first."""
-    own = read_params(torcs.data / "cars" / car / f"{car}.xml")
-    category = read_params(torcs.data / "categories" / f"{value(section(own, 'Car'), 'category')}.xml")
-    limits: dict[Place, Range | list[str]] = {}
-    for place, item in [*_parameters(category), *_parameters(own)]:
-        wider = limits.get(place)
-        if item.tag == "attnum":
-            stock = in_si(item)
-            low, high = min(in_si(item, "min"), stock), max(in_si(item, "max"), stock)
-            if isinstance(wider, Range):
-                low, high = max(low, wider.low), min(high, wider.high)
-            limits[place] = Range(min(max(stock, low), high), low, high)
-        else:
-            words = [item.attrib["val"], *filter(None, item.get("in", "").split(","))]
-            limits[place] = (
-                ([word for word in words if word in wider] or wider[:1]) if isinstance(wider, list) else words
-            )
-    return limits
+    """A list holds the allowed words, the stock one first."""
+    items = parameters(car_definition(torcs, car))
+    return {place: range_of(item) if item.tag == "attnum" else words_of(item) for place, item in items}
 
 
 def _clamp(item: Element, limit: Range | list[str]) -> str | None:
@@ -96,34 +61,33 @@ def _clamp(item: Element, limit: Range | list[str]) -> str | None:
     return f"from {written} to {allowed / factor(unit):.6g} {unit}".strip()
 
 
-def fuel_flow(car: str) -> float:
+def fuel_flow(car: str, torcs: Installation) -> float:
     """Litres a second at peak power, with the stock set-up."""
-    stock = {place: limit.stock for place, limit in _limits(find_torcs(), car).items() if isinstance(limit, Range)}
+    stock = {place: limit.stock for place, limit in _limits(torcs, car).items() if isinstance(limit, Range)}
     curve = [(stock[(*place[:-1], "rpm")], torque) for place, torque in stock.items() if place[-1] == "Tq"]
     watts = max(revs * torque for revs, torque in curve if revs <= stock["Engine", "revs limiter"])
     return watts * stock.get(("Engine", "fuel cons factor"), DEFAULT_FUEL_FACTOR) * LITRES_PER_JOULE
 
 
-def _check_fuel(fuel: float, car: str) -> None:
-    limits = _limits(find_torcs(), car)
+def _check_fuel(fuel: float, car: str, torcs: Installation) -> None:
+    limits = _limits(torcs, car)
     load, tank = limits["Car", "initial fuel"], limits["Car", "fuel tank"]
     assert isinstance(load, Range) and isinstance(tank, Range)
     if not load.low <= fuel <= (most := min(load.high, tank.stock)):
         raise RacerError(f"{fuel:g} litres of fuel are outside the limits of {car}: from {load.low:g} to {most:g}.")
 
 
-@lru_cache(maxsize=64)
-def fitted_setup(text: str, car: str, fuel: float | None) -> str:
+def fitted_setup(text: str, car: str, fuel: float | None, torcs: Installation) -> str:
     """The file that TORCS gets. An empty text is the stock set-up."""
-    root, torcs = new_params({}), find_torcs()
+    root = new_params({})
     if text:
-        root = proofread(parse_params(text.encode(errors="replace"), LABEL), _schema(torcs), LABEL)
+        root = proofread(parse_params(text.encode(errors="replace"), LABEL), _schema(torcs.data), LABEL)
         root[:] = [item for item in root if item.get("name") not in LOOKS]
         limits = _limits(torcs, car)
-        changes = [(place, _clamp(item, limits[place])) for place, item in _parameters(root) if place in limits]
+        changes = [(place, _clamp(item, limits[place])) for place, item in parameters(root) if place in limits]
         clamped = [f"{'/'.join(place)} {change}" for place, change in changes if change]
-        warn_of(f"{LABEL} is clamped to the limits of {car}", clamped)
+        warn_of(f"{LABEL} is clamped to the limits of {car}" + ("" if torcs.is_stock else f" in {torcs}"), clamped)
     if fuel is not None:
-        _check_fuel(fuel, car)
+        _check_fuel(fuel, car, torcs)
         update(root, {"Car": {"initial fuel": fuel}})
     return to_text(root)

@@ -36,7 +36,7 @@ def _without_comments(content: bytes) -> bytes:
     return _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), content).lstrip()
 
 
-def parse_params(content: bytes, label: str, includes: Includes | None = None) -> Element:
+def parse_params(content: bytes, label: str, includes: Includes | None = None, quiet: bool = False) -> Element:
     if not content.strip():
         raise RacerError(f"{label} is empty.")
     top = Element("file")
@@ -57,7 +57,8 @@ def parse_params(content: bytes, label: str, includes: Includes | None = None) -
         return 1
 
     def undeclared(name: str, is_parameter: bool) -> None:
-        warn_once(f"{label} uses &{name}; without an <!ENTITY> line for it, so nothing is included there.")
+        if not quiet:
+            warn_once(f"{label} uses &{name}; without an <!ENTITY> line for it, so nothing is included there.")
 
     parser = parsers[0]
     parser.StartElementHandler, parser.EndElementHandler = start, lambda tag: open_elements.pop()
@@ -72,8 +73,8 @@ def parse_params(content: bytes, label: str, includes: Includes | None = None) -
     return top[0]
 
 
-def read_params(path: Path, includes: Includes | None = None) -> Element:
-    return parse_params(_read(path), str(path), includes)
+def read_params(path: Path, includes: Includes | None = None, quiet: bool = False) -> Element:
+    return parse_params(_read(path), str(path), includes, quiet)
 
 
 def sections(parent: Element, *path: str) -> list[Element]:

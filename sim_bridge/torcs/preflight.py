@@ -9,7 +9,6 @@ from sim_bridge.torcs.catalog import Track
 from sim_bridge.torcs.params import section
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.survey import survey
-from sim_bridge.torcs.track_file import read_track
 from sim_bridge.torcs.units import number
 
 # Measured with fast drivers in car1-trb1, on an open and on a tight track.
@@ -21,7 +20,9 @@ THIRST_EXPONENT = 0.7  # fitted over six cars: a stronger one spends less of a l
 def _grid_length(track: Track, rules: Element, cars: int) -> float:
     """Metres from the line back to the last car. A track's own grid outranks the race's."""
     of_race = section(rules, "Starting Grid")
-    of_track = of_race if track.is_installed else section(read_track(track.file), "Starting Grid")
+    of_track = (
+        of_race if track.is_installed and not track.torcs.folder else section(track.definition(), "Starting Grid")
+    )
 
     def setting(name: str, default: float) -> float:
         return number(of_track, name, number(of_race, name, default))
@@ -43,7 +44,9 @@ def preflight(race: Race) -> None:
             "Use fewer cars or a tighter grid."
         )
     for car, found in zip(ours, surveys, strict=False):  # robots refuel
-        thirst = (fuel_flow(car.car) / USUAL_FLOW) ** THIRST_EXPONENT * number(rules, "fuel consumption factor", 1)
+        thirst = (fuel_flow(car.car, race.track.torcs) / USUAL_FLOW) ** THIRST_EXPONENT * number(
+            rules, "fuel consumption factor", 1
+        )
         least, most = (thirst * litres * length / 1000 for litres in LITRES_PER_KM)  # per lap
         if most * race.laps > found.fuel:
             warn_once(

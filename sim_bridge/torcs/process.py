@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sim_bridge.errors import RacerError, TorcsFault
-from sim_bridge.torcs.install import PREFIX_VARIABLE, find_torcs
+from sim_bridge.torcs.install import PREFIX_VARIABLE
 from sim_bridge.torcs.profile import write_profile
 from sim_bridge.torcs.race import SCR_MODULE, Race
 from sim_bridge.torcs.shared import describe_telemetry
@@ -52,13 +52,13 @@ class TorcsProcess:
     def __init__(
         self, race: Race, settings: Mapping[str, object], descriptors: Sequence[int] = (), view: View | None = None
     ) -> None:
-        torcs = find_torcs()
+        torcs = race.track.torcs
         self.events: list[Event] = []
         self._events_read = 0
         with ExitStack() as resources:
             self.folder = Path(tempfile.mkdtemp(prefix="torcs-racer-"))
             resources.callback(shutil.rmtree, self.folder, ignore_errors=True)
-            write_profile(self.folder, torcs, race, view)
+            write_profile(self.folder, race, view)
             environment = {name: text for name, text in os.environ.items() if not name.startswith("RACER_")}
             rules = {
                 "CARS": len(race.grid),
@@ -73,7 +73,7 @@ class TorcsProcess:
             environment["LD_LIBRARY_PATH"] = ":".join(
                 filter(None, [*map(str, libraries), os.environ.get("LD_LIBRARY_PATH")])
             )
-            if view and not race.track.is_installed:
+            if view and not race.track.is_stock:
                 provide_model(self.folder, torcs, race.track, environment)
             # Relative, because the loader cannot take a colon or a space in the temporary folder's name.
             environment["LD_PRELOAD"] = f"../lib/drivers/{SCR_MODULE}/{SCR_MODULE}.so"

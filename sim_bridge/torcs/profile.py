@@ -4,12 +4,13 @@ from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from sim_bridge.torcs.catalog import Robot, Track
+from sim_bridge.torcs.car_file import car_definition
+from sim_bridge.torcs.catalog import Robot, Track, car_folder, plain
 from sim_bridge.torcs.install import Installation, find_module
 from sim_bridge.torcs.livery import read_livery
-from sim_bridge.torcs.params import new_params, read_params, sections, to_text, update, value
+from sim_bridge.torcs.own_torcs import children
+from sim_bridge.torcs.params import new_params, read_params, section, sections, to_text, update, value
 from sim_bridge.torcs.race import SCR_MODULE, Race, ScrCar
-from sim_bridge.torcs.track_file import read_track
 from sim_bridge.torcs.view import View
 
 
@@ -25,12 +26,32 @@ def _write(path: Path, root: Element | str) -> None:
     path.write_text(root if isinstance(root, str) else to_text(root), "utf-8")
 
 
+def _link_looks(sources: list[Path], target: Path) -> None:
+    """Models and pictures, also in lower case, as files from Windows ask for them. A later source outranks."""
+    target.mkdir(parents=True)
+    files = [file for source in sources for file in children(source) if file.suffix.lower() != ".xml"]
+    by_name = {name: file for file in files for name in (file.name.lower(), file.name)}
+    for name, file in by_name.items():
+        (target / name).symlink_to(file)
+
+
 def _lay_track(track: Track, file: Path) -> None:
-    # A real folder, because track files include TORCS's definitions by way of ../../..
-    _link_children(track.folder, file.parent)
-    if not track.is_installed:
-        file.unlink(missing_ok=True)  # a link to the user's file
-        _write(file, update(read_track(track.file), {"Header": {"category": file.parents[1].name}}))
+    if track.is_stock:  # a real folder, because track files include TORCS's definitions by way of ../../..
+        _link_children(track.folder, file.parent)
+        return
+    _link_looks([] if track.is_generated else [track.folder], file.parent)
+    _write(file, update(track.definition(), {"Header": {"category": file.parents[1].name}}))
+
+
+def _lay_cars(race: Race, data: Path) -> None:
+    """Each car's file is complete, so its category has nothing left to say."""
+    torcs = race.track.torcs
+    for car in {entry.car for entry in race.grid}:
+        _link_looks([torcs.data / "cars" / car, car_folder(torcs, car)], data / "cars" / car)
+        definition = car_definition(torcs, car)
+        category = plain(value(section(definition, "Car"), "category"))
+        _write(data / "cars" / car / f"{car}.xml", update(definition, {"Car": {"category": category}}))
+        _write(data / "categories" / f"{category}.xml", new_params({"Car": {"category": category}}))
 
 
 def _paint(car: ScrCar | Robot, livery: Path, torcs: Installation, drivers: Path) -> None:
@@ -51,12 +72,16 @@ def _name_in_torcs(car: ScrCar | Robot, torcs: Installation) -> str:
     return next(value(slot, "name") for slot in slots if slot.get("name") == str(car.slot))
 
 
-def write_profile(folder: Path, torcs: Installation, race: Race, view: View | None) -> None:
+def write_profile(folder: Path, race: Race, view: View | None) -> None:
+    torcs = race.track.torcs
     _link_children(torcs.library, folder / "lib", but=["drivers"])
     _link_children(torcs.library / "drivers", folder / "lib/drivers", but=[SCR_MODULE])
     (folder / "lib/drivers" / SCR_MODULE).mkdir()
     (folder / "lib/drivers" / SCR_MODULE / f"{SCR_MODULE}.so").symlink_to(find_module())
-    _link_children(torcs.data, folder / "data", but=["tracks", "drivers"] if view and view.livery else ["tracks"])
+    rewritten = ["tracks", *["drivers"] * bool(view and view.livery), *["cars", "categories"] * (not torcs.is_stock)]
+    _link_children(torcs.data, folder / "data", but=rewritten)
+    if not torcs.is_stock:
+        _lay_cars(race, folder / "data")
     if view and view.livery:
         _paint(race.grid[view.followed], view.livery, torcs, folder / "data/drivers")
     _lay_track(race.track, folder / "data" / race.track.place_in_torcs)
@@ -68,7 +93,7 @@ def write_profile(folder: Path, torcs: Installation, race: Race, view: View | No
         if isinstance(car, ScrCar):
             name = _name_in_torcs(car, torcs)
             slots[str(car.slot)] = {"name": name, "team": name, "car name": car.car, "race number": car.slot + 1}
-            if setup := car.setup_file():
+            if setup := car.setup_file(torcs):
                 _write(folder / "drivers" / SCR_MODULE / f"setup-{car.slot}.xml", setup)
     _write(folder / "drivers" / SCR_MODULE / f"{SCR_MODULE}.xml", new_params({"Robots": {"index": slots}}))
 

@@ -154,6 +154,14 @@ class _Proofreader:
         return UNIT_WORD.sub(respell, written)
 
 
+def check_forms(root: Element, label: str) -> Element:
+    """For a file of a TORCS, which is to be read as that TORCS reads it: nothing is put right."""
+    for item in list(root.iter())[1:]:
+        if "name" not in item.attrib or (item.tag != "section" and "val" not in item.attrib):
+            raise RacerError(f'{label}: a <{item.tag}> lacks its name="..." or its val="...". Mend it.')
+    return root
+
+
 def proofread(root: Element, schema: Schema, label: str) -> Element:
     """Corrects the tree in place, and removes what TORCS would skip."""
     reader = _Proofreader(label)

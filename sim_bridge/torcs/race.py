@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
 from sim_bridge.errors import RacerError, require
+from sim_bridge.torcs import tracks_134
 from sim_bridge.torcs.car_setup import fitted_setup
 from sim_bridge.torcs.catalog import Robot, Track, find_robot
+from sim_bridge.torcs.install import OLDER, STOCK, Installation, find_torcs
 from sim_bridge.torcs.params import new_params, parse_params, section, sections, to_text, update, value
 from sim_bridge.torcs.proofread import NUMBER, UNREAD, Schema, proofread
 from sim_bridge.torcs.track_file import STARTING_GRID
@@ -41,10 +43,10 @@ class ScrCar:
     setup: str = ""  # the text of a TORCS car set-up file
     name: str = "racer"
 
-    def setup_file(self) -> str | None:
+    def setup_file(self, torcs: str | Installation = STOCK) -> str | None:
         if not self.setup and self.fuel is None:
             return None
-        return fitted_setup(self.setup, self.car, self.fuel)
+        return fitted_setup(self.setup, self.car, self.fuel, find_torcs(torcs))
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,10 @@ class Race:
             ours |= {"fuel consumption factor": 0}
         if self.practice:
             ours |= {"type": "practice", "Starting Grid": {"rows": 1}}
-        return update(session, ours)
+        update(session, ours)
+        if self.track.torcs.version == OLDER:
+            update(session, tracks_134.lap_rules(value(session, "type", "race")))
+        return session
 
     def file(self) -> str:
         drivers = {
@@ -116,11 +121,13 @@ _STANDARD = {
 }
 
 
-def grid_in_order(entries: Sequence[ScrCar | str], car: str) -> tuple[ScrCar | Robot, ...]:
+def grid_in_order(
+    entries: Sequence[ScrCar | str], car: str, torcs: str | Installation = STOCK
+) -> tuple[ScrCar | Robot, ...]:
     """Each of our cars gets its own slot, and each robot's name a free one, in this car if it has one."""
     grid: list[ScrCar | Robot] = []
     for entry in entries:
         taken = [other for other in grid if isinstance(other, Robot)]
         slot = len(grid) - len(taken)
-        grid.append(replace(entry, slot=slot) if isinstance(entry, ScrCar) else find_robot(entry, car, taken))
+        grid.append(replace(entry, slot=slot) if isinstance(entry, ScrCar) else find_robot(entry, car, taken, torcs))
     return tuple(grid)

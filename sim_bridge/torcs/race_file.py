@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 from sim_bridge.errors import RacerError, require
 from sim_bridge.notices import warn_once
 from sim_bridge.torcs.catalog import Robot, find_car, find_track, robot_slots, robots
+from sim_bridge.torcs.install import STOCK, Installation
 from sim_bridge.torcs.params import read_params, section, sections, value
 from sim_bridge.torcs.proofread import ANY_NAME, NUMBER, TEXT, UNREAD, Schema, proofread, spelt_as, suggestion
 from sim_bridge.torcs.race import MOST_CARS, SCR_MODULE, SESSION, Race, ScrCar
@@ -39,7 +40,7 @@ def _whole(parent: Element, name: str, fallback: int, path: Path) -> int:
     return int(found)
 
 
-def _grid(root: Element, car: str, path: Path) -> list[ScrCar | Robot]:
+def _grid(root: Element, car: str, torcs: Installation, path: Path) -> list[ScrCar | Robot]:
     """Like TORCS, it leaves out a robot that cannot be loaded."""
     grid: list[ScrCar | Robot] = []
     modules = [SCR_MODULE, "human", *(robot.module for robot in robot_slots())]
@@ -50,10 +51,10 @@ def _grid(root: Element, car: str, path: Path) -> list[ScrCar | Robot]:
         if module == "human":
             raise RacerError(f"{path} has a human driver. Name the module {SCR_MODULE} in that place.")
         if module == SCR_MODULE:
-            grid.append(ScrCar(find_car(car), slot))
+            grid.append(ScrCar(find_car(car, torcs), slot))
         elif robot in grid:
             raise RacerError(f"{path} lists {module} {slot} twice. Give one of them another idx.")
-        elif robot and robot in robots():
+        elif robot and robot in robots(torcs):
             grid.append(robot)
         elif robot:
             warn_once(f"Racing without {module} {slot}: its car, {robot.car}, is not installed.")
@@ -80,11 +81,11 @@ def _session(root: Element, cars: int, path: Path) -> Element:
     raise RacerError(f"{path} has only qualifications, one car at a time. Make its type race, or list one driver.")
 
 
-def read_race(path: Path, car: str) -> Race:
+def read_race(path: Path, car: str, torcs: str | Installation = STOCK) -> Race:
     """On the file's first track, with this car for each SCR client."""
     root = proofread(read_params(path), _LISTINGS, str(path))
-    track = find_track(value(_listed(root, "Tracks", path)[0], "name"))
-    grid = _grid(root, car, path)
+    track = find_track(value(_listed(root, "Tracks", path)[0], "name"), torcs)
+    grid = _grid(root, car, track.torcs, path)
     rules = _session(root, len(grid), path)
     if len(grid) > (most := _whole(rules, "maximum drivers", MOST_CARS, path)):
         warn_once(f"Racing with the first {most} drivers only, the 'maximum drivers' of {path}.")
@@ -95,7 +96,7 @@ def read_race(path: Path, car: str) -> Race:
     metres = number(rules, "distance", 0)
     require(metres >= 0, f"In {path}, 'distance'", value(rules, "distance"), "0 or more")
     if metres:
-        laps = int(metres / survey(track, ScrCar(find_car(car))).map.length) + 1
+        laps = int(metres / survey(track, ScrCar(find_car(car, torcs))).map.length) + 1
     else:
         laps = _whole(rules, "laps", DEFAULT_LAPS, path)
     return Race(track, tuple(grid[:most]), laps, template=Race.template_of(rules))

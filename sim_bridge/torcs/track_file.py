@@ -7,9 +7,21 @@ from xml.etree.ElementTree import Element
 
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_of
-from sim_bridge.torcs.install import find_torcs
+from sim_bridge.torcs.install import Installation
+from sim_bridge.torcs.own_torcs import below
 from sim_bridge.torcs.params import parse_params, read_params, section, sections, to_text, value
-from sim_bridge.torcs.proofread import ANY_NAME, FREE, NUMBER, TEXT, UNREAD, Schema, proofread, spelt_as, suggestion
+from sim_bridge.torcs.proofread import (
+    ANY_NAME,
+    FREE,
+    NUMBER,
+    TEXT,
+    UNREAD,
+    Schema,
+    check_forms,
+    proofread,
+    spelt_as,
+    suggestion,
+)
 from sim_bridge.torcs.units import number
 
 SHORTEST, LONGEST = 100.0, 100_000.0  # metres
@@ -64,11 +76,12 @@ _TRACK: Schema = {
 _OLD_TRACK: Schema = {**_TRACK, "Surfaces": FREE, "Main Track": FREE}  # versions up to 3 use other names
 
 
-def _included_file(folder: Path, address: str) -> Path:
+def _included_file(folder: Path, torcs: Installation, address: str) -> Path:
     """Addresses such as ../../../data/tracks/surfaces.xml assume that the track is installed, so that is tried too."""
-    data = find_torcs().data.resolve()
-    for home, start in ((folder, folder), (data, data / "tracks/category/name")):
-        file = Path(os.path.normpath(start / address.replace("\\", "/"))).resolve()
+    data = torcs.contents.data.resolve()
+    for home, start in ((folder.resolve(), folder.resolve()), (data, data / "tracks/category/name")):
+        written = Path(os.path.normpath(start / address.replace("\\", "/")))
+        file = below(home, str(written.relative_to(home))).resolve() if written.is_relative_to(home) else written
         if file.is_relative_to(home) and file.is_file():
             return file
     raise RacerError(
@@ -131,7 +144,15 @@ def _checked_text(file: Path, content: str) -> str:
     return to_text(root)
 
 
-def read_track(file: Path) -> Element:
+def read_track(file: Path, torcs: Installation) -> Element:
     """The whole track as TORCS is to get it, with the included files written out."""
-    whole = to_text(read_params(file, partial(_included_file, file.parent)))
+    whole = to_text(read_params(file, partial(_included_file, file.parent, torcs)))
     return parse_params(_checked_text(file, whole).encode(), str(file))
+
+
+def read_installed_track(file: Path, torcs: Installation) -> Element:
+    """Likewise, but with its slips left in, since its own TORCS races it with them."""
+    root = check_forms(read_params(file, partial(_included_file, file.parent, torcs), quiet=True), str(file))
+    segments = sections(root, "Main Track", "Track Segments") or sections(root, "Main Track", "segments")
+    _check_circuit(root, [segment for segment in segments if value(segment, "type")], file)
+    return root
