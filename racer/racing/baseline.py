@@ -49,7 +49,7 @@ def best_robot(
 ) -> RobotLap | None:
     """The best valid lap of a session, each robot with its own set-up and fuel. None if none sets one in this car."""
     called_off = called_off or threading.Event()
-    rivals = list({robot.module: robot for robot in reversed(robots()) if robot.car == car}.values())[::-1]
+    rivals = list({robot.module: robot for robot in reversed(robots(track.torcs)) if robot.car == car}.values())[::-1]
     rivals = [robot for robot in rivals if robot.module in among or not among]
     sessions = {robot.module: Race(track, (robot,), laps, practice=True) for robot in rivals}  # learners do best there
 

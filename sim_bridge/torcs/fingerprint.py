@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 
 from sim_bridge.cache import digest, fingerprint
-from sim_bridge.torcs.catalog import Robot, Track
-from sim_bridge.torcs.install import Installation, find_module, find_torcs
+from sim_bridge.torcs.catalog import Robot, Track, car_folder
+from sim_bridge.torcs.install import Installation, find_module
+from sim_bridge.torcs.own_torcs import definition_in
 from sim_bridge.torcs.params import to_text
 from sim_bridge.torcs.race import Race, ScrCar
-from sim_bridge.torcs.track_file import read_track
 
 LOOKS = (".rgb", ".png", ".jpg", ".xcf", ".ac", ".acc", ".wav")  # pictures, models and sounds decide nothing
+_BRIDGE = [Path(__file__).with_name(f"{name}.py") for name in ("car_file", "cars_134", "tracks_134")]
 _INCLUDED = re.compile(rb"""SYSTEM\s+["']([^"'\0]+)["']""")
 
 
@@ -20,16 +21,21 @@ def _files_in(folder: Path) -> list[Path]:
 
 def engine_files(torcs: Installation) -> list[Path]:
     libraries = ("lib/*.so", "modules/simu/*.so", "modules/track/*.so")
-    return [torcs.program, find_module(), *sorted(file for kind in libraries for file in torcs.library.glob(kind))]
+    return [
+        torcs.program,
+        find_module(),
+        *_BRIDGE,
+        *sorted(file for kind in libraries for file in torcs.library.glob(kind)),
+    ]
 
 
 def car_files(torcs: Installation, car: str) -> list[Path]:
-    return [torcs.data / "cars" / car / f"{car}.xml", *sorted(torcs.data.glob("categories/*.xml"))]
+    return [definition_in(car_folder(torcs, car)), *torcs.contents.category_files()]
 
 
 def _track_fingerprint(track: Track) -> str:
-    if not (track.is_installed or track.is_generated):
-        return digest(to_text(read_track(track.file)))  # as TORCS gets it, with the included files written out
+    if not track.is_generated and (track.torcs.folder or not track.is_installed):
+        return digest(to_text(track.definition()))  # as TORCS gets it, with the included files written out
     addresses = _INCLUDED.findall(track.file.read_bytes())
     return fingerprint(track.file, *(track.folder / address.decode(errors="replace") for address in addresses))
 
@@ -42,6 +48,6 @@ def _car_fingerprint(torcs: Installation, car: ScrCar | Robot) -> str:
 
 
 def race_fingerprint(race: Race) -> str:
-    torcs = find_torcs()
+    torcs = race.track.torcs
     cars = [_car_fingerprint(torcs, car) for car in race.grid]
     return digest(race, torcs, fingerprint(*engine_files(torcs)), _track_fingerprint(race.track), cars)

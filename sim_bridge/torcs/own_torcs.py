@@ -9,8 +9,12 @@ from sim_bridge.errors import RacerError
 # Below the named folder: a Windows installation, the league's kit, a source tree, and the prefixes of Linux.
 DATA_FOLDERS = ("", "torcs", "data", "share/games/torcs", "usr/share/games/torcs", "usr/local/share/games/torcs")
 # Where TORCS states its version, seen from its data: on Windows, in a source tree, and in a prefix.
-VERSION_FILES = ("client.dll", "../configure.in", "../../../lib*/torcs/lib/libclient.so")
-VERSION_FILES += ("../../../lib/*/torcs/lib/libclient.so",)
+VERSION_FILES = (
+    "client.dll",
+    "../configure.in",
+    "../../../lib*/torcs/lib/libclient.so",
+    "../../../lib/*/torcs/lib/libclient.so",
+)
 _VERSION = re.compile(rb"(?:\0|AM_INIT_AUTOMAKE\(torcs, *)(1\.3\.\d{1,2})[\0)-]")
 _SINCE_1_3_4 = b"locking brake input torque"  # in the car categories
 

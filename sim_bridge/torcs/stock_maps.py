@@ -9,12 +9,13 @@ from sim_bridge.errors import RacerError
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.catalog import Track, cars, tracks
 from sim_bridge.torcs.fingerprint import race_fingerprint
+from sim_bridge.torcs.install import STOCK, Installation
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.survey import survey
 
 
 def _map_of(track: Track) -> TrackMap:
-    any_car = ScrCar(next(iter(cars())))
+    any_car = ScrCar(next(iter(cars(track.torcs))))
 
     def measure() -> Arrays:
         found = survey(track, any_car).map
@@ -24,9 +25,9 @@ def _map_of(track: Track) -> TrackMap:
     return TrackMap(track.name, float(saved["length"]), saved["samples"])
 
 
-def stock_maps() -> list[TrackMap]:
+def stock_maps(torcs: str | Installation = STOCK) -> list[TrackMap]:
     maps = []
-    for track in tracks().values():
+    for track in tracks(torcs).values():
         with suppress(RacerError):  # one that TORCS cannot load is on no server either
             maps.append(_map_of(track))
     return maps

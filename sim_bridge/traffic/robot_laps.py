@@ -22,9 +22,9 @@ ATTEMPTS = 2  # a TORCS that was killed or held up once must not leave its mark 
 SLOWEST = 8.0  # m/s; a robot that got stuck does not hold up its ghost for ever
 
 
-def _recorded_robots(car: str) -> tuple[Robot, ...]:
-    found = {robot.module: robot for robot in robots() if robot.car == car and robot.module not in ALIKE}
-    return tuple(found.values()) or _recorded_robots(USUAL_CAR)
+def _recorded_robots(track: Track, car: str) -> tuple[Robot, ...]:
+    found = {robot.module: robot for robot in robots(track.torcs) if robot.car == car and robot.module not in ALIKE}
+    return tuple(found.values()) or (() if car == USUAL_CAR else _recorded_robots(track, USUAL_CAR))
 
 
 def _resampled(rows: Array, road: TrackMap) -> Array:
@@ -46,7 +46,9 @@ def _record(race: Race, road: TrackMap) -> list[Array]:
 
 def robot_laps(track: Track, car: str, road: TrackMap) -> Array:
     """Laps x samples of the map x speed and leftward."""
-    race = Race(track, _recorded_robots(car), FLYING_LAP)
+    if not (grid := _recorded_robots(track, car)):
+        raise RacerError(f"Ghosts follow the robots' laps, and {track.torcs} has no {USUAL_CAR}. Set ghosts to 0.")
+    race = Race(track, grid, FLYING_LAP)
 
     def record() -> Arrays:
         # One robot that crashes TORCS on this track spoils the race of all.
