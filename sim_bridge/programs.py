@@ -59,6 +59,11 @@ class Program:
         self.close = weakref.finalize(self, _end, self._guard, os.getpid())
 
     @property
+    def pid(self) -> int:
+        """The guard's, whose descendants are the program."""
+        return self._guard.pid
+
+    @property
     def status(self) -> int | None:
         """None while it runs."""
         return self._guard.poll()
