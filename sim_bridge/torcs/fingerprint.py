@@ -11,7 +11,6 @@ from sim_bridge.torcs.params import to_text
 from sim_bridge.torcs.race import Race, ScrCar
 
 LOOKS = (".rgb", ".png", ".jpg", ".xcf", ".ac", ".acc", ".wav")  # pictures, models and sounds decide nothing
-_BRIDGE = [Path(__file__).with_name(f"{name}.py") for name in ("car_file", "cars_134", "tracks_134")]
 _INCLUDED = re.compile(rb"""SYSTEM\s+["']([^"'\0]+)["']""")
 
 
@@ -21,12 +20,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 def engine_files(torcs: Installation) -> list[Path]:
     libraries = ("lib/*.so", "modules/simu/*.so", "modules/track/*.so")
-    return [
-        torcs.program,
-        find_module(),
-        *_BRIDGE,
-        *sorted(file for kind in libraries for file in torcs.library.glob(kind)),
-    ]
+    return [torcs.program, find_module(), *sorted(file for kind in libraries for file in torcs.library.glob(kind))]
 
 
 def car_files(torcs: Installation, car: str) -> list[Path]:
