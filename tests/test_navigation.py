@@ -17,7 +17,6 @@ from racer.outputs.export.standalone_maps import map_file, read_map
 from racer.piloting.locating import NavigatingPilot
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
-from sim_bridge.road.track_map import MAP_COLUMNS
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
@@ -80,11 +79,3 @@ def test_flags_and_the_championships_words_mean_the_same():
 def test_a_damaged_map_is_named_and_does_not_stop_the_entry(tmp_path, capsys):
     (file := tmp_path / map_file("secret")).write_bytes(b"PK\3\4 cut off")
     assert read_map(file) == [] and "secret.map.npz" in capsys.readouterr().err
-
-
-def test_a_track_that_has_fitted_through_several_bends_is_kept():
-    true = map_of("g-track-1")
-    samples = true.samples.copy()
-    samples[-150:-140, MAP_COLUMNS.index("width")] += 3  # as if the mapper had erred there
-    _, pilot = told_nothing("g-track-1", [replace(true, samples=samples)])
-    assert pilot.recognised_track == "g-track-1"

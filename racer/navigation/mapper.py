@@ -1,13 +1,15 @@
 """Measures the road's bends and width from the range finders, while the car drives.
 
 An extended Kalman filter holds the curvature of the cells around the car. Each ray that ends on the road's edge tells
-how far the road has swung aside between the car and that point. Distances are by distRaced.
+how far the road has swung aside between the car and that point. Beside the road, where the rays are blind, the
+odometry tells how it has turned under the car. Distances are by distRaced.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from racer.navigation.odometry import gain_doubt, metres_gained
 from racer.navigation.sketches import centre_line, lap_sketch
 from sim_bridge.arrays import Array
 from sim_bridge.road.track_map import TrackMap
@@ -41,6 +43,7 @@ class Mapper:
         self._mean = np.append(np.zeros(CELLS), 6.0)
         self._covariance = np.diag(np.append(np.zeros(CELLS), 3.0**2))
         self._surprise = 0.0  # the recent share of rays that ended far from where they should
+        self._before: Telemetry | None = None
         self._forget(0)
 
     def _forget(self, first: int) -> None:
@@ -90,6 +93,19 @@ class Mapper:
             self._mean[:-1] = np.clip(self._mean[:-1], -tightest, tightest)
             if self._surprise > LOST:
                 self._forget(int(car))
+        elif car >= 0 and self._before:
+            self._feel(self._before, state, car)
+        self._before = state
+
+    def _feel(self, before: Telemetry, state: Telemetry, car: float) -> None:
+        """Corrects the cells that the car has just passed by the odometry."""
+        first, cells = car - float(state.raced - before.raced) / CELL, np.arange(CELLS)
+        if first < 0 or (gained := metres_gained(before, state)) is None:
+            return
+        leftward = float(before.track_pos + state.track_pos) / 2 * self._mean[-1]
+        passed = CELL * (np.clip(car - cells, 0, 1) - np.clip(first - cells, 0, 1))
+        derivatives = np.append(leftward * passed, 0)[None]
+        self._correct(derivatives @ self._mean - gained, derivatives, np.array([gain_doubt(before, state) ** 2]))
 
     def _measure(self, state: Telemetry, car: float, usable: Array) -> tuple[Array, Array, Array]:
         """Casts the rays on the estimated road. Per ray: how far sideways its measured end misses that road's edge, the

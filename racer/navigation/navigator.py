@@ -1,14 +1,14 @@
 """Supplies a driver with the best map at hand, on a track that it has not been told.
 
-At first that is a sketch of the road in sight. Crossing the line, a few seconds into the race, tells the lap's length,
-and with it any known track. Failing that, the first lap is mapped, and serves from then on.
+That is a known map for as long as one fits, which is usually settled during the countdown. Otherwise it is a sketch of
+the road in sight, and from the second lap on a sketch of the whole lap. The first lap is mapped in any case, since a
+known map may cease to fit at any point.
 """
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from racer.navigation.mapper import CELL, Mapper
+from racer.navigation.recognition import Recogniser
 from racer.navigation.sketches import sketch_of
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.racing_line import find_line
@@ -16,62 +16,67 @@ from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
 
 NEARBY_BEHIND, NEARBY_CELLS = 160.0, 125  # metres, and cells in all, of the sketch of the road in sight
-LAP_TOLERANCE, WIDTH_TOLERANCE = 0.25, 1.0  # metres
-TURN_TOLERANCE = 0.35  # radians by which the road just driven may bend otherwise than a known track
-COMPARED_CELLS = 12
-CONFIRMING_TURN = np.pi  # a track that has fitted through so much turning is kept, since a later misfit is the mapper's
 ROUGH_LINE_ITERATIONS = 3  # the road in sight changes before a finer line would be ready
-SHORTEST_LAP = 90.0  # metres
+
+
+def _atlas_like(example: Atlas, track: TrackMap) -> Atlas:
+    atlas = Atlas([track])
+    for _ in atlas.build_like(example):
+        pass
+    return atlas
 
 
 class Navigator:
     def __init__(self, known: Sequence[TrackMap], angles: Sequence[float], example: Atlas, plans: bool) -> None:
         """`example` has the tables that the driver reads. `plans` tells whether they need the racing line."""
-        self._known, self._mapper = known, Mapper(angles)
+        self._recogniser, self._mapper = Recogniser(known, angles), Mapper(angles)
+        # They are built before any server is waiting, so that a map can be used in the tick that recognises it.
+        self._atlases = {track: _atlas_like(example, track) for track in known}
         self.atlas, self._plans = example, plans
-        self.track: TrackMap | None = None  # of the whole lap; while it is None, `atlas` has only the road in sight
-        self._nearby_start = 0.0
-        self._lap_length = self._line_at = 0.0  # by distRaced; known from the first crossing on
+        self.track: TrackMap | None = None  # of the whole lap; while it is None, only the road in sight is known
+        self._recognised: TrackMap | None = None
+        self._nearby_start: float | None = 0.0  # the distRaced at which `atlas` begins, unless it has the whole lap
         self._state: Telemetry | None = None
         self._tasks = self._all_tasks()
 
     def from_start(self, state: Telemetry) -> float:
         """The car's place in `atlas`."""
-        return float(state.from_start if self.track else state.raced - self._nearby_start)
+        return float(state.from_start if self._nearby_start is None else state.raced - self._nearby_start)
 
     def follow(self, state: Telemetry) -> None:
-        """Call it on every tick."""
-        before, self._state = self._state, state
-        if before and not self._lap_length and before.from_start - state.from_start > SHORTEST_LAP:
-            self._lap_length = float(before.from_start - state.from_start + state.raced - before.raced)
-            self._line_at = float(state.raced - state.from_start)
+        """Call it on every tick, from the countdown on."""
+        self._state = state.copy()  # it is kept for a few ticks
+        self._recogniser.follow(self._state)
+        if (best := self._recogniser.best) is not self._recognised:
+            self.track = self._recognised = best
+            self._tasks = self._all_tasks()
+            if best:
+                self.atlas, self._nearby_start = self._atlases[best], None
 
     def work(self) -> None:
         """Does a piece of mapping that is short enough for one tick."""
-        next(self._tasks, None)
+        if self._state:
+            next(self._tasks, None)
 
-    def _fits(self, track: TrackMap, state: Telemetry) -> bool:
-        if not self._lap_length or abs(track.length - self._lap_length) > LAP_TOLERANCE:
-            return False
-        headings = track.at("heading", np.arange(0, float(state.raced) - self._line_at, CELL * COMPARED_CELLS))
-        if np.abs(np.diff(headings)).sum() > CONFIRMING_TURN:
-            return True
-        start, curvatures = self._mapper.curvatures(float(state.raced) - CELL * COMPARED_CELLS / 2, COMPARED_CELLS)
-        places = start - self._line_at + np.array([0, CELL * COMPARED_CELLS])
-        turn, width = np.diff(track.at("heading", places))[0], track.at("width", places)[0]
-        on_the_road = abs(state.track_pos) <= 1  # or the range finders are blind
-        bends_alike = abs(turn - CELL * curvatures.sum()) < TURN_TOLERANCE or not on_the_road
-        return bool(bends_alike and abs(width - self._mapper.width) < WIDTH_TOLERANCE)
+    def _all_tasks(self) -> Iterator[None]:
+        """It yields at the end of each tick's work, and starts afresh whenever a known map is taken or dropped."""
+        while True:
+            if not self._recognised:
+                yield from self._sketch_nearby()
+                yield
+            for _ in range(2):
+                assert self._state
+                if 0 < self._recogniser.lap_length < self._state.raced + 2 * CELL:
+                    yield from () if self._recognised else self._sketch_lap()
+                    return
+                self._mapper.update(self._state)
+                yield
 
-    def _adopt(self, track: TrackMap) -> Iterator[None]:
-        if self._plans:
-            yield from find_line(track)
-        atlas = Atlas([track])
-        yield from atlas.build_like(self.atlas)
-        self.atlas, self.track = atlas, track
-
-    def _sketch_nearby(self, state: Telemetry) -> Iterator[None]:
-        start, curvatures = self._mapper.curvatures(float(state.raced) - NEARBY_BEHIND, NEARBY_CELLS)
+    def _sketch_nearby(self) -> Iterator[None]:
+        assert self._state
+        raced, lap_length = float(self._state.raced), self._recogniser.lap_length
+        laps_behind = max(raced, 0) // lap_length * lap_length if lap_length else 0  # the mapper has the first only
+        start, curvatures = self._mapper.curvatures(raced - laps_behind - NEARBY_BEHIND, NEARBY_CELLS)
         sketch = sketch_of(curvatures, CELL, self._mapper.width)
         if self._plans:
             yield from find_line(sketch, ROUGH_LINE_ITERATIONS)
@@ -79,23 +84,13 @@ class Navigator:
         for number, _ in enumerate(atlas.build_like(self.atlas)):
             if number == 1:
                 yield
-        self.atlas, self.track, self._nearby_start = atlas, None, start
+        self.atlas, self._nearby_start = atlas, start + laps_behind
 
-    def _all_tasks(self) -> Iterator[None]:
-        """It yields at the end of each tick's work."""
-        candidates = list(self._known)
-        while self._state and not (self._lap_length and self._state.raced > self._lap_length - 2 * CELL):
-            for _ in range(2):
-                self._mapper.update(self._state)
-                yield
-            if self._lap_length:
-                candidates = [track for track in candidates if self._fits(track, self._state)]
-            if not (self._lap_length and candidates):
-                yield from self._sketch_nearby(self._state)
-                yield
-            elif self.track is not candidates[0]:
-                yield from self._adopt(candidates[0])
-        if not self.track:
-            track = self._mapper.whole_lap(self._line_at, self._lap_length)
-            yield
-            yield from self._adopt(track)
+    def _sketch_lap(self) -> Iterator[None]:
+        sketch = self._mapper.whole_lap(self._recogniser.line_at, self._recogniser.lap_length)
+        yield
+        if self._plans:
+            yield from find_line(sketch)
+        atlas = Atlas([sketch])
+        yield from atlas.build_like(self.atlas)
+        self.atlas, self.track, self._nearby_start = atlas, sketch, None
