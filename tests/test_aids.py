@@ -1,10 +1,13 @@
-"""The batch's aids are written in C, and those of races and exported files in numpy. They must drive alike."""
+"""The batch's aids are written in C, and those of races and exported files in Python. They must drive alike."""
 
 import gymnasium
 import numpy as np
 import pytest
 
-from sim_bridge.task.driving.interface import NO_AIDS
+from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.task.driving.aids import Aids
+from sim_bridge.task.driving.interface import NO_AIDS, Interface
 
 
 def hard_lap(transport, settings):
@@ -27,3 +30,14 @@ def hard_lap(transport, settings):
 @pytest.mark.parametrize("settings", [{}, NO_AIDS, {"car": "p406", "control_period": 0.06, "shift_slip": 0.2}])
 def test_both_drive_the_same_lap_to_the_last_digit(settings):
     np.testing.assert_equal(hard_lap("batch", settings), hard_lap("udp", settings))
+
+
+@pytest.mark.parametrize("settings", [{}, NO_AIDS])
+def test_a_car_gets_the_same_controls_alone_as_among_others(settings):
+    cars, random = 2000, np.random.default_rng(0)
+    state, wished = Telemetry.blank(cars), random.uniform([-1, 0, 0], 1, (cars, 3))
+    state.speed_x[:], state.gear[:] = random.uniform(-30, 330, cars), random.integers(-1, 8, cars)
+    state.wheel_spin[:] = state.speed_x[:, None] / 1.2 * random.uniform(0, 2, (cars, 4))
+    alone, together = (Aids(Interface(**settings), CarSpec(), count) for count in (1, cars))
+    expected = [alone.controls(Telemetry(state.data[[car]]), wished[[car]])[0].copy() for car in range(cars)]
+    np.testing.assert_array_equal(together.controls(state, wished), expected)

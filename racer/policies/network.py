@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from racer.policies.heads import POLICY_HEADS
 from racer.policies.protocol import State
 from racer.policies.shapes import Shapes
-from sim_bridge.arrays import Array
+from sim_bridge.arrays import Array, clipped
 
 CONVOLUTIONS = ((16, 4, 4), (32, 3, 2))  # channels, kernel size, stride
 NORM_EPSILON = 1e-5
@@ -37,7 +37,7 @@ class TrainedPolicy:
         numbers = frames[..., shapes.pixels :].reshape(len(frames), -1)
         if "inputs.mean" in weights:
             clip = weights["inputs.clip"]
-            numbers = np.clip((numbers - weights["inputs.mean"]) * weights["inputs.scale"], -clip, clip)
+            numbers = clipped((numbers - weights["inputs.mean"]) * weights["inputs.scale"], -clip, clip)
         if not shapes.image:
             return numbers
         return np.concatenate([self._encode(frames[..., : shapes.pixels]), numbers], 1)

@@ -1,11 +1,12 @@
 """Observations and actions as policies see them: flat rows of numbers."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from sim_bridge.arrays import Array
+from sim_bridge.arrays import Array, clipped
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,15 @@ class Shapes:
     def pixels(self) -> int:
         return int(np.prod(self.image)) if self.image else 0
 
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        return np.array(self.low, np.float32), np.array(self.high, np.float32)
+
     def to_env(self, actions: Array) -> Array:
         if not self.low:
             return actions.argmax(-1)
-        low, high = np.array(self.low, np.float32), np.array(self.high, np.float32)
-        return np.clip(low + (actions + 1) * (high - low) / 2, low, high)
+        low, high = self._bounds
+        return clipped(low + (actions + 1) * (high - low) / 2, low, high)
 
 
 def goal_numbers(achieved: Array, desired: Array) -> Array:
@@ -47,6 +52,8 @@ def is_picture(batch: Array) -> bool:
 
 def flatten(observation: Any) -> Array:
     """A batch of observations as rows: the picture or the goals first, then the other entries by name."""
+    if isinstance(observation, np.ndarray) and observation.ndim == 2:
+        return observation.astype(np.float32)
     parts = dict(observation) if isinstance(observation, dict) else {"": observation}
     rows = []
     if "desired_goal" in parts:

@@ -137,17 +137,21 @@ class Atlas:
         """AIM_TIMES x cars x features."""
         return self._look_up(feature, telemetry, AT_AIM_TIMES)
 
+    def at_places(self, feature: Feature, from_start: Array) -> Array:
+        """At any number of places per car, given with the cars last. The features follow as one more axis."""
+        return self._interpolate(feature, *self._rows_at(from_start))
+
     def road(self, name: str, from_start: Array) -> Array:
-        """One of ROAD_FEATURES, at one place per car."""
-        return self._interpolate(_road_feature(name), *self._rows_at(from_start))[:, 0]
+        """One of ROAD_FEATURES, at one place per car, or at places x cars."""
+        return self.at_places(_road_feature(name), from_start)[..., 0]
 
     def centre(self, from_start: Array) -> Array:
         """The centre line's x, y, heading and width, at any number of places per car: 4 x places x cars."""
-        return self._interpolate(centre_table, *self._rows_at(from_start)).transpose(2, 0, 1)
+        return self.at_places(centre_table, from_start).transpose(2, 0, 1)
 
     def centre_here(self, telemetry: Telemetry) -> Array:
         """The same where each car is: cars x 4."""
-        return self._look_up(centre_table, telemetry)
+        return self.here(centre_table, telemetry)
 
     def locate(self, from_start: Array, leftward: Array) -> tuple[Array, Array, Array]:
         """The x, y and road's heading of points so many metres left of the centre line, as places x cars."""
@@ -176,7 +180,7 @@ class Atlas:
         return np.concatenate([self._look_up(bends_table, telemetry), 2.5 * bearings.T], 1)
 
     def terrain(self, telemetry: Telemetry) -> Array:
-        return self._look_up(terrain_table, telemetry)
+        return self.here(terrain_table, telemetry)
 
     def limits(self, telemetry: Telemetry) -> Array:
         """The room to the left and the right before the lap is void, here and just ahead."""

@@ -1,8 +1,8 @@
-"""The Atlas with its look-ups of every step in C, for environments. Races and exported drivers use the plain one."""
+"""The Atlas with its look-ups of every step in C. Exported drivers use the plain one."""
 
 import ctypes
 from collections.abc import Sequence
-from ctypes import POINTER, Structure, c_double, c_int64, c_void_p
+from ctypes import POINTER, Structure, c_char_p, c_double, c_int64, c_void_p
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -31,8 +31,9 @@ def _library() -> ctypes.CDLL | None:
     if not spec:
         return None
     library = ctypes.PyDLL(spec.origin)
-    first: list[Any] = [POINTER(_Layout), c_void_p, c_void_p, POINTER(_Table)]
-    library.at_present.argtypes = library.limits.argtypes = first
+    first: list[Any] = [POINTER(_Layout), c_char_p, POINTER(c_double), POINTER(_Table)]
+    library.at_present.argtypes = library.ahead.argtypes = library.limits.argtypes = first
+    library.at_places.argtypes = [*first, c_int64]
     library.lookahead.argtypes, library.clearance.argtypes = [*first, POINTER(_Table)], [*first, c_double]
     return library
 
@@ -58,29 +59,44 @@ class NativeAtlas(Atlas):
             self._described[feature] = _Table(values.ctypes.data, values.shape[1])
         return self._described[feature]
 
-    def _call(self, function: str, telemetry: Telemetry, columns: int, *arguments: object) -> Array:
-        states, out = np.ascontiguousarray(telemetry.data, float), np.empty((len(self._rows), columns))
-        assert states.shape == (len(out), COLUMN_COUNT)  # C checks no bounds
-        getattr(_library(), function)(self._layout, states.ctypes.data, out.ctypes.data, *arguments)
+    def _call(self, function: str, given: Array, shape: tuple[int, ...], *arguments: object) -> Array:
+        """The arrays go as bytes and as a buffer: asking numpy for an address takes longer than the look-up."""
+        out = np.empty(shape)
+        getattr(_library(), function)(
+            self._layout, np.asarray(given, float).tobytes(), c_double.from_buffer(out.data), *arguments
+        )
         return out
+
+    def _per_car(self, function: str, telemetry: Telemetry, columns: int, *arguments: object) -> Array:
+        return self._call(function, self._states(telemetry), (len(self._rows), columns), *arguments)
+
+    def _states(self, telemetry: Telemetry) -> Array:
+        assert telemetry.data.shape == (len(self._rows), COLUMN_COUNT)  # C checks no bounds
+        return telemetry.data
+
+    def here(self, feature: Feature, telemetry: Telemetry) -> Array:
+        table = self._describe(feature)
+        return self._per_car("at_present", telemetry, table.columns, table)
+
+    def ahead(self, feature: Feature, telemetry: Telemetry) -> Array:
+        table = self._describe(feature)
+        return self._call("ahead", self._states(telemetry), (len(AIM_TIMES), len(self._rows), table.columns), table)
+
+    def at_places(self, feature: Feature, from_start: Array) -> Array:
+        table, cars = self._describe(feature), len(self._rows)
+        if np.shape(from_start)[-1:] != (cars,) or not from_start.size:  # numpy broadcasts these, or refuses them
+            return super().at_places(feature, from_start)
+        return self._call("at_places", from_start, (*from_start.shape, table.columns), table, from_start.size // cars)
 
     def lookahead(self, telemetry: Telemetry) -> Array:
         bends, line = self._describe(atlas.bends_table), self._describe(atlas.centre_table)
-        return self._call("lookahead", telemetry, bends.columns + len(AIM_TIMES) - 1, bends, line)
-
-    def terrain(self, telemetry: Telemetry) -> Array:
-        table = self._describe(atlas.terrain_table)
-        return self._call("at_present", telemetry, table.columns, table)
+        return self._per_car("lookahead", telemetry, bends.columns + len(AIM_TIMES) - 1, bends, line)
 
     def limits(self, telemetry: Telemetry) -> Array:
-        return self._call("limits", telemetry, 2 * len(LIMIT_TIMES), self._describe(atlas.corridor_table))
+        return self._per_car("limits", telemetry, 2 * len(LIMIT_TIMES), self._describe(atlas.corridor_table))
 
     def clearance(self, telemetry: Telemetry, track_limit: float) -> Array:
-        return self._call("clearance", telemetry, 1, self._describe(atlas.corridor_table), track_limit)[:, 0]
-
-    def centre_here(self, telemetry: Telemetry) -> Array:
-        table = self._describe(atlas.centre_table)
-        return self._call("at_present", telemetry, table.columns, table)
+        return self._per_car("clearance", telemetry, 1, self._describe(atlas.corridor_table), track_limit)[:, 0]
 
 
 def quickest_atlas(maps: Sequence[TrackMap], with_sketches: bool = False) -> Atlas:

@@ -1,4 +1,4 @@
-/* The twin of Atlas in road/atlas.py, which drives races and exported files and explains the numbers. The
+/* The twin of Atlas in road/atlas.py, which drives exported files and explains the numbers. The
  * operations come in the same order, so that both round alike. */
 #include <math.h>
 #include <stdint.h>
@@ -12,7 +12,7 @@
 enum { X, Y, HEADING, WIDTH, LINE_COLUMNS };
 enum { LEFT_WALL, RIGHT_WALL, LEFT_CORNER, RIGHT_CORNER, HALF_ROAD, CORRIDOR_COLUMNS };
 
-static const double AIM_TIMES[] = {0.3, 0.6, 1.0, 1.5, 2.2, 3.0}, LIMIT_TIMES[] = {0.0, 0.4, 1.0};
+static const double AIM_TIMES[] = {0.0, 0.3, 0.6, 1.0, 1.5, 2.2, 3.0}, LIMIT_TIMES[] = {0.0, 0.4, 1.0};
 #define COUNT(array) (int)(sizeof(array) / sizeof *(array))
 
 /* Each array has an entry per car. */
@@ -27,15 +27,20 @@ typedef struct {
     int64_t columns;
 } Table;
 
-/* Where the car will be in so many seconds, if it keeps its speed. */
-static void look_up(const Layout *layout, const Table *table, int car, const Telemetry *state, double seconds, double *out)
+static void interpolate(const Layout *layout, const Table *table, int car, double from_start, double *out)
 {
-    double exact = (state->from_start + fmax(state->speed_x / 3.6, SLOWEST_AIM) * seconds) * layout->rows_per_metre[car];
+    double exact = from_start * layout->rows_per_metre[car];
     double whole = floor(exact);
     int64_t rows = layout->rows[car], row = fabs(whole) < 1e15 ? ((int64_t)whole % rows + rows) % rows : 0;
     const double *before = table->values + (layout->first_row[car] + row) * table->columns, *after = before + table->columns;
     for (int column = 0; column < table->columns; column++)
         out[column] = before[column] + (after[column] - before[column]) * (exact - whole);
+}
+
+/* Where the car will be in so many seconds, if it keeps its speed. */
+static void look_up(const Layout *layout, const Table *table, int car, const Telemetry *state, double seconds, double *out)
+{
+    interpolate(layout, table, car, state->from_start + fmax(state->speed_x / 3.6, SLOWEST_AIM) * seconds, out);
 }
 
 static double wrapped(double angle)
@@ -49,6 +54,19 @@ EXPORTED void at_present(const Layout *layout, const Telemetry *states, double *
     for (int car = 0; car < layout->cars; car++) look_up(layout, table, car, &states[car], 0, out + car * table->columns);
 }
 
+EXPORTED void ahead(const Layout *layout, const Telemetry *states, double *out, const Table *table)
+{
+    for (int time = 0; time < COUNT(AIM_TIMES); time++)
+        for (int car = 0; car < layout->cars; car++, out += table->columns)
+            look_up(layout, table, car, &states[car], AIM_TIMES[time], out);
+}
+
+EXPORTED void at_places(const Layout *layout, const double *from_start, double *out, const Table *table, int64_t places_per_car)
+{
+    for (int64_t place = 0; place < places_per_car; place++)
+        for (int car = 0; car < layout->cars; car++, out += table->columns) interpolate(layout, table, car, *from_start++, out);
+}
+
 EXPORTED void lookahead(const Layout *layout, const Telemetry *states, double *out, const Table *bends, const Table *line)
 {
     for (int car = 0; car < layout->cars; car++) {
@@ -59,7 +77,7 @@ EXPORTED void lookahead(const Layout *layout, const Telemetry *states, double *o
         look_up(layout, line, car, state, 0, here);
         double leftward = state->track_pos * here[WIDTH] / 2, yaw = here[HEADING] - state->angle;
         double x = here[X] - leftward * sin(here[HEADING]), y = here[Y] + leftward * cos(here[HEADING]);
-        for (int time = 0; time < COUNT(AIM_TIMES); time++) {
+        for (int time = 1; time < COUNT(AIM_TIMES); time++) {
             look_up(layout, line, car, state, AIM_TIMES[time], aim);
             *out++ = 2.5 * wrapped(atan2(aim[Y] - y, aim[X] - x) - yaw);
         }

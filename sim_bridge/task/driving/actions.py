@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim_bridge.arrays import Array
+from sim_bridge.arrays import Array, clipped
 from sim_bridge.errors import RacerError
 
 ACTION_BOUNDS = {
@@ -36,4 +36,4 @@ def wishes(kind: str, actions: Array) -> Array:
         wished[:, 0], wished[:, 1], wished[:, 2] = actions[:, 0], travel / 0.9, travel / -0.7
     else:
         wished[:, : actions.shape[1]] = actions
-    return np.minimum(np.maximum(wished, LEAST_WISHES), 1)
+    return clipped(wished, LEAST_WISHES, 1)

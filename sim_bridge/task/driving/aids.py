@@ -1,10 +1,12 @@
 """Gearbox, clutch, ABS and traction control. They act on every tick, from SCR telemetry alone."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim_bridge.arrays import Array
+from sim_bridge.arrays import Array, clipped
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, CLUTCH, GEAR, STEER, Telemetry, make_controls
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.interface import Interface
@@ -18,8 +20,30 @@ GEAR_SLOTS = 10
 LEAST_CLUTCH, MOST_CLUTCH = 0.02, 0.66
 
 
-def _between(values: Array, low: float, high: float) -> Array:
-    return np.minimum(np.maximum(values, low), high)  # several times quicker than np.clip on short arrays
+Numbers = Any  # a float for one car, or an array for several
+
+
+class _Operations(NamedTuple):
+    """The aids run on every tick, and for one car plain floats are ten times quicker than arrays. Both round alike."""
+
+    unpack: Callable[[Array], Numbers]  # an array with a row per car, into its columns
+    whole: Callable[[Numbers], Numbers]
+    minimum: Callable[[Numbers, Numbers], Numbers]
+    maximum: Callable[[Numbers, Numbers], Numbers]
+    clip: Callable[[Numbers, float, float], Numbers]
+    sqrt: Callable[[Numbers], Numbers]
+
+
+def _only_row(rows: Array) -> Numbers:
+    return rows.tolist()[0]
+
+
+def _clipped_float(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
+
+
+_ON_FLOATS = _Operations(_only_row, int, min, max, _clipped_float, math.sqrt)
+_ON_ARRAYS = _Operations(np.transpose, np.int64, np.minimum, np.maximum, clipped, np.sqrt)
 
 
 def _for_every_gear(table: Array) -> Array:
@@ -29,9 +53,11 @@ def _for_every_gear(table: Array) -> Array:
 class Aids:
     def __init__(self, interface: Interface, car: CarSpec, cars: int) -> None:
         self._interface, self._car = interface, car
+        self._ops = _ON_FLOATS if cars == 1 else _ON_ARRAYS
         self._controls = np.tile(make_controls(), (cars, 1))
         self._driven = {"F": (0, 1), "R": (2, 3)}.get(car.driven, (0, 3))
         self._driven_radius = car.wheel_radii[0 if car.driven == "F" else 1]
+        self._rolling_radius = sum(car.wheel_radii) / 8  # from the sum of the four wheels' spins to their mean speed
         # These three are indexed by gear; the last two hold road speeds in m/s.
         self._ratios = np.array([0.0, *car.ratios])
         top_speeds = car.rev_limit * self._driven_radius / self._ratios[1:]
@@ -51,7 +77,7 @@ class Aids:
             "slips_clutch": interface.clutch,
             "driven": self._driven,
             "driven_radius": self._driven_radius,
-            "rolling_radius": sum(car.wheel_radii) / 8,
+            "rolling_radius": self._rolling_radius,
             "clutch_gain": car.free_acceleration * PHYSICS_STEP,
             "peak_torque_revs": car.peak_torque_revs,
             "top_gear": len(car.ratios),
@@ -64,45 +90,44 @@ class Aids:
 
     def controls(self, telemetry: Telemetry, wished: Array, manual_gear: Array | None = None) -> Array:
         """The returned array is reused by the next call."""
-        interface, controls = self._interface, self._controls
-        km_h, spin = telemetry.speed_x, telemetry.wheel_spin
+        interface, controls, ops = self._interface, self._controls, self._ops
+        km_h, spin = ops.unpack(telemetry.speed_x), ops.unpack(telemetry.wheel_spin)
+        steer, accel, brake = ops.unpack(wished)
         speed = km_h / 3.6
-        driven_speed = (spin[:, self._driven[0]] + spin[:, self._driven[1]]) * (self._driven_radius / 2)
-        steer, accel, brake = wished[:, 0], wished[:, 1], wished[:, 2]
+        driven_speed = (spin[self._driven[0]] + spin[self._driven[1]]) * (self._driven_radius / 2)
         if interface.steering_fade:
             fade = interface.steering_fade
-            steer = steer * (fade / _between(km_h, fade, 4 * fade))
+            steer = steer * (fade / ops.clip(km_h, fade, 4 * fade))
         if interface.crawl_speed:
-            crawling = km_h < interface.crawl_speed
-            accel, brake = np.maximum(accel, 0.5 * crawling), brake * ~crawling
-        reference = np.maximum(speed, 15.0)  # slip means little at a walking pace
+            accel = ops.maximum(accel, 0.5 * (km_h < interface.crawl_speed))
+            brake = brake * (km_h >= interface.crawl_speed)
+        reference = ops.maximum(speed, 15.0)  # slip means little at a walking pace
         if interface.traction_slip:
             spinning = (driven_speed - speed) / (reference * interface.traction_slip)  # 1 at the threshold
-            accel = accel * _between(2 - spinning, 0, 1)
+            accel = accel * ops.clip(2 - spinning, 0, 1)
         if interface.brake_slip:
-            rolling = (spin[:, 0] + spin[:, 1] + spin[:, 2] + spin[:, 3]) * (sum(self._car.wheel_radii) / 8)
+            rolling = (spin[0] + spin[1] + spin[2] + spin[3]) * self._rolling_radius
             locking = (speed - rolling) / (reference * interface.brake_slip)
-            brake = brake * _between(2 - locking, 0.2, 1)
-        gear = self._gear(telemetry, speed, driven_speed)
-        controls[:, STEER], controls[:, ACCEL], controls[:, BRAKE], controls[:, GEAR] = steer, accel, brake, gear
+            brake = brake * ops.clip(2 - locking, 0.2, 1)
+        gear = self._gear(ops.unpack(telemetry.gear), km_h, driven_speed)
+        controls[:, STEER], controls[:, ACCEL], controls[:, BRAKE] = steer, accel, brake
+        controls[:, GEAR] = gear if manual_gear is None else manual_gear
         if interface.clutch:
             controls[:, CLUTCH] = self._clutch(driven_speed * self._ratios[gear] / self._driven_radius)
-        if manual_gear is not None:
-            controls[:, GEAR] = manual_gear
         return controls
 
-    def _gear(self, telemetry: Telemetry, speed: Array, driven_speed: Array) -> Array:
-        top = len(self._car.ratios)
+    def _gear(self, engaged: Numbers, km_h: Numbers, driven_speed: Numbers) -> Numbers:
+        ops, top, speed = self._ops, len(self._car.ratios), km_h / 3.6
         if self._interface.gearbox == "speed":
-            return np.minimum(1 + np.searchsorted(SHIFT_SPEEDS, telemetry.speed_x), top)
-        gear = _between(telemetry.gear, 1, top).astype(int)
+            return ops.minimum(1 + SHIFT_SPEEDS.searchsorted(km_h), top)
+        gear = ops.whole(ops.clip(engaged, 1, top))
         # Spinning wheels alone do not call for a higher gear.
-        up = np.minimum(driven_speed / 0.98, speed / (1 - self._interface.shift_slip)) > self._shift_up[gear]
-        return gear + up - (speed < self._shift_down[gear])
+        up = ops.minimum(driven_speed / 0.98, speed / (1 - self._interface.shift_slip)) > self._shift_up[gear]
+        return gear + ops.whole(up) - ops.whole(speed < self._shift_down[gear])
 
-    def _clutch(self, geared_revs: Array) -> Array:
+    def _clutch(self, geared_revs: Numbers) -> Numbers:
         """Each physics step pulls the engine towards the wheels by (1 - clutch)^4, while its torque
         speeds it up. This opens the clutch so far that the two balance at peak torque."""
-        gain = self._car.free_acceleration * PHYSICS_STEP
-        shortfall = np.maximum(self._car.peak_torque_revs - geared_revs, 0)
-        return _between(1 - np.sqrt(np.sqrt(gain / (gain + shortfall))), LEAST_CLUTCH, MOST_CLUTCH)
+        ops, gain = self._ops, self._car.free_acceleration * PHYSICS_STEP
+        shortfall = ops.maximum(self._car.peak_torque_revs - geared_revs, 0)
+        return ops.clip(1 - ops.sqrt(ops.sqrt(gain / (gain + shortfall))), LEAST_CLUTCH, MOST_CLUTCH)

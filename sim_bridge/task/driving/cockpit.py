@@ -1,8 +1,10 @@
 """The one place where telemetry becomes observations and actions become controls, in training and in races."""
 
+from functools import partial
+
 import numpy as np
 
-from sim_bridge.arrays import Array
+from sim_bridge.arrays import Array, clipped
 from sim_bridge.errors import require
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.speed_limits import Planner
@@ -16,6 +18,7 @@ from sim_bridge.task.terms.cars import Cars
 from sim_bridge.task.terms.columns import PREVIOUS_STEERING
 from sim_bridge.task.terms.declared import OBSERVATION_LIMIT, Term, needs_of
 from sim_bridge.task.terms.own import make_observation_term
+from sim_bridge.task.terms.tracker import Tracker
 
 Observation = Array | dict[str, Array]
 
@@ -40,8 +43,10 @@ class Cockpit:
         self.sees_opponents = any(part.sees_opponents for part in self._terms)
         self._aids = Aids(interface, car, cars)
         self._planner = Planner(interface.planned_grip, interface.planned_downforce)
+        self._tracker = Tracker(cars)
         self.atlas = atlas
         self._all_cars = np.ones(cars, bool)
+        self._all_rows = 0 if cars == 1 else slice(None)  # numpy is far quicker with a number than with an array of one
         self.wished = np.zeros((cars, 3))  # steering, throttle and brake, before the aids
         self.manual_gear: Array | None = None  # overrides the gearbox
         self._held = np.zeros(cars)
@@ -51,6 +56,7 @@ class Cockpit:
     def reset(self, cars: Array, telemetry: Telemetry) -> None:
         self.wished[cars] = self._angle_rate[cars] = 0
         self._previous_angle[cars] = telemetry.angle[cars]
+        self._tracker.reset(cars)
         for part in self._terms:
             part.reset(cars)
 
@@ -70,28 +76,34 @@ class Cockpit:
     def advance(self, cars: Array, telemetry: Telemetry) -> Array:
         """Notes a tick of these cars, and returns those that still hold their action. Ticks vary in
         length, so an action ends on the tick nearest to the control period."""
-        tick, angle = telemetry.tick, telemetry.angle
-        np.divide(angle - self._previous_angle, tick, out=self._angle_rate, where=cars)
+        rows = self._all_rows if np.count_nonzero(cars) == len(cars) else cars
+        tick, angle, holding = telemetry.tick[rows], telemetry.angle, cars.copy()
+        self._angle_rate[rows] = (angle[rows] - self._previous_angle[rows]) / tick
         self._previous_angle[:] = angle
-        self._held += tick * cars
-        return cars & (self._held + tick / 2 < self.interface.control_period)
+        self._held[rows] = held = self._held[rows] + tick
+        holding[rows] = held + tick / 2 < self.interface.control_period
+        return holding
 
     def advance_period(self, cars: Array, angle_rate: Array) -> None:
         """In place of `advance`, where an engine has driven the whole control period."""
         np.copyto(self._angle_rate, angle_rate, where=cars)
 
     def cars(self, telemetry: Telemetry) -> Cars:
-        steering, throttle, brake = self.wished.T
-        return Cars(telemetry, steering, throttle, brake, self._angle_rate, self._car, self._planner, self.atlas)
+        """The tracker of other cars takes this telemetry to be that of the latest `observe`."""
+        (steering, throttle, brake), ask_tracker = self.wished.T, partial(self._tracker.nearby, telemetry)
+        return Cars(
+            telemetry, steering, throttle, brake, self._angle_rate, self._car, self._planner, self.atlas, ask_tracker
+        )
 
     def observe(self, telemetry: Telemetry, moved: Array | None = None) -> Observation:
         """A row of numbers per car or, with a picture among the terms, a dict of `image` and `state`. Call it once per
         decision, or mark the cars that have `moved` since the last call: terms may have a memory."""
         cars, moved = self.cars(telemetry), self._all_cars if moved is None else moved
+        self._tracker.note_move(moved)
         observation = {"image": self._picture(cars, moved)} if self._picture else {}
         if self._numbers:
             numbers = np.concatenate([part(cars, moved) for part in self._numbers], 1)
-            observation["state"] = numbers.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32, order="C")
+            observation["state"] = clipped(numbers, -OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32, order="C")
         return observation if self._picture else observation["state"]
 
     def _blank_telemetry(self) -> Telemetry:

@@ -9,10 +9,10 @@ from sim_bridge.task.terms.columns import negated, unchanged
 from sim_bridge.task.terms.declared import term
 
 # Indices into AIM_TIMES.
-SPEED_TIMES, PLACE_TIMES, TURN_TIMES = [0, 1, 2, 3, 5], [0, 2, 4], [0, 1, 2, 3]
+SPEED_TIMES, PLACE_TIMES, TURN_TIMES = np.array([0, 1, 2, 3, 5]), np.array([0, 2, 4]), np.array([0, 1, 2, 3])
 
 
-def _at_times(name: str, times: list[int]) -> list[str]:
+def _at_times(name: str, times: Array) -> list[str]:
     return [f"{name}_in_{AIM_TIMES[time]}s" for time in times]
 
 
@@ -29,13 +29,12 @@ def observe_plan(cars: Cars) -> Array:
     in_hand = limit[SPEED_TIMES] - speed
     slip_angle = np.arctan2(state.speed_y / 3.6, np.maximum(speed, 5))
     nose_error = angle[0] + state.angle
-    return np.array(
+    return np.concatenate(
         [
-            *2 * np.tanh(in_hand / 12),
-            1.5 * np.tanh(in_hand[0] / 3),
-            *2 * np.tanh((leftward[PLACE_TIMES] - cars.atlas.leftward(state)) / 4),
-            2 * np.tanh(5 * nose_error),
-            2 * np.tanh(8 * (nose_error - slip_angle)),
-            *np.arcsinh(curvature[TURN_TIMES] * speed**2 / 10),
+            2 * np.tanh(in_hand / 12),
+            1.5 * np.tanh(in_hand[:1] / 3),
+            2 * np.tanh((leftward[PLACE_TIMES] - cars.atlas.leftward(state)) / 4),
+            2 * np.tanh([5 * nose_error, 8 * (nose_error - slip_angle)]),
+            np.arcsinh(curvature[TURN_TIMES] * speed**2 / 10),
         ]
     ).T

@@ -10,6 +10,7 @@ from sim_bridge.task.terms.columns import negated, sides_swapped, unchanged
 from sim_bridge.task.terms.declared import term
 
 SIDE_NAMES = ("left", "right")
+GRIP_PLACES = np.array([[0.0], [60.0]])  # metres ahead
 
 
 @term(
@@ -42,10 +43,10 @@ def observe_limits(cars: Cars) -> Array:
 def observe_conditions(cars: Cars) -> Array:
     """What differs between tracks and races: the grip here and ahead, whether the map is only a sketch, which tells
     no grip, the road's width and the fuel."""
-    here, ahead = cars.road("friction"), cars.road("friction", 60)
-    grips = [6 * (friction - USUAL_FRICTION) * (friction > 0) for friction in (here, ahead)]
-    fuel = np.nan_to_num(cars.telemetry.fuel / 50 - 1)
-    return np.array([*grips, here == 0, (cars.road("width") - 13) / 3, fuel]).T
+    friction, fuel = cars.road("friction", GRIP_PLACES), cars.telemetry.fuel / 50 - 1
+    fuel[np.isnan(fuel)] = 0  # some servers send none
+    grips = 6 * (friction - USUAL_FRICTION) * (friction > 0)
+    return np.array([grips[0], grips[1], friction[0] == 0, (cars.road("width") - 13) / 3, fuel]).T
 
 
 @term(needs=["map"], picture=True)

@@ -4,7 +4,6 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.road.corridor import HALF_LENGTH, HALF_WIDTH
-from sim_bridge.task.observations.tracker import SIGHT, TRACKER_MEMORY, track_cars
 from sim_bridge.task.terms.cars import Cars
 from sim_bridge.task.terms.columns import negated, order_reversed, sides_swapped, unchanged
 from sim_bridge.task.terms.declared import term
@@ -29,38 +28,34 @@ def _step_up(values: Array) -> Array:
 def _of_foremost(weights: Array, *values: Array) -> list[Array]:
     """The largest weight, and that car's values, which fade out with it."""
     foremost = weights.argmax(0), np.arange(weights.shape[1])
-    weight = weights[foremost]
-    return [2 * weight, *(2 * weight * own[foremost] for own in values)]
+    weight = 2 * weights[foremost]
+    return [weight, *(weight * own[foremost] for own in values)]
 
 
-@term(needs=["map"], memory=TRACKER_MEMORY, sees_opponents=True, columns=TRAFFIC_COLUMNS)
-def observe_traffic(cars: Cars, memory: Array) -> Array:
+@term(needs=["map"], sees_opponents=True, columns=TRAFFIC_COLUMNS)
+def observe_traffic(cars: Cars) -> Array:
     """Per lane, how near a car ahead is, and how soon we would reach it. Then the cars beside us on the left and on
     the right, the most pressing one ahead, and the nearest behind."""
-    state = cars.telemetry
-    if not (state.opponents < SIGHT).any():
-        memory[:] = 0
-        return np.zeros((len(memory), len(TRAFFIC_COLUMNS)))
-    tracks = track_cars(cars, memory)
-    cosine, sine = np.cos(state.angle), np.sin(state.angle)
-    closing = (state.speed_x * cosine + state.speed_y * sine) / 3.6 - tracks.speed
-    drift = tracks.drift - (state.speed_y * cosine - state.speed_x * sine) / 3.6
-    sideways, gap = tracks.leftward - cars.atlas.leftward(state), np.maximum(np.abs(tracks.along) - 2 * HALF_LENGTH, 0)
+    nearby = cars.nearby
+    if not np.count_nonzero(nearby.seen):
+        return np.zeros((len(cars.steering), len(TRAFFIC_COLUMNS)))
+    closing, drift, sideways = -nearby.relative_speed, nearby.relative_drift, nearby.sideways
+    gap = np.maximum(np.abs(nearby.along) - 2 * HALF_LENGTH, 0)
 
-    ahead = tracks.seen * _step_up(tracks.along - 2)
+    ahead = nearby.seen * _step_up(nearby.along - 2)
     nearness = np.exp(-gap / 15)
     urgency = np.tanh(np.maximum(closing, 0) / (gap + 2))  # about the inverse of the time to contact
     spread = 1.2 + 0.04 * gap  # of what the sectors tell
     in_lane = ahead * np.exp(-0.5 * ((sideways - LANES) / spread) ** 2)
     lanes = [*2 * (in_lane * nearness).max(1), *3 * (in_lane * urgency).max(1)]
 
-    beside = tracks.seen * np.exp(-gap / 2 - np.maximum(np.abs(sideways) - 2 * HALF_WIDTH, 0) / 2)
-    lead = np.tanh(tracks.along / 4)
+    beside = nearby.seen * np.exp(-gap / 2 - np.maximum(np.abs(sideways) - 2 * HALF_WIDTH, 0) / 2)
+    lead = np.tanh(nearby.along / 4)
     left = _of_foremost(beside * _step_up(sideways), lead, np.tanh(drift / -3))
     right = _of_foremost(beside * _step_up(-sideways), lead, np.tanh(drift / 3))
 
     pressing = ahead * np.maximum(np.exp(-gap / 30), urgency) / (1 + (sideways / (3 * spread)) ** 2)
     side, pace = np.tanh(sideways / 3), np.tanh(closing / 10)
-    foremost = _of_foremost(pressing, side, pace, np.exp(-gap / 5), np.tanh(tracks.speed / 15) - 1)
-    behind = _of_foremost((tracks.seen - ahead) * nearness, side)
+    foremost = _of_foremost(pressing, side, pace, np.exp(-gap / 5), np.tanh(nearby.speed / 15) - 1)
+    behind = _of_foremost((nearby.seen - ahead) * nearness, side)
     return np.array([*lanes, *left, *right, *foremost, *behind]).T

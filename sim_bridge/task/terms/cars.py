@@ -1,5 +1,6 @@
 """What an observation term receives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.speed_limits import Planner
 from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
 from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.task.terms.tracker import NearbyCars
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Cars:
     spec: CarSpec
     planner: Planner
     maps: Atlas | None
+    ask_tracker: Callable[[Atlas], NearbyCars]
 
     @property
     def atlas(self) -> Atlas:
@@ -34,6 +37,11 @@ class Cars:
     def road(self, feature: str, ahead: float | Array = 0.0) -> Array:
         """A feature of the map, such as curvature or width, so many metres ahead of each car."""
         return self.atlas.road(feature, self.telemetry.from_start + ahead)
+
+    @property
+    def nearby(self) -> NearbyCars:
+        """The nearest other cars, followed on the map from the opponent sensors. Its arrays are other cars x cars."""
+        return self.ask_tracker(self.atlas)
 
     @property
     def picture(self) -> Array:

@@ -71,6 +71,7 @@ class OwnTerm(Term):
                 setattr(own, name, self._declared_part(value))
             elif isinstance(value, np.ndarray | tuple):
                 setattr(own, name, copy.deepcopy(value))
+        own.ask_tracker = lambda atlas: copy.deepcopy(subject.ask_tracker(atlas))
         if "map" not in self.needs:
             own.maps = None
         return own

@@ -1,7 +1,7 @@
 """What a reward term or an ending receives."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,8 +9,22 @@ from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.terms.cars import Cars
 
-if TYPE_CHECKING:
-    from sim_bridge.task.scoring.episode import Episode
+
+class EpisodeRules(Protocol):
+    """Those of the episode's settings that the built-in terms read. scoring/episode.py explains them."""
+
+    @property
+    def track_limit(self) -> float: ...
+    @property
+    def margin(self) -> float: ...
+    @property
+    def damage_limit(self) -> float: ...
+    @property
+    def stall_time(self) -> float: ...
+    @property
+    def end_on_foul(self) -> bool: ...
+    @property
+    def end_backwards(self) -> bool: ...
 
 
 class Encounters(NamedTuple):
@@ -39,7 +53,7 @@ class Step(Cars):
     steering_change: Array  # from the previous action
     seconds: Array  # simulated; ticks vary in length, so this is only about the control period
     control_period: float
-    episode: "Episode"  # the settings
+    episode: EpisodeRules
     episode_seconds: Array  # this and the next are the episode's totals, with this step
     episode_distance: Array
     time_limit: Array
