@@ -10,7 +10,7 @@ from benchmarks.common import Targets
 from racer.collect.cluster import Cluster
 from racer.collect.local import Subprocess
 from racer.collect.messages import Explore, Pool, Request
-from racer.config.layers import build_config
+from racer.training.layers import build_config
 
 CONFIG = build_config()
 ROUNDS, REQUESTS = 5, 30

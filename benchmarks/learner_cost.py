@@ -10,7 +10,8 @@ import torch
 
 from benchmarks.common import print_row, print_table, seconds_each
 from racer.algorithms.td3 import Td3
-from racer.config.schema import Learning, Network
+from racer.config.learners import Td3Settings
+from racer.config.schema import Network
 from racer.policies.shapes import Shapes
 from racer.replay.buffer import ReplayBuffer
 
@@ -24,7 +25,7 @@ CASES = {
 
 def milliseconds(shapes: Shapes, hidden: tuple[int, ...], batch: int, device: str) -> float:
     random = np.random.default_rng(0)
-    learner, buffer = Td3(shapes, Learning(), Network(hidden), 0, device), ReplayBuffer(shapes, 500, random)
+    learner, buffer = Td3(shapes, Td3Settings(), Network(hidden), 0, device), ReplayBuffer(shapes, 500, random)
     buffer.add(buffer.stored._make(random.random(column.shape) for column in buffer.stored))
 
     def ten_updates() -> None:

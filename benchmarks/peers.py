@@ -13,8 +13,8 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 from torch import nn
 
 from racer.collect.problems import problem_of
-from racer.config.layers import build_config
 from racer.policies.noise import Explorer
+from racer.training.layers import build_config
 from sim_bridge.arrays import Array
 from sim_bridge.sb3 import TorcsVecEnv
 

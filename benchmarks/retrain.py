@@ -24,15 +24,15 @@ SLIPPERY = ["dirt-1", "dirt-5", "dirt-6", "mixed-1", "mixed-2"]  # or it takes g
 # By category, or by track.
 STEPS = {"road": 600_000, "dirt": 200_000, "oval": 80_000, "dirt-2": 600_000}
 SPECIAL = {
-    "spring": "--track spring --steps 1000000 --episode.margin 1.2 --episode.margin-cost 4 --learner.huber-delta 1 "
-    "--learner.crash-setback 5",
+    "spring": "--track spring --steps 1000000 --episode.margin 1.2 --episode.reward-terms.margin -4 "
+    "--learner.huber-delta 1 --learner.crash-setback 5",
     "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
     "--interface.control-period 0.06 --learner.gamma 0.99 --interface.shift-slip 0.23 --interface.traction-slip 0.25 "
     "--interface.steering-fade 100 --learner.smoothness 0.1 --episode.track-limit 1.8 --episode.margin 0.35 "
     "--steps 2500000",
     # The last weights are kept: over so many tracks, which trial crashes least is chance.
     "allrounder": f"any-track --track {' '.join(PRACTISED + SLIPPERY)} --loop.cars 60 --steps 800000 "
-    "--loop.trial-every 100000000 --episode.margin 1.7 --episode.margin-cost 7 --learner.smoothness 1",
+    "--loop.trial-every 100000000 --episode.margin 1.7 --episode.reward-terms.margin -7 --learner.smoothness 1",
 }
 # These go on from a first run, more carefully and with smaller steps. One fault voids a lap of spring's 22 km.
 FIRST_STAGE = {

@@ -9,7 +9,7 @@ import numpy as np
 import racer
 from benchmarks.common import Targets, print_row, print_table, torcs_seconds
 from racer.collect.problems import problem_of
-from racer.config.layers import build_config
+from racer.training.layers import build_config
 from sim_bridge.envs.vector import TorcsVectorEnv
 
 CARS, STEPS = 64, 400

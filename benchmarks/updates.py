@@ -18,8 +18,8 @@ import torch
 import racer
 from benchmarks.common import Targets
 from racer.algorithms import make_learner
-from racer.config.layers import build_config
 from racer.replay.buffer import ReplayBuffer
+from racer.training.layers import build_config
 
 CONFIG = build_config()
 SHAPES = racer.load("g-track-1").policy.shapes

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from racer import imitation
-from racer.config.layers import build_config
 from racer.consent import trusting
 from racer.drivers.driver import Driver
 from racer.imitation.demonstrations import demonstrations_by, teachers_of
@@ -20,6 +19,7 @@ from racer.racing.entrants import DriverLike, entrant_of
 from racer.racing.evaluation import episode_summary, race_summary, robots_beside
 from racer.racing.runner import RaceSettings
 from racer.racing.series import require_place, series_of
+from racer.training.layers import build_config
 from sim_bridge.arrays import Array
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.settings import merged

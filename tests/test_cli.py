@@ -11,9 +11,9 @@ import racer
 import sim_bridge
 from racer.cli import COMMANDS, config_flags, main, train
 from racer.config.file import config_text, read_values
-from racer.config.layers import build_config
 from racer.config.presets import PRESETS
 from racer.config.schema import Config
+from racer.training.layers import build_config
 from sim_bridge.settings import overlay
 
 

@@ -6,7 +6,7 @@ from helpers import TINY, alive, family
 
 import racer
 from racer.collect import pools
-from racer.config.layers import build_config
+from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 
 

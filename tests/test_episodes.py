@@ -14,8 +14,8 @@ AHEAD, BRAKING = np.array([0, 1], np.float32), np.array([0, -1], np.float32)
 
 
 def test_pace_is_progress_per_control_period_less_the_costs():
-    costs = {"crash_cost": 7, "damage_cost": 0.03, "steering_cost": 5}
-    with gymnasium.make(ID, reward="pace", track_limit=9, end_on_foul=False, **costs) as env:
+    costs = {"crash": -7, "damage": -0.03, "steering": -5}
+    with gymnasium.make(ID, reward="pace", track_limit=9, end_on_foul=False, reward_terms=costs) as env:
         info = env.reset(options={"start": {"from_start": 50, "speed": 150}})[1]
         previous_steering, terminated, periods = 0, False, set()
         while not terminated:
@@ -36,7 +36,7 @@ def test_pace_fines_a_car_for_each_metre_inside_the_margin():
             return env.step(AHEAD)[1]
 
     # The road is 15 m wide, so at 0.4 the car is 0.75 m from the track limit.
-    fines = [first_reward(place) - first_reward(place, margin=1, margin_cost=4) for place in (0.0, 0.4)]
+    fines = [first_reward(place) - first_reward(place, margin=1, reward_terms={"margin": -4}) for place in (0.0, 0.4)]
     assert fines == pytest.approx([0, 4 * 0.25], abs=0.02)
 
 

@@ -11,10 +11,10 @@ from racer.algorithms import make_learner
 from racer.algorithms.fused_td3 import FusedTd3, can_fuse, load_library
 from racer.algorithms.saved_state import optimisers_of, parameters_of
 from racer.algorithms.td3 import Td3
-from racer.config.layers import build_config
 from racer.config.schema import Learning, Network
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
+from racer.training.layers import build_config
 
 EVERYTHING = {"huber_delta": 0.5, "smoothness": 0.3, "saturation_cost": 0.05, "weight_decay": 0.1, "averaging": 0.5}
 DDPG = {"critics": 1, "actor_every": 1, "target_every": 1, "target_noise": 0}

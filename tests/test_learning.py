@@ -84,7 +84,7 @@ def score(folder, figure="mean_return"):
 @pytest.mark.parametrize("preset", ["ddpg", "td3", "dqn", "c51", "ppo"])
 @pytest.mark.parametrize(("ending", "value"), [("crash", 1), ("limit", 2)])
 def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, ending, value):
-    learner = {"gamma": 0.5, "tau": 0.2, "reward_scale": 1} | ({"epochs": 4} if preset == "ppo" else {})
+    learner = {"gamma": 0.5, "reward_scale": 1} | ({"epochs": 4} if preset == "ppo" else {"tau": 0.2})
     folder = train(
         tmp_path,
         preset,

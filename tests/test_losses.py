@@ -11,10 +11,10 @@ from racer.algorithms.dqn import Dqn
 from racer.algorithms.fused_td3 import FusedTd3
 from racer.algorithms.ppo import Ppo, Samples
 from racer.algorithms.td3 import Td3
-from racer.config.layers import build_config
 from racer.config.schema import Learning, Network
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Transitions
+from racer.training.layers import build_config
 from racer.training.loops import make_loop
 from racer.training.loops.base import Clock
 

@@ -131,8 +131,8 @@ def test_a_killed_and_a_stopped_collector_are_replaced(tmp_path, in_round, monke
 @pytest.mark.parametrize("failure", ["1 / 0", "os.kill(os.getppid(), signal.SIGTERM), time.sleep(1000)"])
 def test_a_reward_that_fails_or_hangs_loses_no_work(tmp_path, monkeypatch, failure):
     (tmp_path / "faulty.py").write_text(
-        f"import os, signal, time\ncalls = []\ndef reward(*step):\n    calls.append(1)\n"
-        f"    return 0 if len(calls) < 300 else ({failure})\n"
+        f"import os, signal, time\ncalls = []\ndef reward(step):\n    calls.append(1)\n"
+        f"    return step.seconds if len(calls) < 40 else ({failure})\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("racer.collect.local.GRACE", 0.5, raising=False)

@@ -16,10 +16,10 @@ from PIL import Image
 from racing_helpers import first_ticks
 
 import racer
-from racer.config.layers import build_config
 from racer.policies.shapes import Shapes
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
+from racer.training.layers import build_config
 from sim_bridge.scr.telemetry import STEER, Telemetry
 
 SHORT_TRACK = "dirt-5"
@@ -224,7 +224,7 @@ def test_driving_and_collecting_need_no_torch():
 import sys, racer
 from racer.collect.local import InProcess
 from racer.collect.messages import Explore
-from racer.config.layers import build_config
+from racer.training.layers import build_config
 driver = racer.load("g-track-1")
 assert racer.evaluate(driver, laps=1, robots=False)[0]["finished"]
 pool = InProcess(build_config("fast", {"start_from": "g-track-1", "loop": {"cars": 8}}), (0,), None)

@@ -20,11 +20,11 @@ from torch import nn
 import racer
 from racer.algorithms import Learner, make_learner
 from racer.algorithms.td3 import Td3
-from racer.config.layers import build_config
 from racer.networks import StochasticActorCritic
 from racer.outputs.export.onnx_model import write_onnx
 from racer.policies.shapes import Shapes
 from racer.storage import load_tree
+from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 
 BOX = Shapes(3, 1, (-1.0,), (1.0,))

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import racer
-from racer.config.layers import build_config
 from racer.policies.shapes import Shapes
 from racer.replay.mirror import MirrorAdder
 from racer.replay.n_step import NStepAdder
+from racer.training.layers import build_config
 from sim_bridge.envs.vector import TorcsVectorEnv
 
 TERMS = ("motion", "ranges", "jitter")

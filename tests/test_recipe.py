@@ -9,10 +9,10 @@ from pytest import approx
 
 from racer.collect.candidates import Candidate, Heat, HeatResult
 from racer.collect.collector import Collector
-from racer.config.layers import build_config
 from racer.policies.shapes import Shapes
 from racer.replay.setback import SetbackAdder
 from racer.replay.transitions import joined
+from racer.training.layers import build_config
 from sim_bridge.road.atlas import Atlas
 
 ID = "sim_bridge/Torcs-v0"
@@ -66,7 +66,7 @@ def test_the_clearance_runs_out_where_torcs_voids_the_lap(track, side):
 
 def test_the_margin_costs_only_inside_it():
     def reward(track_pos, margin):
-        with gymnasium.make(ID, reward="pace", margin=margin, margin_cost=3, track_limit=1) as env:
+        with gymnasium.make(ID, reward="pace", margin=margin, reward_terms={"margin": -3}, track_limit=1) as env:
             env.reset(options={"start": {"from_start": 50, "track_pos": track_pos, "speed": 100}})
             return env.step(np.zeros(2, np.float32))[1]
 

@@ -10,9 +10,11 @@ from test_losses import ROWS, STEERING, alternating, always, last_steps, learner
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 import racer
+from racer.algorithms import make_learner
 from racer.algorithms.sac import Sac
 from racer.networks.actor_critic import module_of
 from racer.policies.shapes import Shapes
+from racer.training.layers import build_config
 
 MEAN, SPREAD, TEMPERATURE = 0.5, 0.3, 0.2
 TANH = math.tanh(MEAN)
@@ -20,8 +22,7 @@ LOG_DENSITY_AT_MEAN = -math.log(SPREAD * math.sqrt(2 * math.pi)) - math.log(1 - 
 
 
 def sac(target_entropy=-1.0):
-    options = {"initial_temperature": TEMPERATURE, "target_entropy_per_action": target_entropy}
-    learner = learner_of(Sac, algorithm="sac", options=options)
+    learner = learner_of(Sac, initial_temperature=TEMPERATURE, target_entropy_per_action=target_entropy)
     always(learner.net.actor, MEAN, math.log(SPREAD))
     return learner
 
@@ -69,9 +70,9 @@ def test_the_gradients_of_the_three_losses(target_entropy):
     [
         (Shapes(1, 2), {}, "continuous actions"),
         (STEERING, {"actors": 2}, "learner.actors"),
-        (STEERING, {"options": {"initial_temperature": 0}}, "above 0"),
+        (STEERING, {"initial_temperature": 0}, "initial_temperature is 0"),
     ],
 )
 def test_what_it_cannot_do_is_refused(shapes, settings, message):
     with pytest.raises(racer.RacerError, match=message):
-        learner_of(Sac, shapes, algorithm="sac", **settings)
+        make_learner(build_config("sac", {"learner": settings}), shapes)

@@ -81,7 +81,7 @@ def test_endless_patience_is_never():
     [
         ("train --env a:b:c", "MODULE:ID"),
         ("train --env .a:b", "MODULE:ID"),
-        ("train --episode.crash-cost inf", "crash_cost is inf, but must be a finite number"),
+        ("train --episode.reward-terms.crash inf", "reward_terms.crash is inf, but must be a finite number"),
         (f"train --relaunch-every {10**400}", "finite number"),
         ("train --config /dev/zero", "longer than 1 MiB"),
         ("export scripted", "not a trained network"),

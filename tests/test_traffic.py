@@ -10,7 +10,7 @@ from helpers import TINY
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import racer
-from racer.config.layers import build_config
+from racer.training.layers import build_config
 from sim_bridge.errors import RacerError
 from sim_bridge.multi_agent import parallel_env
 

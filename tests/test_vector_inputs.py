@@ -47,14 +47,15 @@ def test_a_discrete_action_is_a_whole_number():
 
 @pytest.mark.parametrize("reward", ["math:pi", "math:sqrt", ".:x"])
 def test_a_reward_that_cannot_be_called_is_named(reward):
-    with pytest.raises(RacerError, match=f"reward {reward}"):
-        gymnasium.make(ID, reward=reward)
+    with pytest.raises(RacerError, match=f"reward {reward}"), gymnasium.make(ID, reward=reward) as env:
+        env.reset()
+        env.step(np.zeros(2, np.float32))
 
 
 def test_a_reward_that_gives_no_number_is_named():
-    with gymnasium.make(ID, reward=lambda before, action, after: None) as env:
+    with gymnasium.make(ID, reward=lambda step: None) as env:
         env.reset()
-        with pytest.raises(RacerError, match="one finite number"):
+        with pytest.raises(RacerError, match="one number per car"):
             env.step(np.zeros(2, np.float32))
 
 

@@ -28,7 +28,7 @@ ON_NEW_TRACKS = (
 LAST = f"{ON_NEW_TRACKS} --learner.gamma 0.98 --learner.smoothness 0.25 --episode.retries 0.4 --episode.margin 1.5"
 OW1_LAST = (
     f"{OW1_CAREFUL} {ON_NEW_TRACKS} --learner.gamma 0.985 --learner.smoothness 0.3 --episode.retries 0.5 "
-    "--episode.margin 1.6 --episode.margin-cost 3 --learner.saturation-cost 0.005"
+    "--episode.margin 1.6 --episode.reward-terms.margin -3 --learner.saturation-cost 0.005"
 )
 
 STAGES = {
@@ -48,11 +48,12 @@ STAGES = {
     "champion-ow1": [
         f"{BOLD} {OW1} --steps 900000 --learner.huber-delta 3 --learner.gamma 0.985",
         f"{BOLD} {OW1_QUICK} --steps 900000 --episode.ghosts 0 --learner.huber-delta 0.3 --learner.gamma 0.988 "
-        "--episode.margin 1 --episode.margin-cost 2.5 --loop.learning-starts 20000 --learner.smoothness 0.2",
-        f"{BOLD} {OW1_QUICK} --steps 3000000 --learner.huber-delta 0.8 --episode.margin 1.4 --episode.margin-cost 3 "
+        "--episode.margin 1 --episode.reward-terms.margin -2.5 --loop.learning-starts 20000 --learner.smoothness 0.2",
+        f"{BOLD} {OW1_QUICK} --steps 3000000 --learner.huber-delta 0.8 --episode.margin 1.4 "
+        "--episode.reward-terms.margin -3 "
         "--loop.learning-starts 40000 --learner.smoothness 0.2 --learner.rate 2e-3 --learner.actor-rate 5e-4 "
         "--noise.sigma 0.15 0.4 --episode.sketch-share 0.15",
-        f"{OW1_CAREFUL} --steps 1600000 --learner.gamma 0.985 --episode.margin 1.6 --episode.margin-cost 3 "
+        f"{OW1_CAREFUL} --steps 1600000 --learner.gamma 0.985 --episode.margin 1.6 --episode.reward-terms.margin -3 "
         "--loop.learning-starts 30000 --learner.smoothness 0.3 --learner.rate 1.5e-3 --learner.actor-rate 4e-4 "
         "--noise.sigma 0.15 0.35 --episode.sketch-share 0.15 --episode.retries 0.5 --learner.saturation-cost 0.005",
         OW1_LAST,

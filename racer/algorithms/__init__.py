@@ -6,6 +6,7 @@ from importlib import import_module
 from racer.algorithms.base import Learner
 from racer.algorithms.fused_td3 import FusedTd3, can_fuse
 from racer.algorithms.td3 import Td3
+from racer.config.learners import Td3Settings
 from racer.config.schema import Config
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Trajectories, Transitions
@@ -40,6 +41,6 @@ def learner_class(name: str) -> type[Learner]:
 
 def make_learner(config: Config, shapes: Shapes, device: str = "cpu") -> Learner:
     kind = learner_class(config.learner.algorithm)
-    if kind is Td3 and can_fuse(shapes, config.learner, config.net, device):
+    if kind is Td3 and isinstance(config.learner, Td3Settings) and can_fuse(shapes, config.learner, config.net, device):
         kind = FusedTd3
     return kind(shapes, config.learner, config.net, config.seed, device)

@@ -13,7 +13,8 @@ from torch.optim import Optimizer
 
 from racer.algorithms.saved_state import load_state, optimisers_of, save_state
 from racer.algorithms.version_1 import is_version_1, load_learner_1
-from racer.config.schema import Learning, Network
+from racer.config.learners import LearnerSettings, Learning, OffPolicySettings
+from racer.config.schema import Network
 from racer.networks.actor_critic import ActorCritic
 from racer.networks.members import Members
 from racer.networks.steps import evaluating, gradient_step, soft_update
@@ -53,10 +54,13 @@ class Learner(nn.Module):
     on_policy: ClassVar[bool] = False
     default_options: ClassVar[dict[str, Any]] = {}  # the settings that learner.options may change
 
+    settings: Any  # of the algorithm's own class, which a subclass states
     net: ActorCritic
     target: ActorCritic | None  # if `build` makes one, it follows `net` by learner.tau
 
-    def __init__(self, shapes: Shapes, settings: Learning, network: Network, seed: int, device: str = "cpu") -> None:
+    def __init__(
+        self, shapes: Shapes, settings: LearnerSettings, network: Network, seed: int, device: str = "cpu"
+    ) -> None:
         super().__init__()
         self.shapes, self.settings, self.network, self.device = shapes, settings, network, device
         self.options = self._checked_options()
@@ -114,10 +118,12 @@ class Learner(nn.Module):
     def finish_update(self) -> None:
         """Counts the update, and moves the target networks and the averaged actor when they are due."""
         self.updates += 1
-        if self.updates % self.settings.target_every == 0:
+        settings = self.settings
+        every, tau = (settings.target_every, settings.tau) if isinstance(settings, OffPolicySettings) else (1, 1.0)
+        if self.updates % every == 0:
             # The average's memory grows with the run, so that a young actor is not held back by its random start.
-            memory = self.settings.averaging * self.updates / self.settings.target_every
-            self.move_followers(self.settings.tau, 1 / (1 + memory))
+            memory = settings.averaging * self.updates / every
+            self.move_followers(tau, 1 / (1 + memory))
 
     def move_followers(self, target_share: float, average_share: float) -> None:
         if self.target:
@@ -138,7 +144,8 @@ class Learner(nn.Module):
             )
 
     def _checked_options(self) -> dict[str, Any]:
-        for name, value in self.settings.options.items():
+        options = self.settings.options if isinstance(self.settings, Learning) else {}
+        for name, value in options.items():
             if not self.default_options:
                 raise RacerError(f"learner.options has {name!r}, but {type(self).__name__} has no default_options.")
             if name not in self.default_options:
@@ -146,7 +153,7 @@ class Learner(nn.Module):
             default, kind = self.default_options[name], _kind_of(value)
             expected = _kind_of(default) or "a number, text, a list or a table"
             require(kind is not None and _kind_of(default) in (kind, None), f"learner.options.{name}", value, expected)
-        return self.default_options | self.settings.options
+        return self.default_options | options
 
     # What training uses.
 

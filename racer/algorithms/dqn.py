@@ -7,6 +7,7 @@ from torch.nn import functional
 from torch.optim import AdamW
 
 from racer.algorithms.base import Learner
+from racer.config.learners import DqnSettings
 from racer.networks.actor_critic import QNetwork
 from racer.networks.categorical import Support
 from racer.networks.steps import evaluating
@@ -15,6 +16,7 @@ from sim_bridge.errors import RacerError
 
 
 class Dqn(Learner):
+    settings: DqnSettings
     net: QNetwork
     target: QNetwork
 

@@ -18,7 +18,8 @@ from torch.optim import Optimizer
 
 from racer.algorithms.saved_state import ADAM_MOMENTS
 from racer.algorithms.td3 import Td3
-from racer.config.schema import Learning, Network
+from racer.config.learners import Td3Settings
+from racer.config.schema import Network
 from racer.networks.members import Members
 from racer.networks.steps import ranks
 from racer.policies.shapes import Shapes
@@ -71,7 +72,7 @@ def _library() -> ctypes.CDLL | None:
     return load_library("avx512") or load_library("avx2")
 
 
-def can_fuse(shapes: Shapes, settings: Learning, network: Network, device: str) -> bool:
+def can_fuse(shapes: Shapes, settings: Td3Settings, network: Network, device: str) -> bool:
     plain_inputs = not shapes.image and not network.input_clip
     plain_networks = not (network.actor or network.critic) and network.norm != "batch" and settings.actors == 1
     plain_steps = not settings.gradient_clip and ranks() == 1 and settings.batch_size % CHUNK == 0
@@ -82,7 +83,7 @@ def can_fuse(shapes: Shapes, settings: Learning, network: Network, device: str) 
 class FusedTd3(Td3):
     """C holds the addresses of the weights, so change them in place: with `copy_` or `load_state_dict`."""
 
-    def __init__(self, shapes: Shapes, settings: Learning, network: Network, seed: int, device: str = "cpu") -> None:
+    def __init__(self, shapes: Shapes, settings: Td3Settings, network: Network, seed: int, device: str = "cpu") -> None:
         super().__init__(shapes, settings, network, seed, device)
         library = _library()
         assert library

@@ -11,6 +11,7 @@ from torch.nn import functional
 from torch.optim import AdamW
 
 from racer.algorithms.base import Learner
+from racer.config.learners import PpoSettings
 from racer.networks.actor_critic import StochasticActorCritic
 from racer.networks.categorical import Support
 from racer.replay.transitions import Trajectories
@@ -44,6 +45,7 @@ class Samples(NamedTuple):
 
 class Ppo(Learner):
     on_policy = True
+    settings: PpoSettings
     net: StochasticActorCritic
 
     def build(self) -> None:

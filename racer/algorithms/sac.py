@@ -1,7 +1,6 @@
 """Soft actor-critic with a learned temperature (Haarnoja et al. 2018, "Algorithms and Applications")."""
 
 import math
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -9,29 +8,27 @@ from torch.nn import functional
 from torch.optim import Adam, AdamW
 
 from racer.algorithms.base import Learner
+from racer.config.learners import SacSettings
 from racer.networks.actor_critic import SquashedGaussianActorCritic
 from racer.networks.steps import evaluating
 from racer.replay.transitions import Transitions
-from sim_bridge.errors import RacerError, require
+from sim_bridge.errors import RacerError
 
 
 class Sac(Learner):
-    default_options: ClassVar[dict[str, Any]] = {"initial_temperature": 0.1, "target_entropy_per_action": -1.0}
+    settings: SacSettings
     net: SquashedGaussianActorCritic
     target: SquashedGaussianActorCritic
 
     def build(self) -> None:
-        settings, temperature = self.settings, self.options["initial_temperature"]
+        settings = self.settings
         if not self.shapes.low:
             raise RacerError("sac needs continuous actions, and this environment's are discrete. Use dqn or ppo.")
-        if settings.actors > 1 or settings.atoms or settings.double:
-            raise RacerError("sac has no use for learner.actors, atoms or double. Leave them out.")
-        require(0 < temperature < math.inf, "learner.options.initial_temperature", temperature, "above 0")
         self.require_memory(networks=settings.critics)
         self.net = net = SquashedGaussianActorCritic(self.shapes, self.network, critics=settings.critics)
         self.target = net.target_copy()
-        self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)))
-        self.target_entropy = self.options["target_entropy_per_action"] * self.shapes.actions
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.initial_temperature)))
+        self.target_entropy = settings.target_entropy_per_action * self.shapes.actions
         decay = settings.weight_decay
         self.actor_optimiser = AdamW(net.actor.parameters(), settings.actor_rate, weight_decay=decay, fused=True)
         self.critic_optimiser = AdamW(net.critics.parameters(), settings.rate, weight_decay=decay, fused=True)

@@ -9,6 +9,7 @@ from torch.nn import functional
 from torch.optim import AdamW
 
 from racer.algorithms.base import Learner
+from racer.config.learners import Td3Settings
 from racer.networks.actor_critic import DeterministicActorCritic
 from racer.networks.steps import evaluating
 from racer.replay.transitions import Transitions
@@ -17,6 +18,7 @@ NOISE_CLIP = 2.5  # standard deviations
 
 
 class Td3(Learner):
+    settings: Td3Settings
     target: DeterministicActorCritic
 
     def build(self) -> None:

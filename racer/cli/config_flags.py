@@ -1,46 +1,45 @@
 """Every setting of Config as a command-line flag, laid over a preset and a config file."""
 
-from collections.abc import Iterator
-from dataclasses import field, fields, is_dataclass, make_dataclass
+import argparse
+import re
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Any, NoReturn, TypeVar
 
-import tyro
-
-from racer.cli.settings_help import has_flag, print_help
+from racer.cli.setting_flags import Flag, flags_of, setting_flags
+from racer.cli.settings_help import print_help
 from racer.config.file import read_values
-from racer.config.layers import build_config
 from racer.config.presets import PRESETS
-from racer.config.schema import Config
+from racer.config.words import TABLES
 from racer.consent import requests_in, require_consent
-from sim_bridge.errors import RacerError
-from sim_bridge.settings import merged
+from racer.training.layers import build_config
+from sim_bridge.errors import RacerError, unknown
+from sim_bridge.settings import merged, nested, overlay, refuse_removed
 
 Options = TypeVar("Options")
+NEGATIVE_NUMBER = re.compile(r"-([\d.]+(e[-+]?\d+)?|inf)", re.IGNORECASE)
 
 
-def _unchecked(settings: Any) -> type:
-    """A twin without the checks, which can only be made once all layers are in place."""
-    kinds, twins = get_type_hints(type(settings)), []
-    for setting in fields(settings):
-        value = getattr(settings, setting.name)
-        if is_dataclass(value):
-            group = _unchecked(value)
-            kind = Annotated[group, tyro.conf.OmitArgPrefixes] if setting.name == "sim" else group
-            twins.append((setting.name, kind, field(default_factory=group)))
-        elif has_flag(setting.name, value):
-            twins.append((setting.name, kinds[setting.name], field(default=value)))
-    return make_dataclass(type(settings).__name__, twins)
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise RacerError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-def _given(parsed: Any, flags: set[str], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for setting in fields(parsed):
-        value = getattr(parsed, setting.name)
-        if is_dataclass(value):
-            if inner := dict(_given(value, flags, "" if setting.name == "sim" else f"{setting.name}.")):
-                yield setting.name, inner
-        elif {f"--{prefix}{setting.name}", f"--{prefix}no_{setting.name}"} & flags:
-            yield setting.name, value
+def _for_argparse(word: str) -> str:
+    """Flags may have underscores, as settings do. The space keeps -1e-3 from being taken for a flag."""
+    if word.startswith("--"):
+        flag, sign, value = word.partition("=")
+        return flag.replace("_", "-") + sign + value
+    return f" {word}" if NEGATIVE_NUMBER.fullmatch(word) else word
+
+
+def _unknown_word(word: str, flags: list[Flag]) -> RacerError:
+    if not word.startswith("-"):
+        return RacerError(f"The word {word.strip()!r} belongs to no flag. A preset comes first, and only once.")
+    word = word.partition("=")[0]
+    table, _, name = word.removeprefix("--").replace("-", "_").rpartition(".")
+    refuse_removed(TABLES.get(table), name, word)
+    namesakes = [flag.spelling for flag in flags if flag.name == name]
+    return unknown("flag", word, namesakes or [spelling for flag in flags for spelling in flag.spellings])
 
 
 def parse_with_settings(options: type[Options], command: str, arguments: list[str]) -> tuple[Options, dict[str, Any]]:
@@ -49,19 +48,19 @@ def parse_with_settings(options: type[Options], command: str, arguments: list[st
         defaults = build_config(arguments[0] if arguments[0] in PRESETS else "fast")
         print_help(options(), command, defaults, everything="--help-all" in arguments)
         raise SystemExit(0)
-    twin = _unchecked(Config())
-    bare = tyro.conf.arg(name="")
-    whole = make_dataclass(
-        command,
-        [
-            ("own", Annotated[options, bare], field(default_factory=options)),
-            ("settings", Annotated[twin, bare], field(default_factory=twin)),
-        ],
-        namespace={"__doc__": options.__doc__},
-    )
-    parsed: Any = tyro.cli(whole, prog=f"racer {command}", args=arguments)
-    flags = {"--" + word[2:].partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")}
-    return parsed.own, dict(_given(parsed.settings, flags))
+    parser = _Parser(f"racer {command}", allow_abbrev=False, add_help=False)
+    flags = [*flags_of(options), *setting_flags()]
+    for flag in flags:
+        flag.add_to(parser.add_argument)
+    parsed, rest = parser.parse_known_args(list(map(_for_argparse, arguments)))
+    given = vars(parsed)
+    if hasattr(options, "preset") and rest and not rest[0].startswith("-"):
+        given["preset"] = rest.pop(0)
+    if rest:
+        raise _unknown_word(rest[0], flags)
+    own = {name: given.pop(name) for name in vars(options()) if name in given}
+    tables = {flag.path: dict(given.pop(flag.path)) for flag in flags if flag.takes_pairs and flag.path in given}
+    return overlay(options(), own, "--"), merged(nested(tables), nested(given))
 
 
 def layered(preset: str, file: Path | None, flags: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -1,82 +1,41 @@
 """The help of the commands that take a run's settings: the common flags, or all of them by table."""
 
 import argparse
-import ast
 import inspect
-from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
-from itertools import pairwise
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from dataclasses import asdict
+from typing import Any
 
+from racer.cli.setting_flags import REWARD_TERM_PATH, Flag, descriptions, flags_of, setting_flags
+from racer.config.learners import ALGORITHMS, Learning, users_of
 from racer.config.schema import Config
+from racer.config.words import TABLES
+from sim_bridge.settings import flattened, merged
+from sim_bridge.task.scoring.rewards import REWARD_TERMS
 
-COMMON = ("track", "car", "minutes", "steps", "seed", "start_from", "env")
-PLACEHOLDERS = {
-    "DRIVER": "start_from",
-    "TRACK": "track",
-    "CAR": "car",
-    "ROBOT": "opponents",
-    "PRESET": "preset presets",
-    "FILE": "config setup",
-    "FOLDER": "out",
-    "RUN": "resume",
-    "ID": "env",
-    "HOST:PORT": "connect",
-    "ADDRESS": "ray",
-    "COMMAND": "launch",
-    "DEVICE": "device",
-    "PART": "observation",
-    "RANGE": "search",
-    "MODULE:NAME": "callbacks actor critic endings",
-}
-_PLACEHOLDER_OF = {name: placeholder for placeholder, names in PLACEHOLDERS.items() for name in names.split()}
-
-
-def has_flag(name: str, value: object) -> bool:
-    """The preset is named apart, and a free table fits only a config file."""
-    return name != "preset" and not isinstance(value, dict)
-
-
-def _documented(table: type) -> Iterator[tuple[str, str]]:
-    """The settings that this class declares itself, with the text under each."""
-    definition = ast.parse(inspect.getsource(table)).body[0]
-    assert isinstance(definition, ast.ClassDef)
-    for declaration, text in pairwise(definition.body):
-        if isinstance(declaration, ast.AnnAssign) and isinstance(text, ast.Expr):
-            yield ast.unparse(declaration.target), ast.literal_eval(text.value)
-
-
-def _placeholder(name: str, kind: Any) -> str:
-    if get_origin(kind) is tuple:
-        return f"{_placeholder(name, get_args(kind)[0])} ..."
-    if get_origin(kind) is Literal:
-        return "|".join(get_args(kind))
-    return _PLACEHOLDER_OF.get(name) or {int: "N", float: "X"}.get(kind, "NAME")
+COMMON = ("sim.track", "sim.car", "minutes", "steps", "seed", "start_from", "env")
 
 
 def _shown(value: object) -> str:
-    if isinstance(value, tuple):
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list):
         return " ".join(map(_shown, value))
     return f"{value:g}" if isinstance(value, float) else "" if value is None else str(value)
 
 
-def _add_flag(group: Any, table: object, prefix: str, name: str, text: str) -> None:
-    value, flag = getattr(table, name), name.replace("_", "-")
-    if isinstance(value, bool):
-        text += f" [{'on' if value else 'off'}]"
-        group.add_argument(f"--{prefix}{flag}", f"--{prefix}no-{flag}", action="store_true", help=text)
-        return
+def _add(group: Any, flag: Flag, text: str, value: object) -> None:
     text = f"{text} [{_shown(value)}]" if _shown(value) else text
-    placeholder = _placeholder(name, get_type_hints(type(table))[name])
-    group.add_argument(f"--{prefix}{flag}", metavar=placeholder, help=text.replace("%", "%%"))
+    flag.add_to(group.add_argument, text.replace("%", "%%"))
 
 
-def _tables(config: Config) -> Iterator[tuple[object, str]]:
-    """Each with the prefix of its flags."""
-    yield config, ""
-    for setting in fields(config):
-        if is_dataclass(table := getattr(config, setting.name)):
-            yield table, "" if setting.name == "sim" else f"{setting.name}."
+def _description(flag: Flag) -> str:
+    table = flag.path.rpartition(".")[0]
+    if table == REWARD_TERM_PATH:
+        return f"The weight of {flag.name}. {inspect.getdoc(REWARD_TERMS[flag.name]) or ''}"
+    text = descriptions(TABLES.get(table, Config)).get(flag.name, "")
+    if table == "learner" and len(users := users_of(flag.name)) < len(ALGORITHMS):
+        return f"{text} For {', '.join(users) or 'your own learner'}."
+    return text
 
 
 def print_help(options: Any, command: str, config: Config, everything: bool) -> None:
@@ -87,19 +46,16 @@ def print_help(options: Any, command: str, config: Config, everything: bool) -> 
         epilog=None if everything else f"`racer {command} [PRESET] --help-all` lists every setting, with its value.",
         add_help=False,
     )
-    for name, text in _documented(type(options)):
-        if name == "preset":
-            parser.add_argument("PRESET", help=text)
-        else:
-            _add_flag(parser, options, "", name, text)
-    for table, prefix in _tables(config):
-        for part in filter(is_dataclass, reversed(type(table).__mro__)):
-            declared = [(name, text) for name, text in _documented(part) if has_flag(name, getattr(table, name))]
-            group: Any = parser
-            if everything:
-                titled = not (part.__doc__ or "").startswith(part.__name__)
-                group = parser.add_argument_group(part.__doc__ if titled else part.__name__)
-            for name, text in declared:
-                if everything or (not prefix and name in COMMON):
-                    _add_flag(group, table, prefix, name, text)
+    kind: type = type(options)
+    own, own_values = descriptions(kind), flattened(asdict(options))
+    if takes_preset:
+        parser.add_argument("PRESET", help=own["preset"])
+    for flag in flags_of(kind):
+        _add(parser, flag, own[flag.name], own_values[flag.name])
+    weights = {"episode": {"reward_terms": config.episode.weights}}
+    values = flattened(merged({"learner": asdict(Learning())}, asdict(config), weights))
+    groups = {table: parser.add_argument_group(f"[{table}]") for table in TABLES if everything}
+    for flag in setting_flags():
+        if everything or flag.path in COMMON:
+            _add(groups.get(flag.path.partition(".")[0], parser), flag, _description(flag), values.get(flag.path))
     parser.print_help()

@@ -6,13 +6,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from tyro.conf import Positional
-
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.progress import ProgressDisplay
 from racer.cli.terminal import command_line
-from racer.config.layers import build_config
 from racer.drivers.driver import load
+from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 from racer.training.signals import ending_at_once
 from sim_bridge.errors import RacerError
@@ -22,7 +20,7 @@ from sim_bridge.errors import RacerError
 class Options:
     """Train a driver. Flags outrank the config file, which outranks the preset."""
 
-    preset: Positional[str] = ""
+    preset: str = ""
     """A preset from `racer list presets`; fast if none is named."""
     config: Path | None = None
     """A TOML file of settings."""

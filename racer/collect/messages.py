@@ -82,9 +82,7 @@ class Rollout:
     ended: Any = None
     usable: Any = None  # False where a trial drove
     noise: Any = None  # root mean square per action
-    scores: list[tuple[float, ...]] = field(
-        default_factory=list
-    )  # of the population's members; `trials` holds only one
+    scores: list[tuple[float, ...]] = field(default_factory=list)  # of the members; `trials` holds only one
     seen: Any = None  # the first member's observations
     state: dict[str, Any] = field(default_factory=dict)  # the collector's, for checkpoints
 

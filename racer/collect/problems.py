@@ -9,6 +9,7 @@ import numpy as np
 from racer.collect.evaluator import EpisodeEvaluator, Evaluator
 from racer.collect.messages import EnvInfo
 from racer.collect.race_evaluator import LONGEST_WAIT, LongRaceEvaluator, RaceEvaluator, lap_steps, torcs_of
+from racer.config.learners import OffPolicySettings
 from racer.config.schema import Config
 from racer.drivers.driver import Driver, load
 from racer.policies.flat_env import FlatEnv, make_vector
@@ -50,7 +51,7 @@ class Problem:
     def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
         learner, replay = self.config.learner, self.config.replay
         if replay.hindsight == "none":
-            return NStepAdder(flat_env.shapes, flat_env.size, learner.n_step, learner.gamma)
+            return NStepAdder(flat_env.shapes, flat_env.size, self.config.n_step, learner.gamma)
         reward, terminated = flat_env.function("compute_reward"), flat_env.function("compute_terminated")
         if not (flat_env.shapes.goal and reward):
             raise RacerError(
@@ -124,9 +125,10 @@ class Racing(TorcsProblem):
 
     def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
         config, learner = self.config, self.config.learner
-        layout = (flat_env.shapes, flat_env.size, learner.n_step, learner.gamma)
-        if learner.crash_setback and config.loop.kind != "dyna":  # its model must see what really follows a step
-            adder: NStepAdder = SetbackAdder(*layout, max(1, round(learner.crash_setback / config.step_seconds)))
+        layout = (flat_env.shapes, flat_env.size, config.n_step, learner.gamma)
+        setback = learner.crash_setback if isinstance(learner, OffPolicySettings) else 0
+        if setback and config.loop.kind != "dyna":  # its model must see what really follows a step
+            adder: NStepAdder = SetbackAdder(*layout, max(1, round(setback / config.step_seconds)))
         else:
             adder = NStepAdder(*layout)
         if config.replay.mirror:

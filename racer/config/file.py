@@ -7,13 +7,17 @@ from typing import Any
 
 import tomli_w
 
+from racer.config.migrations import upgraded
 from racer.config.schema import Config
-from racer.storage import VERSIONS, check_version, read_limited
+from racer.storage import VERSIONS, check_version, read_limited, unpacking
 from sim_bridge.errors import RacerError
 
 
 def read_values(path: Path, errors: str = "strict") -> dict[str, Any]:
-    """Whoever acts on the values needs consent: see racer.consent."""
+    """In today's format, which a file without `format` is taken to have.
+
+    Whoever acts on the values needs consent: see racer.consent.
+    """
     try:
         values = tomllib.loads(read_limited(path).decode("utf-8-sig", errors))
     except UnicodeDecodeError:
@@ -22,8 +26,9 @@ def read_values(path: Path, errors: str = "strict") -> dict[str, Any]:
         raise RacerError(
             f'{path} is not valid TOML: {error}. Lines look like: minutes = 1.5 or car = "car1-ow1".'
         ) from None
-    check_version("config", values.pop("format", 1), path)
-    return values
+    check_version("config", version := values.pop("format", VERSIONS["config"]), path)
+    with unpacking(path, "config"):
+        return upgraded(values, version)
 
 
 def config_text(config: Config) -> str:

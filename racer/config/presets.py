@@ -93,9 +93,8 @@ _RACE: Values = {
 _RACE_ANY_TRACK: Values = {
     "interface": {"brake_slip": 0.25, "traction_slip": 0.25},
     "episode": {
-        "reward_terms": {"overspeed": -1.0, "running_wide": -2.0, "skid": -15.0},
+        "reward_terms": {"overspeed": -1.0, "running_wide": -2.0, "skid": -15.0, "margin": -4.0},
         "margin": 1.3,
-        "margin_cost": 4,
         "track_limit": 1.25,
         "sketch_share": 0.2,
     },
@@ -215,7 +214,7 @@ PRESETS = {
     "sac": Preset(
         "Soft actor-critic, which explores by its own entropy",
         {"learner": {"algorithm": "sac"}, "noise": {"kind": "none"}},
-        {"learner": {"options": {"initial_temperature": 0.02}}},
+        {"learner": {"initial_temperature": 0.02}},
         recipe=RECIPE,
     ),
     "dqn": Preset("DQN on 21 pairs of steering and pedal", _DQN, _DQN_TORCS, _DQN_ELSEWHERE),

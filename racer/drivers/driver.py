@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Env
 
+from racer.config.migrations import upgraded_env_arguments
 from racer.consent import requests_in, require_consent, trusting
 from racer.policies.agent import Agent
 from racer.policies.flat_env import FlatEnv, make_single, make_vector
@@ -168,6 +169,7 @@ def _as_file(setup: str) -> Path:
 def _env_arguments(env: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """Only those that training writes. Others would let a file tell an environment what to open or load."""
     if env.startswith("sim_bridge/"):
+        arguments = upgraded_env_arguments(env, arguments)
         share_out(arguments, Simulation(), Interface(), Episode())
     elif set(arguments) - {"frame_skip"}:
         raise ValueError(f"it gives its environment the arguments {', '.join(arguments)}")

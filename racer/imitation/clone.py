@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from racer.algorithms import make_learner
 from racer.collect.problems import problem_of
-from racer.config.layers import build_config
 from racer.config.schema import Config
 from racer.consent import remember, requests_in
 from racer.drivers.driver import Driver
@@ -22,6 +21,7 @@ from racer.imitation.demonstrations import Demonstration, Teacher, demonstration
 from racer.imitation.displacement import displaced
 from racer.imitation.pairs import all_pairs
 from racer.policies.foreign import from_env
+from racer.training.layers import build_config
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require
 from sim_bridge.settings import Values, merged

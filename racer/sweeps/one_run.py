@@ -10,23 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from racer.api import evaluate
+from racer.config.conflicts import config_from
 from racer.config.file import read_values
-from racer.config.schema import Config
 from racer.consent import remember, requests_in, trusting
 from racer.training import runs
 from racer.training.run_folder import RunFolder
 from sim_bridge.errors import RacerError, unexpected
-from sim_bridge.settings import overlay
 
 
 def _follow_sweep() -> None:
     while os.read(0, 1):
         pass
-    os.kill(os.getpid(), signal.SIGTERM)  # training saves on it
+    signal.raise_signal(signal.SIGTERM)  # training saves on it; on Windows, os.kill would not let it
 
 
 def _finish(folder: Path, config_file: Path) -> dict[str, Any]:
-    config = overlay(Config(), read_values(config_file, "surrogateescape"))
+    config = config_from(read_values(config_file, "surrogateescape"))
     remember(requests_in(asdict(config)))  # the sweep has just written it, from the user's command
     config = replace(config, collectors=config.collectors or 1)  # the other cores are the other runs'
     run = runs.resume(folder, {}) if RunFolder(folder).config_file.exists() else runs.start(config, folder)

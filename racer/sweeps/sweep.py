@@ -1,6 +1,7 @@
 """Many runs: a grid of tracks, presets, settings and seeds, or a search. A sweep resumes from its folder."""
 
 import json
+import logging
 import math
 import shutil
 import subprocess
@@ -16,12 +17,15 @@ from typing import Any
 
 from racer.collect.local import child_environment
 from racer.config.file import config_text
+from racer.config.migrations import upgraded
 from racer.consent import is_trusting, remember, requests_in
-from racer.storage import VERSIONS, check_version, read_limited, write_text
-from racer.sweeps.plan import Plan, PlannedRun, distribution
+from racer.storage import VERSIONS, check_version, read_limited, unpacking, write_text
+from racer.sweeps.plan import Plan, PlannedRun, distinct, distribution, remarks_on
 from racer.training.run_folder import RunFolder, check_plain
 from sim_bridge.errors import RacerError, require
+from sim_bridge.settings import flattened
 
+log = logging.getLogger("racer")
 MOST_RUNS = 10_000
 CORES_PER_RUN = 2  # the learner's and the collector's
 Row = dict[str, Any]  # a finished run: name, group, and its figure (best lap or mean return), or its error
@@ -47,6 +51,26 @@ def _run_in_child(folder: str, config_file: str, trust: bool) -> dict[str, Any]:
     )
 
 
+def _warn_of(runs: Sequence[PlannedRun]) -> None:
+    for remark in remarks_on(runs):
+        log.warning("%s", remark)
+
+
+def _upgraded_plan(saved: dict[str, Any], version: int) -> dict[str, Any]:
+    """Version 1 had no `vary`. Up to version 3, the values are those of the config format with the same number."""
+    return {"vary": [], **saved, "values": upgraded(saved["values"], version)}
+
+
+def _differences(saved: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
+    """What the saved plan has otherwise. A search may be given more trials."""
+    old, new = (flattened({**plan, "values": {}, "trials": 0, **plan["values"]}) for plan in (saved, wanted))
+    return [
+        f"{name} = {json.dumps(old[name])}" if name in old else f"no {name}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]
+
+
 class Sweep:
     def __init__(self, folder: Path, plan: Plan, tell: Callable[[Row], None]) -> None:
         self.folder, self._plan, self._tell = folder.resolve(), plan, tell
@@ -61,11 +85,13 @@ class Sweep:
         check_plain(self.folder, self.folder.glob("*"))
         if file.exists():
             saved = _read_json(file)
-            check_version("sweep", saved.pop("format", None), file)  # version 1 had no `vary`
-            if {"vary": [], **saved, "trials": 0} != {**wanted, "trials": 0}:
+            check_version("sweep", version := saved.pop("format", None), file)
+            with unpacking(file, "sweep"):
+                differences = _differences(_upgraded_plan(saved, version), wanted)
+            if differences:
                 raise RacerError(
-                    f"{self.folder} holds a sweep with other settings. Repeat its command to resume it, or choose "
-                    "another --out."
+                    f"{self.folder} holds a sweep with other settings: it has {'; '.join(differences)}. Give those to "
+                    "resume it, or choose another --out."
                 )
         else:
             RunFolder.create(self.folder, "")
@@ -99,9 +125,13 @@ class Sweep:
             ) from None
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         space, lock = dict(distribution(optuna, text) for text in self._plan.search), threading.Lock()
-        for end in (0, -1):  # refuses a wrong name or range before anything runs
-            ends = {name: getattr(kind, "choices", None) or (kind.low, kind.high) for name, kind in space.items()}
-            next(self._plan.runs({name: values[end] for name, values in ends.items()}))
+        ends = {name: getattr(kind, "choices", None) or (kind.low, kind.high) for name, kind in space.items()}
+        # These runs are only planned, to refuse a wrong name or range before anything runs.
+        points = [
+            {name: values[index % len(values)] for name, values in ends.items()}
+            for index in range(max(map(len, ends.values())))
+        ]
+        _warn_of([run for point in points for run in self._plan.runs(point)])
         study = optuna.create_study()
 
         def trial(number: int) -> list[Row]:
@@ -115,7 +145,7 @@ class Sweep:
                 optuna.trial.create_trial(params=chosen, distributions=space, value=0)
             except (ValueError, TypeError):
                 raise RacerError(f"{file} holds values outside --search. Delete it, and resume the sweep.") from None
-            rows = [self._finish(run) for run in self._plan.runs(chosen, f"trial-{number}_")]
+            rows = [self._finish(run) for run in distinct(self._plan.runs(chosen, f"trial-{number}_"))]
             with lock:
                 study.add_trial(
                     optuna.trial.create_trial(params=chosen, distributions=space, value=fmean(map(cost, rows)))
@@ -135,13 +165,13 @@ class Sweep:
         )
         least = math.prod(map(len, (plan.presets, plan.seeds, *plan.grid().values())))
         require(least <= MOST_RUNS, "The number of runs", least, f"from 1 to {MOST_RUNS}")
-        runs = list({run.name: run for run in plan.runs({})}.values())
-        if len({run.group for run in runs}) < len({run.group for run in plan.runs({})}):
-            raise RacerError("Two values of --vary differ only in signs that a folder's name cannot hold. Rename one.")
+        runs = distinct(plan.runs({}))
         for run in runs:
             remember(requests_in(asdict(run.config)))  # for the report, if the runs are on other machines
         count = len(runs) * (plan.trials if plan.search else 1)
         require(1 <= count <= MOST_RUNS, "The number of runs", count, f"from 1 to {MOST_RUNS}")
+        if not plan.search:
+            _warn_of(runs)
         work = self._search(jobs) if plan.search else lambda index: [self._finish(runs[index])]
         with self._opened(), ExitStack() as stack:
             if ray:

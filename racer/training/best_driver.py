@@ -19,6 +19,10 @@ class BestDriver:
         self._template = problem_of(config).driver(policy, env_info)
         self.best = load(folder.best).training if (folder.best / DRIVER_FILE).exists() else {}
 
+    @property
+    def is_tested(self) -> bool:
+        return bool(self.best) and tuple(self.best["score"]) != UNTESTED
+
     def consider(self, trial: Trial, clock: Clock) -> None:
         if self.best and trial.score < tuple(self.best["score"]):  # of equals, the later has learned more
             return

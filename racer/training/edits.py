@@ -1,14 +1,15 @@
 """Tells a config.toml that was edited before a resume from a checkpoint that is damaged."""
 
 import json
-from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from racer.config.migrations import upgraded
 from racer.config.schema import Config
-from racer.storage import Tree
+from racer.storage import VERSIONS, Tree
 from racer.training.run_folder import RunFolder
 from sim_bridge.errors import RacerError
+from sim_bridge.settings import flattened, nested
 
 # These give the saved numbers their meaning, so they cannot change even where the shapes would still fit.
 FIXED_SETTINGS = (
@@ -25,21 +26,15 @@ FIXED_SETTINGS = (
 Edits = dict[str, tuple[Any, Any]]  # by setting: the checkpoint's value and the config's
 
 
-def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, list(value) if isinstance(value, tuple) else value
-
-
 def settings_of(config: Config) -> dict[str, Any]:
     """As a checkpoint keeps them."""
-    return dict(_flat(asdict(config)))
+    return {"format": VERSIONS["config"], **flattened(asdict(config))}
 
 
 def edits_since(checkpoint: Tree, config: Config) -> Edits:
-    saved, now = checkpoint.get("settings", {}), settings_of(config)
+    stored = nested(checkpoint.get("settings", {}))
+    version = stored.pop("format", 2)  # a checkpoint of version 2 does not say
+    saved, now = flattened(upgraded(stored, version)), settings_of(config)
     if not saved and checkpoint["collector"]:  # version 1 kept no settings, but has a noise value per car
         saved = {"loop.cars": len(checkpoint["collector"]["noise"]["values"])}
     return {name: (saved[name], now[name]) for name in now if name in saved and saved[name] != now[name]}

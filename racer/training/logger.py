@@ -54,11 +54,10 @@ class Logger:
         self._latest: deque[EpisodeEnd] = deque(maxlen=EPISODES_KEPT_PER_ENTRY)  # whose Q values are logged
         self._records: list[dict[str, Any]] = []
         self.figures: dict[str, float] = {}  # others may add to these
-        # What came after the checkpoint is about to be done again.
-        write_text(
-            folder.history_file,
-            "".join(json.dumps(record) + "\n" for record in folder.history() if 0 < record["steps"] <= steps),
-        )
+        # What came after the checkpoint is about to be done again. Only a starting driver has a trial at 0 steps.
+        kept = [record for record in folder.history() if record["steps"] <= steps]
+        kept = [record for record in kept if record["steps"] or record.get("kind") == "trial"]
+        write_text(folder.history_file, "".join(json.dumps(record) + "\n" for record in kept))
         self._open = ExitStack()
         place = _name_for_tensorboard(folder.tensorboard, self._open)
         self._board = SummaryWriter(place, purge_step=steps + 1 if steps else None, flush_secs=5)

@@ -12,13 +12,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from racer.config.conflicts import config_from
 from racer.config.file import read_values
 from racer.config.schema import Config
 from racer.consent import requests_in, require_consent
 from racer.drivers.driver import BEST_FOLDER, DRIVER_FILE
 from racer.resources import usable_cores
 from sim_bridge.errors import RacerError
-from sim_bridge.settings import overlay
 
 log = logging.getLogger("racer")
 
@@ -95,7 +95,7 @@ class RunFolder:
         check_plain(self.path, [self.config_file, self.checkpoint])
         if not self.config_file.is_file():
             raise RacerError(f"{self.path} is no run folder: it has no {self.config_file.name}.")
-        return overlay(Config(), read_values(self.config_file, "surrogateescape"))  # as it was written
+        return config_from(read_values(self.config_file, "surrogateescape"))  # as it was written
 
     def config_to_resume(self) -> Config:
         """With consent to all that training would do. A run moves to Ray only when it is told to anew."""

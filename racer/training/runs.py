@@ -10,6 +10,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from racer.collect.pools import open_pool, usual_collectors
+from racer.config.conflicts import config_from
 from racer.config.file import config_text
 from racer.config.schema import Config
 from racer.consent import remember, requests_in
@@ -21,7 +22,6 @@ from racer.training.run_folder import RunFolder
 from racer.training.session import Session
 from racer.training.signals import stop_signals
 from sim_bridge.errors import RacerError, require
-from sim_bridge.settings import overlay
 
 RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors", "callbacks")
 
@@ -113,7 +113,7 @@ def resume(path: Path, changes: dict[str, Any], report: Callback | None = None) 
             f"{', '.join(RESUME_SETTINGS)} can. "
             f"To go on with other settings, start a new run with --start-from {path}."
         )
-    config = overlay(config, ({"collectors": folder.config().collectors} if changes.get("ray") else {}) | changes)
+    config = config_from(({"collectors": folder.config().collectors} if changes.get("ray") else {}) | changes, config)
     if "steps" in changes and "minutes" not in changes:
         require(config.steps > 0, "steps", config.steps, "1 or more; leave it out to use up the run's budget")
     remember(requests_in({"callbacks": config.callbacks} if "callbacks" in changes else {}))

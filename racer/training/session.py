@@ -13,13 +13,8 @@ import numpy as np
 
 from racer.algorithms import make_learner
 from racer.collect.local import Abandoned
-from racer.collect.messages import Pool, Rollout
+from racer.collect.messages import Pool, Rollout, Trial
 from racer.config.schema import Config
-from racer.drivers.driver import load
-from racer.policies.network import TrainedPolicy
-from racer.policies.protocol import Policy
-from racer.policies.shapes import Shapes
-from racer.policies.widening import widened
 from racer.storage import Tree, save_tree, unpacking
 from racer.training.best_driver import BestDriver
 from racer.training.callbacks import Callback, Callbacks, Status
@@ -29,11 +24,13 @@ from racer.training.loops import make_loop
 from racer.training.loops.base import Clock
 from racer.training.ranks import from_first_rank, rank
 from racer.training.run_folder import RunFolder
+from racer.training.starting_driver import starting_policy
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import overlay
 
 log = logging.getLogger("racer")
 LOG_PERIOD = 1.0  # seconds
+FIRST_TRIAL_ATTEMPTS = 3  # a trial gives no score if TORCS fails in it
 
 
 class Ending(Enum):
@@ -42,20 +39,12 @@ class Ending(Enum):
     SIGNAL = auto()
 
 
-def _starting_policy(config: Config, shapes: Shapes) -> Policy:
-    """It gains the inputs of any terms that are observed after its own."""
-    driver = load(config.start_from)
-    own_terms = driver.interface.observation
-    extends_it = config.racing and config.interface.observation[: len(own_terms)] == own_terms
-    return widened(driver.policy, shapes) if extends_it and isinstance(driver.policy, TrainedPolicy) else driver.policy
-
-
 class Session:
     def __init__(self, config: Config, folder: RunFolder, pool: Pool, device: str, checkpoint: Tree | None) -> None:
         self.config, self.folder, self.pool, self.clock = config, folder, pool, Clock()
         self.learner = make_learner(config, pool.env_info.shapes, device)
         if config.start_from and not checkpoint:
-            self.learner.start_from(_starting_policy(config, pool.env_info.shapes))
+            self.learner.start_from(starting_policy(config, pool.env_info.shapes))
         self.random = np.random.default_rng((config.seed, rank()))
         self.loop = make_loop(config, self.learner, self.clock, self.random)
         self._collector_state: dict[str, Any] = {}
@@ -92,9 +81,7 @@ class Session:
         self._collector_state = rollout.state
         if self._leading:
             self._logger.note(rollout)
-            for trial in rollout.trials:
-                self._logger.note_trial(trial, self.clock.steps, self.clock.seconds)
-                self._best_driver.consider(trial, self.clock)
+            self._judge(rollout.trials)
 
     def _status(self, rollout: Rollout) -> Status:
         clock = self.clock
@@ -115,6 +102,8 @@ class Session:
         self._best_driver = BestDriver(self.config, self.pool.env_info, self.folder, self.learner.policy())
         self._logger = Logger(self.folder, self.learner, self.clock.steps, self.config.racing)
         try:
+            if self.config.start_from and not self.clock.steps:
+                self._try_the_starting_driver(interrupted)
             ending = self._rounds(interrupted, report)
             self.save()
             if ending is not Ending.SIGNAL:
@@ -130,6 +119,24 @@ class Session:
             raise
         finally:
             self._logger.close()
+
+    def _try_the_starting_driver(self, interrupted: Callable[[], bool]) -> None:
+        """Before any learning, so that only a better driver replaces it. Like the last trials, it is outside the
+        budget."""
+        self._keep_a_driver()
+        for _ in range(FIRST_TRIAL_ATTEMPTS):
+            if self._best_driver.is_tested or interrupted():
+                return
+            self.pool.submit(self.loop.final_trials())
+            with suppress(Abandoned):
+                self._judge(self.pool.receive().trials)
+        if not (self._best_driver.is_tested or interrupted()):
+            raise RacerError("TORCS failed in every trial of the starting driver. Run `racer doctor`, then resume.")
+
+    def _judge(self, trials: list[Trial]) -> None:
+        for trial in trials:
+            self._logger.note_trial(trial, self.clock.steps, self.clock.seconds)
+            self._best_driver.consider(trial, self.clock)
 
     def _keep_a_driver(self) -> None:
         learner = self.learner

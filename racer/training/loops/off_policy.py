@@ -33,7 +33,7 @@ class OffPolicy(Loop):
         self.buffer.add(rollout.transitions)
         self.learner.watch(rollout.transitions)
         loop = self.config.loop
-        first_useful = max(loop.learning_starts, self.config.learner.n_step * loop.cars * self.config.collectors)
+        first_useful = max(loop.learning_starts, self.config.n_step * loop.cars * self.config.collectors)
         earning = min(rollout.steps, max(0, self.clock.steps - first_useful))
         updates, self._owed = divmod(self._owed + earning * loop.updates_per_step, 1)
         return int(updates)

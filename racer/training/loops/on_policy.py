@@ -17,7 +17,7 @@ class OnPolicy(Loop):
     def __init__(self, config: Config, learner: Learner, clock: Clock, random: np.random.Generator) -> None:
         super().__init__(config, learner, clock, random)
         for name, value, needed in (
-            ("learner.n_step", config.learner.n_step, 1),
+            ("learner.n_step", config.n_step, 1),
             ("noise.kind", config.noise.kind, "none"),
             ("replay.priority", config.replay.priority, 0),
             ("replay.hindsight", config.replay.hindsight, "none"),

@@ -1,16 +1,10 @@
 """The built-in reward terms. Each gives one number per car."""
 
-import inspect
-import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from sim_bridge.arrays import Array
-from sim_bridge.errors import RacerError, require
-from sim_bridge.plugins import resolve
-from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.observations.threat import threat
 from sim_bridge.task.terms.declared import term
 from sim_bridge.task.terms.step import Step
@@ -33,10 +27,12 @@ def crash(step: Step) -> Array:
 
 
 def damage(step: Step) -> Array:
+    """Points of new damage."""
     return step.after.damage - step.before.damage
 
 
 def steering(step: Step) -> Array:
+    """The squared change of steering."""
     return step.steering_change**2
 
 
@@ -45,6 +41,11 @@ def margin(step: Step) -> Array:
     """Metres by which the car is too near a wall, a cut corner or the track limit."""
     clearance = step.atlas.clearance(step.after, step.episode.track_limit)
     return np.maximum(step.episode.margin - clearance, 0)
+
+
+def margin_if_mapped(step: Step) -> Array:
+    """`pace` must also work on another's server, which may come without a map."""
+    return margin(step) if step.maps else nothing(step)
 
 
 @term(needs=["map"])
@@ -84,18 +85,12 @@ def closeness(step: Step) -> Array:
 
 
 def pace(step: Step) -> Array:
-    """Metres per nominal control period, so that a longer tick earns no more, less the costs."""
-    episode = step.episode
-    costs = (
-        episode.crash_cost * crash(step) + episode.damage_cost * damage(step) + episode.steering_cost * steering(step)
-    )
-    if episode.margin and step.maps:  # another's server may come without a map
-        costs += episode.margin_cost * margin(step)
-    return progress(step) * step.control_period / np.maximum(step.seconds, 1e-3) - costs
+    """Metres per nominal control period, so that a longer tick earns no more."""
+    return progress(step) * step.control_period / np.maximum(step.seconds, 1e-3)
 
 
 def classic(step: Step) -> Array:
-    """That of the DDPG forks of gym_torcs."""
+    """The reward of the DDPG forks of gym_torcs."""
     speed, angle = step.after.speed_x, step.after.angle
     along = speed * np.cos(angle) - np.abs(speed * np.sin(angle)) - speed * np.abs(step.after.track_pos)
     return np.where(damage(step) > 0, -1.0, along)
@@ -110,33 +105,5 @@ REWARDS: dict[str, Callable[[Step], Array]] = {"progress": progress, "pace": pac
 REWARD_TERMS = REWARDS | {"crash": crash, "damage": damage, "steering": steering, "margin": margin}
 REWARD_TERMS |= {"overspeed": overspeed, "passing": passing, "contact": contact, "closeness": closeness}
 REWARD_TERMS |= {"running_wide": running_wide, "skid": skid, "threat": threat}
-
-
-def _as_reward(result: Any) -> float:
-    try:
-        reward = float(result)
-    except (TypeError, ValueError):
-        reward = math.nan
-    require(math.isfinite(reward), "Its result", result, "one finite number")
-    return reward
-
-
-def car_by_car(name: str) -> Callable[[Step], Array]:
-    """A term from a user's `reward`, which is a function of one car's (before, action, after)."""
-    function = resolve(name, "reward")
-    try:
-        inspect.signature(function).bind("before", "action", "after")
-    except TypeError:
-        raise RacerError(
-            f"The reward {name} must be a function of (before, action, after), and is not. A function of one Step goes "
-            "in reward_terms."
-        ) from None
-    except ValueError:  # compiled functions may not tell their signature
-        pass
-
-    @term(needs=["ranges"])
-    def reward(step: Step) -> Array:
-        cars = zip(step.before.data, step.action, step.after.data, strict=True)
-        return np.array([_as_reward(function(Telemetry(old), action, Telemetry(new))) for old, action, new in cars])
-
-    return reward
+# The terms that come with the reward `pace`, and their weights in metres.
+PACE_WEIGHTS = {"crash": -10.0, "damage": -0.05, "steering": -0.2, "margin": -2.0}

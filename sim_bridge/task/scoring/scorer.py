@@ -1,16 +1,18 @@
 """Scores the steps of many cars, and ends their episodes."""
 
+import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from sim_bridge.arrays import Array
-from sim_bridge.plugins import is_plugin
+from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.scoring.endings import ACCIDENTS, ENDINGS, ENGINE_ENDINGS
 from sim_bridge.task.scoring.episode import Episode
-from sim_bridge.task.scoring.rewards import REWARD_TERMS, REWARDS, car_by_car
+from sim_bridge.task.scoring.rewards import REWARD_TERMS, REWARDS, margin_if_mapped
 from sim_bridge.task.terms.cars import Cars
 from sim_bridge.task.terms.declared import Term, needs_of
 from sim_bridge.task.terms.own import OwnEnding, OwnTerm, make_term
@@ -24,11 +26,29 @@ SHORTEST_RETRIED = 1.6  # seconds
 class _OwnReward(OwnTerm):
     kind = "reward"
 
+    def __init__(self, name: str, function: Callable[..., Any], cars: int) -> None:
+        super().__init__(name, function, cars)
+        if _required_arguments(function) == len(("before", "action", "after")):
+            raise RacerError(
+                f"The reward {name} is a function of one car's (before, action, after), a form that has been removed. "
+                "Make it a function of one Step, which gives a number per car from step.before, step.action and "
+                "step.after."
+            )
 
-def _reward_of(episode: Episode, cars: int) -> Term:
-    if is_plugin(episode.reward):
-        return _OwnReward(episode.reward, car_by_car(episode.reward), cars)
-    return Term(episode.reward, REWARDS[episode.reward], cars)
+
+def _required_arguments(function: Callable[..., Any]) -> int:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # compiled functions may not tell
+        return 0
+    return sum(each.default is each.empty and each.kind < each.VAR_POSITIONAL for each in parameters)
+
+
+def _added_terms(episode: Episode, cars: int, has_own_reward: bool) -> list[tuple[Term, float]]:
+    paced = episode.reward == "pace" and not has_own_reward
+    built_in = REWARD_TERMS | {"margin": margin_if_mapped} if paced else REWARD_TERMS
+    weights = episode.weights if paced else episode.reward_terms
+    return [(make_term(name, built_in, OwnTerm, cars), weight) for name, weight in weights.items()]
 
 
 def _short_name(name: str) -> str:
@@ -49,10 +69,8 @@ class Scorer:
         endings: Sequence[Term] = (),
     ) -> None:
         self._episode, self._control_period = episode, control_period
-        self._reward = reward or _reward_of(episode, cars)
-        self._weighted = [
-            (make_term(name, REWARD_TERMS, OwnTerm, cars), weight) for name, weight in episode.reward_terms.items()
-        ]
+        self._reward = reward or make_term(episode.reward, REWARDS, _OwnReward, cars)
+        self._weighted = _added_terms(episode, cars, has_own_reward=reward is not None)
         named = [make_term(name, ENDINGS, OwnEnding, cars) for name in (*ENDINGS, *episode.endings)]
         # A later one outranks an earlier, so any that terminates outranks all that truncate.
         self._ending_terms = sorted([*named, *endings], key=lambda ending: not ending.truncates)
@@ -71,6 +89,11 @@ class Scorer:
         self._endings = np.full(cars, RUNNING)
         self.seconds, self.distance = np.zeros(cars), np.zeros(cars)  # of each car's episode
         self._race_laps, self._time_limit = np.zeros(cars), np.zeros(cars)
+
+    @property
+    def possible_endings(self) -> tuple[str, ...]:
+        """The first is "", for an episode that goes on."""
+        return tuple(dict.fromkeys(self._names))
 
     @property
     def ended(self) -> Array:

@@ -1,0 +1,99 @@
+"""Builds a Config from its layers: the tuning for where it runs, the preset, the driver that it starts from, and the
+user's values."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from racer.config.conflicts import config_from
+from racer.config.ignored import ignored_among
+from racer.config.learners import Td3Settings, without_foreign
+from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, WITH_ROBOTS, Preset
+from racer.config.schema import Config, is_in_torcs, task_needs
+from racer.drivers.driver import load
+from racer.training.starting_driver import overrides, settings_from
+from sim_bridge.engines.simulation import Simulation
+from sim_bridge.errors import unknown
+from sim_bridge.settings import Values, flattened, merged, overlay
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.scoring.episode import Episode
+from sim_bridge.torcs.catalog import names_a_robot
+from sim_bridge.torcs.install import has_engine
+
+log = logging.getLogger("racer")
+
+
+class Built(NamedTuple):
+    config: Config
+    remarks: list[str]  # on the user's values: those that have no effect, and those that override the driver's
+
+
+def _table(values: Values, name: str) -> Values:
+    return values[name] if isinstance(values.get(name), Mapping) else {}
+
+
+def _preset_named(name: str) -> Preset:
+    if name.lower() not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return PRESETS[name.lower()]
+
+
+def _for_the_transport(values: Values) -> Values:
+    sim = overlay(Simulation(), _table(values, "sim"), "sim.")
+    interface = overlay(Interface(), _table(values, "interface"), "interface.")
+    episode = overlay(Episode(), _table(values, "episode"), "episode.")
+    if sim.uses_udp(task_needs(interface, episode)):
+        return OVER_UDP
+    return WITH_ROBOTS if has_engine() and any(map(names_a_robot, sim.opponents)) else {}
+
+
+def _torcs_layers(preset: Preset, inherited: Values, values: Values) -> Values:
+    general = merged(TORCS, preset.recipe, SENSORS_ONLY if _table(values, "sim").get("connect") else {})
+    own = merged(preset.method, preset.torcs, inherited)
+    observed = merged(general, own)["interface"]["observation"]
+    further = [name for name in preset.further_terms if name not in observed]
+    own = merged(own, {"interface": {"observation": [*observed, *further]}})
+    transport = _for_the_transport(merged(general, own, values))
+    if _table(preset.torcs, "sim").get("transport") == "udp":  # it is tuned for that already
+        return merged(general, transport, own)
+    return merged(general, own, transport)
+
+
+def algorithm_of(preset: str, values: Values) -> Any:
+    return _table(merged(_preset_named(preset).method, values), "learner").get("algorithm", Td3Settings.algorithm)
+
+
+def _chosen_by_the_user(values: Values, beneath: Values, config: Config) -> list[str]:
+    """Dotted names. A whole table is a copy of a run's config.toml, in which only the changes are choices."""
+    given, usual = flattened(values), flattened(merged(asdict(Config()), beneath))
+    tables = {name: table for name, table in asdict(config).items() if isinstance(table, dict)}
+    copied = {name for name, table in tables.items() if table.keys() <= _table(values, name).keys()}
+    return [name for name in given if name.partition(".")[0] not in copied or given[name] != usual.get(name)]
+
+
+def build_with_remarks(preset: str, values: Values) -> Built:
+    """The values are the user's own, or have their consent: the terms that they name are imported."""
+    chosen, values = _preset_named(preset), merged(values)
+    source = values.get("start_from")
+    driver = load(source) if source and isinstance(source, str | Path) else None
+    in_torcs = is_in_torcs(str(values.get("env", chosen.torcs.get("env", ""))))
+    inherited = settings_from(driver, values, in_torcs, polishing=chosen is PRESETS["polish"]) if driver else {}
+    if in_torcs:
+        beneath = dict(_torcs_layers(chosen, inherited, values))
+    else:
+        beneath = merged(ELSEWHERE, chosen.method, chosen.elsewhere, inherited)
+    # The tunings are shared among algorithms, and each takes its own part.
+    beneath["learner"] = without_foreign(algorithm_of(preset, merged(inherited, values)), beneath["learner"])
+    config = config_from(merged(beneath, values, {"preset": preset.lower()}), import_own=True)
+    remarks = overrides(driver, inherited, values, config) if driver else []
+    return Built(config, remarks + ignored_among(_chosen_by_the_user(values, beneath, config), config))
+
+
+def build_config(preset: str = "fast", values: Values | None = None) -> Config:
+    """The preset, fitted to where it will run, under the user's own values."""
+    config, remarks = build_with_remarks(preset, values or {})
+    for remark in remarks:
+        log.warning("%s", remark)
+    return config

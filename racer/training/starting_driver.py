@@ -1,0 +1,97 @@
+"""What a run takes from the driver that it starts from."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from racer.config.schema import Config, is_in_torcs
+from racer.drivers.driver import Driver, load
+from racer.policies.network import TrainedPolicy
+from racer.policies.protocol import Policy
+from racer.policies.shapes import Shapes
+from racer.policies.widening import widened
+from sim_bridge.errors import RacerError
+from sim_bridge.settings import Values, flattened, merged
+from sim_bridge.torcs.catalog import find_car
+from sim_bridge.torcs.install import has_engine
+
+MOST_SHOWN = 80  # letters of a value
+
+
+def _trained_policy(driver: Driver) -> TrainedPolicy:
+    if not isinstance(driver.policy, TrainedPolicy):
+        raise RacerError(
+            f"{driver.name} has no weights to start from. Clone it with `racer imitate`, and use the clone."
+        )
+    return driver.policy
+
+
+def _keeps_its_car(driver: Driver, given: Mapping[str, Any]) -> bool:
+    car = str(given.get("sim.car", driver.car))
+    return car == driver.car or (has_engine() and find_car(car) == driver.car)
+
+
+def _car_of(driver: Driver, given: Mapping[str, Any]) -> Values:
+    """Its set-up and fuel suit no other car, and a remote server sets them itself."""
+    fitting = _keeps_its_car(driver, given) and not given.get("sim.connect")
+    return {"car": driver.car} | ({"setup": driver.setup, "fuel": driver.fuel} if fitting else {})
+
+
+def _interface_of(driver: Driver, given: Mapping[str, Any]) -> Values:
+    """Its control period is that of a whole action, however many frames that skips."""
+    skip = given.get("net.frame_skip", 1)
+    frames = skip if isinstance(skip, int) and skip > 0 else 1
+    return asdict(driver.interface) | {"control_period": driver.interface.control_period / frames}
+
+
+def settings_from(driver: Driver, values: Values, in_torcs: bool, polishing: bool) -> Values:
+    """They outrank the preset, and the user's `values` outrank them."""
+    policy, given = _trained_policy(driver), flattened(values)
+    if polishing and driver.env:
+        raise RacerError(f"{driver.name} was trained on {driver.env}, so it has no lap to polish.")
+    settings: Values = {"net": policy.network_settings()}
+    if not (in_torcs and is_in_torcs(driver.env)):
+        return merged(settings, {"net": {"frame_skip": driver.env_arguments.get("frame_skip", 1)}})
+    race = {
+        "sim": _car_of(driver, given),
+        "interface": _interface_of(driver, given),
+        "episode": {"track_limit": driver.track_limit},
+    }
+    tracks = {"sim": {"track": driver.tracks}} if polishing or len(driver.tracks) == 1 else {}
+    learner = {"learner": {"algorithm": policy.head, "actors": policy.members("actor")}} if polishing else {}
+    return merged(settings, race, tracks, learner)
+
+
+def _shown(name: str, value: Any) -> str:
+    if name == "sim.setup":
+        return "own" if value else "stock set-up"
+    text = (
+        " ".join(map(str, value)) if isinstance(value, list) else value if isinstance(value, str) else json.dumps(value)
+    )
+    return text if len(text) <= MOST_SHOWN else f"{text[:MOST_SHOWN]}..."
+
+
+def overrides(driver: Driver, inherited: Values, values: Values, config: Config) -> list[str]:
+    """A sentence for each of the driver's settings that the user's values have changed."""
+    its, given, now = flattened(inherited), flattened(values), flattened(asdict(config))
+    changed = [name for name in its if name in given and now[name] != its[name]]
+    if _keeps_its_car(driver, given):
+        changed = [name for name in changed if name != "sim.car"]  # another spelling
+    sentences = []
+    for name in changed:
+        new = (now[name] or "the stock set-up") if name == "sim.setup" else _shown(name, now[name])
+        sentences.append(f"{name} is {new}, in place of {driver.name}'s {_shown(name, its[name])}.")
+    left = [name for name in ("setup", "fuel") if getattr(driver, name) and f"sim.{name}" not in its | given]
+    if left and "sim.car" in its:
+        reason = "a remote server sets that" if config.sim.connect else f"the car is not {driver.car}"
+        sentences.append(f"The run goes without {driver.name}'s {' and '.join(left)}, because {reason}.")
+    return sentences
+
+
+def starting_policy(config: Config, shapes: Shapes) -> Policy:
+    """It gains the inputs of any terms that are observed after its own."""
+    driver = load(config.start_from)
+    own_terms = driver.interface.observation
+    extends_it = config.racing and config.interface.observation[: len(own_terms)] == own_terms
+    return widened(driver.policy, shapes) if extends_it and isinstance(driver.policy, TrainedPolicy) else driver.policy
