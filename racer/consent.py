@@ -6,6 +6,7 @@ Whoever is about to act on a file's words describes them as requests, and calls 
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -29,7 +30,7 @@ MODULE_SETTINGS = (
     "callbacks",
 )
 HOST_SETTINGS = ("connect", "ray")
-FILE_SETTINGS = ("setup", "start_from", "opponents")
+FILE_SETTINGS = ("setup", "start_from")
 
 _trusting = ContextVar("trusting", default=False)
 _remembered: set[str] = set()  # by this process, which then needs no writable home
@@ -63,17 +64,42 @@ def _command_request(command: str) -> str:
     return f"run the command {command!r}" + (f" in {os.getcwd()!r}" if local else "")
 
 
-def _request(name: str, text: str, folder: Path | None) -> str | None:
+def _file_request(text: str, folder: Path | None) -> str | None:
+    if not os.path.exists(path := os.path.expanduser(text)):
+        return None
+    file = Path(path).resolve()
+    return None if folder and file.is_relative_to(folder.resolve()) else f"read {str(file)!r}"
+
+
+def _driver_request(text: str, folder: Path | None) -> str | None:
+    """A program needs consent even if it came along."""
+    if text.lower().startswith("client:"):
+        return _command_request(text[len("client:") :])
+    if program := re.fullmatch(r"(.*\.py)(:[^/]*)?", text, re.IGNORECASE | re.DOTALL):
+        return f"run the Python file {os.path.realpath(os.path.expanduser(program[1]))!r}"
+    return _file_request(text, folder)
+
+
+def _opponent_requests(text: str, folder: Path | None) -> list[str | None]:
+    """For DRIVER or NAME=DRIVER. A file's name may hold an equals sign too, so both readings count."""
+    named = text.partition("=")[2]
+    whole_counts = not named or text.lower().startswith("client:") or os.path.exists(os.path.expanduser(text))
+    readings = [text] * whole_counts + [named] * bool(named)
+    return [_driver_request(spelling, folder) for each in readings for spelling in dict.fromkeys([each.strip(), each])]
+
+
+def _requests(name: str, text: str, folder: Path | None) -> list[str | None]:
     if name in MODULE_SETTINGS and ":" in text:
-        return import_request(text)
+        return [import_request(text)]
     if name == "launch":
-        return _command_request(text)
+        return [_command_request(text)]
     if name in HOST_SETTINGS and (name, text) != ("ray", "local"):
-        return f"contact {text!r}"
-    if name in FILE_SETTINGS and os.path.exists(path := os.path.expanduser(text)):
-        file = Path(path).resolve()
-        return None if folder and file.is_relative_to(folder.resolve()) else f"read {str(file)!r}"
-    return None
+        return [f"contact {text!r}"]
+    if name == "opponents":
+        return _opponent_requests(text, folder)
+    if name == "torcs" and os.path.exists(path := os.path.expanduser(text)):
+        return [f"run the TORCS in {os.path.realpath(path)!r}"]
+    return [_file_request(text, folder)] if name in FILE_SETTINGS else []
 
 
 def _texts(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -93,9 +119,8 @@ def modules_in(settings: Mapping[str, Any]) -> list[str]:
 
 
 def requests_in(settings: Mapping[str, Any], folder: Path | None = None) -> list[str]:
-    """What these settings ask for. Files inside `folder` came along, and need no consent."""
-    requests = (_request(name, text, folder) for name, text in _texts(settings))
-    return [request for request in requests if request]
+    """What these settings ask for. Files inside `folder` came along, and may be read without consent."""
+    return [request for name, text in _texts(settings) for request in _requests(name, text, folder) if request]
 
 
 def _note_of(request: str) -> Path:
