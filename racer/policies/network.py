@@ -1,6 +1,7 @@
 """A trained network as plain numpy, so that collectors, drivers and exported files act without torch."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,12 @@ class TrainedPolicy:
         flat = planes.transpose(0, 3, 1, 2).reshape(rows, -1)
         return np.tanh(flat @ weights["encoder.out.weight"].T + weights["encoder.out.bias"])
 
+    @cached_property
+    def _layer_counts(self) -> dict[str, int]:
+        return {network: sum(name.startswith(network) for name in self.weights) // 2 for network in ("actor", "critic")}
+
     def layers(self, network: str) -> int:
-        return sum(name.startswith(network) for name in self.weights) // 2
+        return self._layer_counts[network]
 
     def members(self, network: str) -> int:
         return len(self.weights.get(f"{network}.0.weight", ()))

@@ -84,7 +84,7 @@ class NativeAtlas(Atlas):
 
     def at_places(self, feature: Feature, from_start: Array) -> Array:
         table, cars = self._describe(feature), len(self._rows)
-        if np.shape(from_start)[-1:] != (cars,) or not from_start.size:  # numpy broadcasts these, or refuses them
+        if from_start.shape[-1:] != (cars,) or not from_start.size:  # numpy broadcasts these, or refuses them
             return super().at_places(feature, from_start)
         return self._call("at_places", from_start, (*from_start.shape, table.columns), table, from_start.size // cars)
 

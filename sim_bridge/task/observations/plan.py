@@ -26,15 +26,15 @@ def observe_plan(cars: Cars) -> Array:
     state = cars.telemetry
     leftward, angle, curvature, limit = cars.atlas.ahead(cars.planner, state).transpose(2, 0, 1)
     speed = state.speed_x / 3.6
-    in_hand = limit[SPEED_TIMES] - speed
+    in_hand = limit.take(SPEED_TIMES, 0) - speed
     slip_angle = np.arctan2(state.speed_y / 3.6, np.maximum(speed, 5))
     nose_error = angle[0] + state.angle
     return np.concatenate(
         [
             2 * np.tanh(in_hand / 12),
             1.5 * np.tanh(in_hand[:1] / 3),
-            2 * np.tanh((leftward[PLACE_TIMES] - cars.atlas.leftward(state)) / 4),
+            2 * np.tanh((leftward.take(PLACE_TIMES, 0) - cars.atlas.leftward(state)) / 4),
             2 * np.tanh([5 * nose_error, 8 * (nose_error - slip_angle)]),
-            np.arcsinh(curvature[TURN_TIMES] * speed**2 / 10),
+            np.arcsinh(curvature.take(TURN_TIMES, 0) * speed**2 / 10),
         ]
     ).T
