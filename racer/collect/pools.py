@@ -1,5 +1,6 @@
 """Chooses where a run's collectors are, and how many."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -70,6 +71,8 @@ def open_pool(
         raise RacerError(
             f"Other processes cannot import {only_here[0]}. Move it to a module, or use one collector and no Ray."
         )
+    if config.collectors > 1 and not config.ray and sys.platform == "win32":
+        raise RacerError("On Windows, several collectors need Ray. Add --ray local, or use one collector.")
     if config.ray:
         from racer.collect.cluster import Cluster
 

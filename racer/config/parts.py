@@ -48,7 +48,7 @@ class Replaying:
     hindsight_goals: Few = 4
     """Relabelled copies of each transition, with future."""
     mirror: bool = False
-    """Store each transition's mirror image too. Every observation term must declare how it mirrors."""
+    """Store each transition's mirror image too. Pictures have none, and your own terms must declare theirs."""
 
 
 @dataclass(frozen=True)

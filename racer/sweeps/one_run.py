@@ -21,7 +21,7 @@ from sim_bridge.errors import RacerError, unexpected
 def _follow_sweep() -> None:
     while os.read(0, 1):
         pass
-    signal.raise_signal(signal.SIGTERM)  # training saves on it; on Windows, os.kill would not let it
+    os.kill(os.getpid(), signal.SIGTERM)  # training saves on it
 
 
 def _finish(folder: Path, config_file: Path) -> dict[str, Any]:

@@ -128,8 +128,10 @@ class Session:
             if self._best_driver.is_tested or interrupted():
                 return
             self.pool.submit(self.loop.final_trials())
-            with suppress(Abandoned):
+            try:
                 self._judge(self.pool.receive().trials)
+            except Abandoned:
+                return
         if not (self._best_driver.is_tested or interrupted()):
             raise RacerError("TORCS failed in every trial of the starting driver. Run `racer doctor`, then resume.")
 
