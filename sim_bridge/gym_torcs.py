@@ -11,6 +11,7 @@ from gymnasium import spaces
 from sim_bridge.arrays import Array
 from sim_bridge.engines.hosts import LocalHost
 from sim_bridge.engines.udp import UdpEngine
+from sim_bridge.envs.copies import NeverShallow
 from sim_bridge.envs.gym_torcs_dialects import DDPG_SCALES, DIALECTS, observation_of, observation_type
 from sim_bridge.envs.resets import Reset
 from sim_bridge.envs.single import TorcsEnv as GymnasiumEnv
@@ -77,7 +78,7 @@ def _is_served(port: int) -> bool:
     return False
 
 
-class TorcsEnv:
+class TorcsEnv(NeverShallow):
     """Further keyword arguments, such as track and connect, are those of sim_bridge/Torcs-v0."""
 
     terminal_judge_start: float = 100  # steps before a slow car counts as stalled

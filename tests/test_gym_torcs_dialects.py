@@ -74,3 +74,21 @@ def test_port_uses_the_server_that_listens_there():
         env.reset()
         env.step([0])
     assert env.client.S.d["distFromStart"] > 3000 and env.client.S.d["curLapTime"] == pytest.approx(0.2, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "line", "advice"),
+    [
+        ("classic", "a, b, c, d, e, f, g, h = ob", 'give TorcsEnv dialect="original".'),
+        ("classic", "for a, b, c, d, e, f, g, h, img in [ob]: pass", 'dialect="pypi", with vision=True'),
+        ("classic", "a, b, c, d, e, f, g, h, i, j, k, lap = ob", 'dialect="pypi".'),
+        ("classic", "ob.lap", 'dialect="pypi".'),
+        ("classic", "ob.img", "with vision=True"),
+        ("original", "a, b, c, d, e, f, g, h, i, j, k = ob", 'dialect="classic" or dialect="ddpg-keras".'),
+        ("original", "ob.trackPos", 'dialect="classic"'),
+    ],
+)
+def test_a_script_for_another_fork_is_told_its_dialect(dialect, line, advice):
+    with closing(TorcsEnv(dialect=dialect)) as env, pytest.raises((ValueError, AttributeError)) as failure:
+        exec(line, {"ob": env.reset()})
+    assert advice in str(failure.value)

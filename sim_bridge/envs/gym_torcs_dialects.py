@@ -1,16 +1,20 @@
 """How the forks of gym_torcs differ: in what the agent sees, what it earns, and when an episode ends."""
 
+import sys
 from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from dis import opmap
 from functools import cache
+from types import FrameType
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from sim_bridge.arrays import Array
-from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.errors import RacerError
+from sim_bridge.task.terms.step import Step
 
 # The fields of an observation in their order, each with what its sensor is divided by.
 Scales = Mapping[str, float]
@@ -41,9 +45,10 @@ def _pixel_rows(img: Array) -> Array:
     return img.reshape(-1, 3)
 
 
-def _progress(before: Telemetry, action: Array, after: Telemetry) -> Array:
-    punished = after.damage > before.damage or abs(after.track_pos) > 1
-    return np.array(-1.0) if punished else after.speed_x * np.cos(after.angle)
+def _progress(step: Step) -> Array:
+    before, after = step.before, step.after
+    punished = (after.damage > before.damage) | (np.abs(after.track_pos) > 1)
+    return np.where(punished, -1.0, after.speed_x * np.cos(after.angle))
 
 
 def _box(*bounds: tuple[float, float, int]) -> spaces.Box:
@@ -65,6 +70,24 @@ def _sixty_five(vision: bool) -> spaces.Box:
     return _box((-np.pi, np.pi, 1), (-1, 1, 19), (-np.inf, np.inf, 4), (-500, 500, 4), (0, np.inf, 1), (-1, 1, 36))
 
 
+class WrongFieldCount(RacerError, ValueError):
+    """A script unpacks the observation of another dialect."""
+
+
+def _choices(fits: Callable[[tuple[str, ...]], bool]) -> str:
+    """The ways of making an environment whose fields fit. Those with a picture are given only if no other does."""
+    for vision in (False, True):
+        if names := [name for name, dialect in DIALECTS.items() if fits(dialect.fields(vision))]:
+            return " or ".join(f'dialect="{name}"' for name in names) + ", with vision=True" * vision
+    return ""
+
+
+def _count_unpacked(frame: FrameType) -> int | None:
+    """How many names stand left of the `=`, if this frame is unpacking. Python's own error would not name the cause."""
+    operation, count = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    return count if operation == opmap["UNPACK_SEQUENCE"] else None
+
+
 @cache
 def observation_type(names: tuple[str, ...]) -> Any:
     class Observation(namedtuple("Observation", names)):  # type: ignore[misc]
@@ -72,6 +95,20 @@ def observation_type(names: tuple[str, ...]) -> Any:
 
         def __reduce__(self) -> Any:  # so that a replay buffer of them can be pickled
             return observation_of, (self._asdict(),)
+
+        def __iter__(self) -> Iterator[Array]:
+            count = _count_unpacked(sys._getframe(1))
+            if count and count != len(names) and (choices := _choices(lambda fields: len(fields) == count)):
+                raise WrongFieldCount(
+                    f"The script unpacks {count} values, but the observation has {len(names)}. The forks of gym_torcs "
+                    f"differ, and this script seems written for another: give TorcsEnv {choices}."
+                )
+            return super().__iter__()
+
+        def __getattr__(self, name: str) -> Any:
+            choices = _choices(lambda fields: name in fields)
+            advice = f"For {name}, give TorcsEnv {choices}." if choices else f"It has {', '.join(names)}."
+            raise AttributeError(f"The observation has no field {name!r}. {advice}")
 
     return Observation
 
@@ -92,6 +129,9 @@ class Dialect:
     first_gear_only: bool = False
     cruising_throttle: float = 0.6  # the most, when the agent has no throttle
     damage_counts: bool = True  # False is TORCS's -nodamage
+
+    def fields(self, vision: bool) -> tuple[str, ...]:
+        return (*self.vision_scales, "img") if vision else tuple(self.scales)
 
 
 _ORIGINAL = Dialect(
