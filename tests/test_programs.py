@@ -99,7 +99,7 @@ def test_a_silent_client_is_ended_with_its_children(tmp_path, monkeypatch):
 
 
 def test_commands_that_cannot_work_are_refused(refused):
-    assert "lacks {port}" in refused("evaluate", "client:python", "--no-robots")
+    assert "Quote the whole" in refused("evaluate", "client:python", "--no-robots")
     assert "names no program" in refused("evaluate", "client:no-such-program {port}")
     assert "There is no file absent.py" in refused("evaluate", "absent.py")
     assert "can only race" in refused("export", "client:true {port}")

@@ -1,34 +1,46 @@
 """A user's SCR program as a pilot. It is served on a port of its own, and the race is relayed to it tick by tick."""
 
+import math
+import os
+import re
+import select
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
+from sim_bridge.pilots import client_ports
 from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.programs import Program, words_of
 from sim_bridge.scr.client import LARGEST_DATAGRAM
-from sim_bridge.scr.codec import IDENTIFIED, SHUTDOWN
+from sim_bridge.scr.codec import GROUP, IDENTIFIED, SHUTDOWN
 from sim_bridge.scr.server_codec import decode_controls, decode_init, encode_state
-from sim_bridge.scr.telemetry import META, Telemetry, make_controls
+from sim_bridge.scr.telemetry import CONTROL_NAMES, META, Telemetry, make_controls
 from sim_bridge.torcs.server import LOOPBACK, bind
 
 PORT_MARK = "{port}"
+MISSPELT_MARK = re.compile(r"\{\s*port\s*\}|\$port\b|<port>", re.IGNORECASE)
+INTERPRETER = re.compile(r"(py|python|pypy|java|node|sh|bash)[\d.]*(exe)?")
 GREETING_PATIENCE, REPLY_PATIENCE, EXIT_PATIENCE = 60.0, 1.0, 2.0  # seconds
+HINT_PATIENCE = 3.0  # seconds with a socket and no greeting; after about 7, the league's scripts end every TORCS
+LOOK_INTERVAL = 0.1  # seconds
 MOST_SILENT_TICKS = 10  # in a row
 STANDARD_ERROR = 2  # the program's output goes there, so that ours stays apart
 
+_on_scr_port: list[str] = []  # the name of the client that this process serves there
+
 
 def client_words(command: str) -> list[str]:
-    if PORT_MARK not in command:
-        raise RacerError(
-            f"client:{command} lacks {PORT_MARK}, where the program is told its port. Quote the whole of it, as in "
-            "'client:python snakeoil.py --port {port}'."
-        )
-    return words_of(command, "client command")
+    words = words_of(command, "client command")
+    if len(words) == 1 and INTERPRETER.fullmatch(Path(words[0]).name):
+        raise RacerError(f"client:{command} names no script. Quote the whole of it, as in 'client:python snakeoil.py'.")
+    if has_fixed_port(words) and (mark := MISSPELT_MARK.search(command)):
+        raise RacerError(f"client:{command} has {mark[0]}. Where the program takes its port, write {PORT_MARK}.")
+    return words
 
 
 def has_fixed_port(words: list[str]) -> bool:
@@ -37,28 +49,58 @@ def has_fixed_port(words: list[str]) -> bool:
 
 
 def client_name(words: list[str]) -> str:
-    """That of its script, or else of its program."""
-    return Path(next((word for word in words[1:] if Path(word).suffix and Path(word).exists()), words[0])).stem
+    """That of its script or its Python module, or else of its program."""
+    if words[1:2] == ["-m"] and words[2:]:
+        return words[2].rpartition(".")[2]
+    return Path(next((word for word in words[1:] if Path(word).suffix and os.path.exists(word)), words[0])).stem
+
+
+def _port_of(line: socket.socket) -> int:
+    return line.getsockname()[1]
 
 
 class ClientPilot(Pilot):
     def __init__(self, words: list[str], name: str) -> None:
         self._words, self._name = words, name
-        self._controls, self._silent_ticks, self._retired = make_controls(brake=1), 0, False
-        self._address: tuple[str, int] | None = None
 
     @contextmanager
     def started(self) -> Iterator[None]:
-        with closing(bind(LOOPBACK, 0)) as self._socket:
-            words = [word.replace(PORT_MARK, str(self._socket.getsockname()[1])) for word in self._words]
-            self._program = Program(words, STANDARD_ERROR)
-            try:
-                self._await_greeting()
-                yield
-                self._tell(SHUTDOWN + b"\0")
-                self._program.wait(EXIT_PATIENCE)
-            finally:
-                self._program.close()
+        self._controls, self._silent_ticks, self._retired = make_controls(brake=1), 0, False
+        self._address: tuple[str, int] | None = None
+        self._garbled = b""  # its latest datagram that held no controls
+        self._has_replied = False
+        with ExitStack() as held:
+            self._socket = held.enter_context(closing(self._listen()))
+            words = [word.replace(PORT_MARK, str(_port_of(self._socket))) for word in self._words]
+            self._program = held.enter_context(closing(Program(words, STANDARD_ERROR)))
+            self._await_greeting()
+            held.callback(self._socket.close)  # it may be another by now
+            if _port_of(self._socket) == client_ports.SCR_PORT:
+                _on_scr_port.append(self._name)
+                held.callback(_on_scr_port.remove, self._name)
+            yield
+            self._tell(SHUTDOWN + b"\0")
+            self._program.wait(EXIT_PATIENCE)
+
+    def _listen(self) -> socket.socket:
+        if not has_fixed_port(self._words):
+            return bind(LOOPBACK, 0)
+        self._require_scr_port("is not told a port, so it needs")
+        try:
+            return bind(LOOPBACK, client_ports.SCR_PORT)
+        except RacerError:
+            raise RacerError(
+                f"The client {self._name} is not told a port, so it races on UDP port {client_ports.SCR_PORT}, but "
+                "another program holds that, such as a TORCS or another race. End that program, or write "
+                f"{PORT_MARK} in the command where the client takes its port."
+            ) from None
+
+    def _require_scr_port(self, reason: str) -> None:
+        if _on_scr_port:
+            raise RacerError(
+                f"The client {self._name} {reason} port {client_ports.SCR_PORT}, on which {_on_scr_port[0]} already "
+                f"races. Only one client can: let the other take its port from its command, as {PORT_MARK}."
+            )
 
     def _tell(self, datagram: bytes) -> None:
         if self._address:
@@ -79,22 +121,90 @@ class ClientPilot(Pilot):
                 return
 
     def _await_greeting(self) -> None:
-        for datagram, sender in self._datagrams(GREETING_PATIENCE):
-            if angles := decode_init(datagram):
-                self.angles, self._address = angles, sender
-                self._tell(IDENTIFIED + b"\0")
-                return
-        status = self._program.status
-        fate = f"sent no greeting in {GREETING_PATIENCE:g} s" if status is None else f"ended with status {status}"
-        raise RacerError(
-            f"The client {self._name} {fate} before the race. It must send SCR(init ...) to {LOOPBACK}, "
-            f"port {PORT_MARK}."
+        """A client may be slow to start. But once it has a socket, we also listen where it may be greeting in vain."""
+        port, lines = _port_of(self._socket), [self._socket]
+        deadline, hint_time = time.monotonic() + GREETING_PATIENCE, math.inf
+        try:
+            while time.monotonic() < deadline:
+                status = self._program.status
+                strays = [line for line in client_ports.udp_sockets(self._program.pid) if line.raddr[1:] != (port,)]
+                if any(self._is_greeted(line, port) for line in select.select(lines, [], [], LOOK_INTERVAL)[0]):
+                    return
+                if status is not None:
+                    raise RacerError(
+                        f"The client {self._name} ended with status {status} before the race. It must send "
+                        f"SCR(init ...) to {LOOPBACK}, port {port}."
+                    )
+                if strays and hint_time == math.inf:
+                    hint_time = time.monotonic() + HINT_PATIENCE
+                    for guess in client_ports.likely_ports(self._words, strays):
+                        with suppress(RacerError):  # it is busy
+                            lines.append(bind(LOOPBACK, guess))
+                if strays and time.monotonic() > hint_time:
+                    self._require_scr_port(f"has not greeted port {port}, which it was given. It seems to want")
+                    warn_once(f"The client {self._name} has a socket, but has not greeted yet. {self._way_out(port)}")
+        finally:
+            for line in lines:
+                if line is not self._socket:
+                    line.close()
+        raise RacerError(f"The client {self._name} sent no greeting in {GREETING_PATIENCE:g} s. {self._way_out(port)}")
+
+    def _way_out(self, port: int, own: int | None = None) -> str:
+        doubt = f"It must send SCR(init ...) to {LOOPBACK}, port {port}, but may have a fixed port of its own. "
+        return (
+            f"{'' if own else doubt}Let it take the port from its command, or start `racer serve --port "
+            f"{own or 'N'}`{'' if own else ' with its number'} and run the client yourself."
         )
+
+    def _is_greeted(self, line: socket.socket, given: int) -> bool:
+        try:
+            datagram, sender = line.recvfrom(LARGEST_DATAGRAM)
+        except ConnectionError:
+            return False
+        port, angles = _port_of(line), decode_init(datagram)
+        if not angles or not self._is_own(sender[1], port, given):
+            return False
+        if port not in (given, client_ports.SCR_PORT):
+            raise RacerError(
+                f"The client {self._name} has a fixed port: it greets port {port}, and its race is on port {given}. "
+                f"{self._way_out(given, port)}"
+            )
+        if port != given:
+            warn_once(f"The client {self._name} ignores the port that it is given, so it races on its own, {port}.")
+        self.angles, self._socket, self._address = angles, line, sender
+        self._tell(IDENTIFIED + b"\0")
+        return True
+
+    def _is_own(self, sender: int, port: int, given: int) -> bool:
+        """On a port that everyone knows, the greeting may be that of a client left over from another day."""
+        if port == given and not has_fixed_port(self._words):
+            return True
+        if any(line.laddr.port == sender for line in client_ports.udp_sockets(self._program.pid)):
+            return True
+        if port != given:
+            return False
+        if is_stranger := client_ports.is_older(sender, self._program.pid):  # one in a container is no descendant
+            warn_once(f"Another program, which is not the client {self._name}, greets port {port}. It gets no answer.")
+        return not is_stranger
 
     def _replies(self, patience: float) -> Iterator[Array]:
         for datagram, sender in self._datagrams(patience):
-            if sender == self._address and (controls := decode_controls(datagram)) is not None:
-                yield controls
+            if sender != self._address:
+                continue
+            if (controls := decode_controls(datagram)) is None:
+                self._garbled = datagram
+                continue
+            if not self._has_replied:
+                self._has_replied = True
+                self._name_strange_controls(datagram)
+            yield controls
+
+    def _name_strange_controls(self, datagram: bytes) -> None:
+        if strange := [name for name, _ in GROUP.findall(datagram.decode("latin-1")) if name not in CONTROL_NAMES]:
+            warn_once(
+                f"The client {self._name} sends {', '.join(map(repr, strange))}, which a server skips. The controls "
+                f"are {', '.join(CONTROL_NAMES)}."
+            )
 
     def _retire(self, reason: str) -> None:
         warn_once(f"The client {self._name} {reason}, so its car stops.")
@@ -108,9 +218,11 @@ class ClientPilot(Pilot):
         if status == 0:
             self._retire("has ended")
         elif self._silent_ticks >= MOST_SILENT_TICKS:
+            garbled = f" It sent {self._garbled[:80]!r}." if self._garbled else ""
             raise RacerError(
                 f"The client {self._name} has not answered {MOST_SILENT_TICKS} states in a row, with "
-                f"{REPLY_PATIENCE:g} s for each. It must answer with controls such as (accel 1)(gear 1)(steer 0)."
+                f"{REPLY_PATIENCE:g} s for each.{garbled} It must answer with finite controls such as "
+                "(accel 1)(gear 1)(steer 0)."
             )
 
     def __call__(self, state: Telemetry) -> Array:
