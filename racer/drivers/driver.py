@@ -17,6 +17,7 @@ from racer.policies.flat_env import FlatEnv, make_single, make_vector
 from racer.policies.foreign import ForeignPolicy, twin_of
 from racer.policies.protocol import Policy
 from racer.policies.stored import policy_from_tree
+from racer.policies.wrappers import observation_change
 from racer.storage import load_tree, save_tree, unpacking, write_text
 from sim_bridge.cache import cache_folder
 from sim_bridge.engines.simulation import Simulation
@@ -81,7 +82,7 @@ class Driver:
         `env` is the racing environment that it acts in, with its wrappers."""
         with closing(twin_of(env)) as twin:
             spaces = twin.single_observation_space, twin.single_action_space
-            foreign = ForeignPolicy(policy, *spaces, normalise=getattr(env, "normalize_obs", None))
+            foreign = ForeignPolicy(policy, *spaces, normalise=observation_change(policy, env))
             return replace(cls.for_env(foreign, twin), name=name or foreign.name)
 
     @classmethod

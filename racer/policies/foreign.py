@@ -4,54 +4,22 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import VectorActionWrapper, VectorObservationWrapper
 
 from racer.policies.flat_env import shapes_of
 from racer.policies.shapes import Shapes
+from racer.policies.wrappers import UNKNOWN_LAYER, look_inside
 from sim_bridge.arrays import Array
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, unexpected
 from sim_bridge.task.driving.cockpit import Observation
 
-# What these do to observations or actions would be missing in a race.
-TRANSFORMING_WRAPPERS = (
-    gymnasium.ObservationWrapper,
-    gymnasium.ActionWrapper,
-    VectorObservationWrapper,
-    VectorActionWrapper,
-)
-UNSUPPORTED_WRAPPER = (
-    "The environment is wrapped in {}, which changes observations or actions, and a race has no wrappers. Give the "
-    "environment without it, and a function that makes the same change around your policy."
-)
-
-
-def _settings_of_vec_env(env: Any) -> list[Any]:
-    """Stable-Baselines3's VecEnv, whose environments may be in other processes."""
-    for wrapper in TRANSFORMING_WRAPPERS:
-        if any(env.env_is_wrapped(wrapper)):
-            raise RacerError(UNSUPPORTED_WRAPPER.format(f"a Gymnasium {wrapper.__name__}"))
-    return [env.get_attr(name, [0])[0] for name in ("simulation", "interface", "episode")]
-
-
-def _settings_of_gymnasium_env(env: Any) -> list[Any]:
-    while env is not env.unwrapped:
-        if isinstance(env, TRANSFORMING_WRAPPERS):
-            raise RacerError(UNSUPPORTED_WRAPPER.format(type(env).__name__))
-        env = env.env
-    return [env.simulation, env.interface, env.episode]
-
 
 def twin_of(env: Any) -> TorcsVectorEnv:
     """A racing environment with the settings of the user's, and a car per track."""
-    try:
-        groups = _settings_of_vec_env(env) if hasattr(env, "get_attr") else _settings_of_gymnasium_env(env)
-    except AttributeError:
-        raise RacerError(f"The environment is {env!r}, but must be one made from sim_bridge/Torcs-v0.") from None
-    settings = {name: value for group in groups for name, value in asdict(group).items()}
+    found = look_inside(env)
+    settings = {name: value for group in found.settings for name, value in asdict(group).items()}
     twin = TorcsVectorEnv(len(settings["track"]), **settings)
     observed = spaces.flatdim(getattr(env, "single_observation_space", env.observation_space))
     raced = spaces.flatdim(twin.single_observation_space)
@@ -60,6 +28,8 @@ def twin_of(env: Any) -> TorcsVectorEnv:
             f"The environment observes {observed} numbers, and a race with its settings gives {raced}. Give "
             "sim_bridge/Torcs-v0 without wrappers that stack or change observations, and a function that does so."
         )
+    if found.unknown:
+        raise RacerError(UNKNOWN_LAYER.format(found.unknown[0]))
     return twin
 
 
@@ -97,12 +67,18 @@ class ForeignPolicy:
         policy: Any,
         observations: spaces.Space[Any],
         actions: spaces.Space[Any],
-        normalise: Callable[[Any], Any] | None = None,  # VecNormalize's
+        normalise: Callable[[Any], Any] | None = None,  # see `observation_change`
     ) -> None:
         if not (hasattr(policy, "predict") or callable(policy)):
             raise RacerError(
                 f"The policy is {policy!r}, but must have Stable-Baselines3's predict, or be a function from "
                 "observation to action."
+            )
+        trained = getattr(policy, "action_space", actions)
+        if isinstance(trained, spaces.Space) and trained != actions:
+            raise RacerError(
+                f"The policy was trained with the actions {trained}, and a race with this environment's settings takes "
+                f"{actions}. Give the environment that it was trained in, or a function that converts its actions."
             )
         self.name: str = getattr(policy, "__name__", type(policy).__name__)
         self.shapes: Shapes = shapes_of(observations, actions)
