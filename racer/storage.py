@@ -25,6 +25,10 @@ class Misfit(RacerError):
     """A file was read whole, but its content is not what was needed."""
 
 
+class Foreign(RacerError):
+    """A file never was one of ours, so no copy of it would help."""
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a scratch file that takes the place of `path` only once it is whole."""
@@ -113,6 +117,19 @@ def stored_kind(path: Path) -> str | None:
     return None
 
 
+def _was_ours(path: Path) -> bool:
+    """Of a file that cannot be loaded. Ours begin with the length of their index, in 8 bytes, and then alike."""
+    with suppress(SafetensorError, OSError), safe_open(path, "numpy", backend="pread") as file:
+        return any(key in ("torcs-racer", "crc32") or '"tree"' in text for key, text in (file.metadata() or {}).items())
+    with path.open("rb") as file:
+        head = file.read(4096)
+    begins_alike = head[4:8] == bytes(4) and b'{"__metadata__"'.startswith(head[8:23])
+    if begins_alike or (b"\0" in head[:8] and (b'"torcs-racer"' in head or b'\\"$array\\"' in head)):
+        return True
+    is_text_or_zip = len(head) > 8 and (b"\0" not in head or head.startswith(b"PK\3\4"))
+    return path.suffix.lower() in (".safetensors", ".rec") and not is_text_or_zip  # such as one overwritten by zeros
+
+
 def load_tree(path: Path, kind: str) -> Tree:
     if not path.is_file():  # opening a pipe would wait for ever
         raise RacerError(f"There is no {kind} at {path}.")
@@ -133,7 +150,9 @@ def load_tree(path: Path, kind: str) -> Tree:
             header = json.loads(metadata["torcs-racer"], object_hook=fetch)
             found, version, tree = header["kind"], header["version"], header["tree"]
     except (SafetensorError, OSError, *_MALFORMED):
-        raise RacerError(f"{path} is cut off, damaged or not a torcs-racer {kind}. Restore it from a copy.") from None
+        if not _was_ours(path):
+            raise Foreign(f"{path} is not a torcs-racer {kind}.") from None
+        raise RacerError(f"{path} is cut off or damaged. Restore it from a copy.") from None
     if found != kind:
         raise RacerError(f"{path} is a {found}, not a {kind}.")
     check_version(kind, version, path)
