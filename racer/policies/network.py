@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from racer.policies.heads import POLICY_HEADS
 from racer.policies.protocol import State
 from racer.policies.shapes import Shapes
-from sim_bridge.arrays import Array, clipped
+from sim_bridge.arrays import Array
 
 CONVOLUTIONS = ((16, 4, 4), (32, 3, 2))  # channels, kernel size, stride
 NORM_EPSILON = 1e-5
@@ -38,7 +38,7 @@ class TrainedPolicy:
         numbers = frames[..., shapes.pixels :].reshape(len(frames), -1)
         if "inputs.mean" in weights:
             clip = weights["inputs.clip"]
-            numbers = clipped((numbers - weights["inputs.mean"]) * weights["inputs.scale"], -clip, clip)
+            numbers = np.clip((numbers - weights["inputs.mean"]) * weights["inputs.scale"], -clip, clip)
         if not shapes.image:
             return numbers
         return np.concatenate([self._encode(frames[..., : shapes.pixels]), numbers], 1)

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
-from ctypes import POINTER, Structure, c_char_p, c_double, c_int64, c_void_p
+from ctypes import POINTER, Structure, c_double, c_int64, c_void_p
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -31,11 +31,17 @@ def _library() -> ctypes.CDLL | None:
     if not spec:
         return None
     library = ctypes.PyDLL(spec.origin)
-    first: list[Any] = [POINTER(_Layout), c_char_p, POINTER(c_double), POINTER(_Table)]
+    first: list[Any] = [POINTER(_Layout), POINTER(c_double), POINTER(c_double), POINTER(_Table)]
     library.at_present.argtypes = library.ahead.argtypes = library.limits.argtypes = first
     library.at_places.argtypes = [*first, c_int64]
     library.lookahead.argtypes, library.clearance.argtypes = [*first, POINTER(_Table)], [*first, c_double]
     return library
+
+
+def _first_number(array: Array) -> c_double:
+    """For C, which reads on from there. Asking numpy for the address would take longer than the look-up."""
+    is_ready = array.flags.carray and array.dtype == np.float64
+    return c_double.from_buffer((array if is_ready else array.astype(float, order="C")).data)
 
 
 class NativeAtlas(Atlas):
@@ -60,11 +66,8 @@ class NativeAtlas(Atlas):
         return self._described[feature]
 
     def _call(self, function: str, given: Array, shape: tuple[int, ...], *arguments: object) -> Array:
-        """The arrays go as bytes and as a buffer: asking numpy for an address takes longer than the look-up."""
         out = np.empty(shape)
-        getattr(_library(), function)(
-            self._layout, np.asarray(given, float).tobytes(), c_double.from_buffer(out.data), *arguments
-        )
+        getattr(_library(), function)(self._layout, _first_number(given), _first_number(out), *arguments)
         return out
 
     def _per_car(self, function: str, telemetry: Telemetry, columns: int, *arguments: object) -> Array:

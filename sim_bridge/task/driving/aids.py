@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sim_bridge.arrays import Array, clipped
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, CLUTCH, GEAR, STEER, Telemetry, make_controls
@@ -19,14 +21,14 @@ GEAR_SLOTS = 10
 # shift only if the clutch is closed.
 LEAST_CLUTCH, MOST_CLUTCH = 0.02, 0.66
 
-
 Numbers = Any  # a float for one car, or an array for several
 
 
 class _Operations(NamedTuple):
-    """The aids run on every tick, and for one car plain floats are ten times quicker than arrays. Both round alike."""
+    """The aids run on every tick, and for one car plain floats are several times quicker than arrays. Both round alike."""
 
     unpack: Callable[[Array], Numbers]  # an array with a row per car, into its columns
+    table: Callable[[Array], Any]  # for looking up by gear
     whole: Callable[[Numbers], Numbers]
     minimum: Callable[[Numbers, Numbers], Numbers]
     maximum: Callable[[Numbers, Numbers], Numbers]
@@ -42,12 +44,14 @@ def _clipped_float(value: float, low: float, high: float) -> float:
     return low if value < low else high if value > high else value
 
 
-_ON_FLOATS = _Operations(_only_row, int, min, max, _clipped_float, math.sqrt)
-_ON_ARRAYS = _Operations(np.transpose, np.int64, np.minimum, np.maximum, clipped, np.sqrt)
+_ON_FLOATS = _Operations(_only_row, methodcaller("tolist"), int, min, max, _clipped_float, math.sqrt)
+_ON_ARRAYS = _Operations(
+    attrgetter("T"), np.asarray, methodcaller("astype", int), np.minimum, np.maximum, clipped, np.sqrt
+)
 
 
-def _for_every_gear(table: Array) -> Array:
-    return np.pad(table, (0, GEAR_SLOTS - len(table)), constant_values=np.inf)
+def _for_every_gear(table: ArrayLike) -> Array:
+    return np.pad(table, (0, GEAR_SLOTS - np.size(table)), constant_values=np.inf)
 
 
 class Aids:
@@ -58,11 +62,12 @@ class Aids:
         self._driven = {"F": (0, 1), "R": (2, 3)}.get(car.driven, (0, 3))
         self._driven_radius = car.wheel_radii[0 if car.driven == "F" else 1]
         self._rolling_radius = sum(car.wheel_radii) / 8  # from the sum of the four wheels' spins to their mean speed
+        top_speeds = car.rev_limit * self._driven_radius / np.array(car.ratios)
+        shift_down = (1 - interface.shift_slip - SHIFT_HYSTERESIS) * top_speeds[:-1]
         # These three are indexed by gear; the last two hold road speeds in m/s.
-        self._ratios = np.array([0.0, *car.ratios])
-        top_speeds = car.rev_limit * self._driven_radius / self._ratios[1:]
-        self._shift_up = np.array([0.0, *top_speeds[:-1], np.inf])
-        self._shift_down = np.array([0.0, -np.inf, *((1 - interface.shift_slip - SHIFT_HYSTERESIS) * top_speeds[:-1])])
+        self._ratios = self._ops.table(np.array([0.0, *car.ratios]))
+        self._shift_up = self._ops.table(np.array([0.0, *top_speeds[:-1], np.inf]))
+        self._shift_down = self._ops.table(np.array([0.0, -np.inf, *shift_down]))
 
     def record(self) -> Array:
         """These aids as one numpy record, for native/aids.h."""
@@ -109,21 +114,21 @@ class Aids:
             rolling = (spin[0] + spin[1] + spin[2] + spin[3]) * self._rolling_radius
             locking = (speed - rolling) / (reference * interface.brake_slip)
             brake = brake * ops.clip(2 - locking, 0.2, 1)
-        gear = self._gear(ops.unpack(telemetry.gear), km_h, driven_speed)
+        gear = self._gear(ops.unpack(telemetry.gear), km_h, speed, driven_speed)
         controls[:, STEER], controls[:, ACCEL], controls[:, BRAKE] = steer, accel, brake
         controls[:, GEAR] = gear if manual_gear is None else manual_gear
         if interface.clutch:
             controls[:, CLUTCH] = self._clutch(driven_speed * self._ratios[gear] / self._driven_radius)
         return controls
 
-    def _gear(self, engaged: Numbers, km_h: Numbers, driven_speed: Numbers) -> Numbers:
-        ops, top, speed = self._ops, len(self._car.ratios), km_h / 3.6
+    def _gear(self, engaged: Numbers, km_h: Numbers, speed: Numbers, driven_speed: Numbers) -> Numbers:
+        ops, top = self._ops, len(self._car.ratios)
         if self._interface.gearbox == "speed":
             return ops.minimum(1 + SHIFT_SPEEDS.searchsorted(km_h), top)
         gear = ops.whole(ops.clip(engaged, 1, top))
         # Spinning wheels alone do not call for a higher gear.
         up = ops.minimum(driven_speed / 0.98, speed / (1 - self._interface.shift_slip)) > self._shift_up[gear]
-        return gear + ops.whole(up) - ops.whole(speed < self._shift_down[gear])
+        return gear + up - (speed < self._shift_down[gear])
 
     def _clutch(self, geared_revs: Numbers) -> Numbers:
         """Each physics step pulls the engine towards the wheels by (1 - clutch)^4, while its torque

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from sim_bridge.arrays import Array, clipped
+from sim_bridge.arrays import Array
 from sim_bridge.errors import require
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.speed_limits import Planner
@@ -103,7 +103,7 @@ class Cockpit:
         observation = {"image": self._picture(cars, moved)} if self._picture else {}
         if self._numbers:
             numbers = np.concatenate([part(cars, moved) for part in self._numbers], 1)
-            observation["state"] = clipped(numbers, -OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32, order="C")
+            observation["state"] = numbers.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32, order="C")
         return observation if self._picture else observation["state"]
 
     def _blank_telemetry(self) -> Telemetry:

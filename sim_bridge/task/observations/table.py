@@ -21,7 +21,6 @@ from sim_bridge.task.observations.sensors import (
 )
 from sim_bridge.task.observations.threat import observe_threat
 from sim_bridge.task.observations.traffic import observe_traffic
-from sim_bridge.task.terms.declared import declaration_of
 
 OBSERVATION_TERMS: dict[str, Callable[..., Array]] = {
     "classic": observe_classic,
@@ -39,4 +38,3 @@ OBSERVATION_TERMS: dict[str, Callable[..., Array]] = {
     "topdown": observe_topdown,
     "camera": observe_camera,
 }
-MIRRORED_TERMS = [name for name, function in OBSERVATION_TERMS.items() if declaration_of(function).mirror]
