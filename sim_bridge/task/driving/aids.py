@@ -25,7 +25,7 @@ Numbers = Any  # a float for one car, or an array for several
 
 
 class _Operations(NamedTuple):
-    """The aids run on every tick, and for one car plain floats are several times quicker than arrays. Both round alike."""
+    """The aids run on every tick, and for one car floats are far quicker than arrays. Both round alike."""
 
     unpack: Callable[[Array], Numbers]  # an array with a row per car, into its columns
     table: Callable[[Array], Any]  # for looking up by gear
