@@ -1,5 +1,6 @@
 """The SCR client: one car on one server, kept in step with it."""
 
+import math
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -8,12 +9,16 @@ from contextlib import suppress
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.scr.codec import IDENTIFIED, RESTART, SHUTDOWN, decode_state, encode_controls, encode_init
+from sim_bridge.scr.leaving import PortKeeper
+from sim_bridge.scr.rays import Swerve, focus_across_the_road, focus_is_risky, has_fatal_place
 from sim_bridge.scr.telemetry import FOCUS, META, Telemetry, make_controls
 
 LARGEST_DATAGRAM = 65535
 PROBE_GAP = 1.1  # simulated seconds; the focus sensor answers once a second
 NEAR = 150.0  # metres; with no car in sight the sensor reads 200, give or take its noise
 LAP_EDGE = 2.0  # a clock that falls by more than this has started a new lap
+PHYSICS_STEP = 0.002  # seconds; TORCS times laps in these
+TICKS_TO_THE_FLAG = 3  # at most, from the last state that came, since one or two may be lost
 
 
 def parse_address(text: str) -> tuple[str, int]:
@@ -35,11 +40,24 @@ def _elapsed(before: Telemetry, after: Telemetry) -> float:
     return round(seconds, 3)
 
 
+def _state_at_the_flag(last: Telemetry, length: float, tick: float) -> Telemetry | None:
+    """A race may end with no state after its flag. This stands in for it, if the car was about to cross the line."""
+    way, speed = length - float(last.from_start), float(last.speed_x) / 3.6 * math.cos(last.angle)
+    if not (-1 < way < TICKS_TO_THE_FLAG * tick * speed and last.raced > (last.laps + 0.5) * length and speed > 0):
+        return None
+    state, seconds = last.copy(), PHYSICS_STEP * max(1, math.ceil(way / speed / PHYSICS_STEP))
+    state.last_lap_time[...], state.lap_time[...], state.tick[...] = last.lap_time + seconds, 0, seconds
+    state.laps[...], state.from_start[...], state.raced[...] = last.laps + 1, 0, last.raced + way
+    return state
+
+
 class ScrClient:
     """A patched server reads one datagram a tick, so one surplus reply would delay all later ones.
 
     Two things undo that. A reply is withheld when a newer state has already come. And once a second,
     unless the driver uses the focus sensor itself, a focus request measures how late replies take effect.
+
+    It also keeps such a server alive: see `rays` and `leaving`.
     """
 
     def __init__(
@@ -55,6 +73,8 @@ class ScrClient:
         self.address, self._init = address, encode_init(angles, client_id)
         self._patience, self._lock_step, self._alive = patience, lock_step, alive
         self._socket: socket.socket | None = None
+        self._swerve = Swerve(angles)
+        self._keeper: PortKeeper | None = None
         self.states = 0
         self.misses = 0  # ticks that the server drove without a fresh reply
         self.dropped = 0  # datagrams that were garbled, repeated or out of order
@@ -69,6 +89,9 @@ class ScrClient:
         self._unread = self._ended = False
         self.shut_down = False  # the server has ended the race, and will not start another
         self._surplus, self._probe_age, self._since_focus = 0, -1, 0.0
+        self._length = 0.0  # of the track, once the car has crossed the line
+        self._focus_diverted = False  # the focus sensor looks where we sent it, and not where the driver did
+        self._expected = False  # the server has taken us into its race, and as far as we know it still runs
 
     def _read(self, patience: float) -> bytes | None:
         assert self._socket
@@ -104,7 +127,7 @@ class ScrClient:
             if datagram is not None and not datagram.startswith(IDENTIFIED):
                 self._take(datagram)  # a state shows as well that we are known
             if self._unread or (datagram or b"").startswith(IDENTIFIED):
-                self.racing = True
+                self.racing = self._expected = True
                 return
         raise TorcsFault(
             f"No SCR server answered at {host}:{port} in {patience:g} s: stock TORCS has no SCR server; try "
@@ -124,7 +147,14 @@ class ScrClient:
         self.states += 1
         if not (self._lock_step or self.has_company):
             self.has_company = bool(state.position > 1 or (state.opponents < NEAR).any())
+            if self.has_company:
+                self._start_keeper()
         self._latest, self._unread = state, True
+
+    def _start_keeper(self) -> None:
+        assert self._socket
+        with suppress(OSError):  # the race is worth more than the precaution
+            self._keeper = self._keeper or PortKeeper(self._socket, self._init)
 
     def _keep_time(self, before: Telemetry | None, state: Telemetry) -> bool:
         """Fills in the tick and the laps, and follows the probe. False if the state is not a new one."""
@@ -139,11 +169,15 @@ class ScrClient:
         self.tick = min(self.tick or seconds, seconds)
         if not before.lap_time < 0 <= state.lap_time:  # the clock is reset at the green light
             self.misses += max(0, round(seconds / (1.1 * self.tick)) - 1)
+        if not self._length and (lap := (before.from_start - state.from_start) + (state.raced - before.raced)) > 50:
+            self._length = float(lap)
         self._since_focus += seconds
         if state.focus[0] >= 0:
             if self._probe_age >= 0:
                 self.lag = self._surplus = self._probe_age
             self._probe_age, self._since_focus = -1, 0.0
+            if self._focus_diverted:
+                state.focus[...] = -1
         elif self._probe_age >= 0:
             self._probe_age += 1
             if self._probe_age > 25 or not abs(state.track_pos) <= 1:  # lost, or the sensor is blind
@@ -170,6 +204,8 @@ class ScrClient:
                 self._drain()
             if datagram is not None:
                 self._take(datagram)
+            elif not (self._latest or self._lock_step or gone):  # the race may be waiting for other clients
+                self._start_keeper()
             if not (self._unread or self._ended) and (
                 time.monotonic() > deadline or (datagram is None and (gone or not self._alive()))
             ):
@@ -178,6 +214,9 @@ class ScrClient:
                     raise self._silence(gone, patience)
         if not self._lock_step:
             self._drain()
+        if not self._unread and self.shut_down and self._latest and self._length:
+            self._latest = _state_at_the_flag(self._latest, self._length, self.tick)
+            self._unread = self._latest is not None
         if not self._unread:
             self.racing = False
             return None
@@ -188,6 +227,7 @@ class ScrClient:
         self.racing = False
         server = "The server at {}:{}".format(*self.address)
         if gone:
+            self._expected = False
             return TorcsFault(f"{server} closed its port in mid-race: TORCS has ended or crashed.")
         if self._latest is None:
             return TorcsFault(
@@ -195,20 +235,31 @@ class ScrClient:
             )
         return TorcsFault(
             f"{server} fell silent for {patience:g} s. TORCS is paused or hung, or it has eliminated the car "
-            "for damage, fuel or a slow lap (see its -nodamage, -nofuel and -nolaptime)."
+            "for a slow lap, or for damage or fuel (see its -nodamage and -nofuel)."
         )
 
+    def _made_safe(self, state: Telemetry, controls: Array) -> Array:
+        """With the focus rays and the range finders off the fatal place, or else with the probe if one is due."""
+        is_fatal, is_idle = has_fatal_place(self._length), abs(controls[FOCUS]) > 90
+        controls = (self._swerve.steered(state, controls) if is_fatal else controls).copy()
+        if is_fatal and focus_is_risky(state):
+            controls[FOCUS], self._probe_age, self._focus_diverted = focus_across_the_road(state), -1, True
+        elif self._focus_diverted:  # until late replies have taken effect
+            self._focus_diverted = is_idle and self._since_focus < PROBE_GAP
+        elif is_idle and self._probe_age < 0 and self._since_focus > PROBE_GAP:
+            controls[FOCUS], self._probe_age = 0, 0
+        return controls
+
     def send(self, controls: Array) -> None:
-        if not self._lock_step:
+        if not self._lock_step and self._latest:
             self._drain()
             if self._unread or self._surplus:
                 self._surplus = max(0, self._surplus - 1)
                 self.misses += 1
                 return
-            if abs(controls[FOCUS]) > 90 and self._probe_age < 0 and self._since_focus > PROBE_GAP:
-                controls = controls.copy()
-                controls[FOCUS], self._probe_age = 0, 0
-        self.write(encode_controls(controls))
+            controls = self._made_safe(self._latest, controls)
+        if not self._ended:
+            self.write(encode_controls(controls))
 
     def request_restart(self) -> None:
         """Sends one restart, and another only if states that keep coming show the first was lost."""
@@ -229,9 +280,19 @@ class ScrClient:
             self.misses = misses
             if self._ended or quiet or self.states == seen:
                 break
-        self.racing = False
+        self.racing = self._expected = False
 
     def close(self) -> None:
         if self._socket:
+            self._leave()
             self._socket.close()
-        self._socket, self.racing = None, False
+        self._socket, self._keeper, self.racing = None, None, False
+
+    def _leave(self) -> None:
+        """Before its first state a race may be waiting for other cars."""
+        if self._expected and not (self._lock_step or self._ended) and (self.has_company or not self._latest):
+            self._start_keeper()
+            if self._keeper:
+                self._keeper.take_over()
+        elif self._keeper:
+            self._keeper.dismiss()

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from sim_bridge.torcs.car_file import car_definition
 from sim_bridge.torcs.catalog import Robot, Track, car_folder, plain
 from sim_bridge.torcs.install import Installation, find_module
-from sim_bridge.torcs.livery import read_livery
+from sim_bridge.torcs.livery import painted
 from sim_bridge.torcs.own_torcs import children
 from sim_bridge.torcs.params import new_params, read_params, section, sections, to_text, update, value
 from sim_bridge.torcs.race import SCR_MODULE, Race, ScrCar
@@ -59,7 +59,7 @@ def _paint(car: ScrCar | Robot, livery: Path, torcs: Installation, drivers: Path
     assert isinstance(car, ScrCar)
     _link_children(torcs.data / "drivers", drivers, but=[SCR_MODULE])
     (home := drivers / SCR_MODULE / str(car.slot)).mkdir(parents=True)
-    read_livery(livery).save(home / f"{car.car}.rgb", "SGI")
+    painted(car_folder(torcs, car.car) / f"{car.car}.rgb", livery).save(home / f"{car.car}.rgb", "SGI")
 
 
 def _name_in_torcs(car: ScrCar | Robot, torcs: Installation) -> str:
