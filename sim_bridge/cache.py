@@ -89,15 +89,18 @@ def _drop_old_entries(folder: Path) -> None:
         entry.unlink()
 
 
-def cached(name: str, depends_on: object, compute: Callable[[], Arrays]) -> Arrays:
-    """What `compute` gives, or gave before. An empty result is not kept. `name` is a folder in the cache."""
-    key = digest(name, depends_on, _OUR_CODE, np.__version__)
+def cached(name: str, depends_on: Callable[[], object], compute: Callable[[], Arrays]) -> Arrays:
+    """What `compute` gives, or gave before. `name` is a folder in the cache.
+
+    A result is not kept if it is empty, or if what it depends on was edited while it was computed.
+    """
+    key = digest(name, sources := depends_on(), _OUR_CODE, np.__version__)
     file = cache_folder() / name / f"{key[:32]}.entry"
     content = _read(file)
     if content[:CHECKSUM_BYTES] == _checksum(key, content[CHECKSUM_BYTES:]):
         with np.load(io.BytesIO(content[CHECKSUM_BYTES:]), allow_pickle=False) as saved:
             return dict(saved)
-    if arrays := compute():
+    if (arrays := compute()) and depends_on() == sources:
         np.savez(packed := io.BytesIO(), **arrays)  # type: ignore[arg-type]
         with suppress(OSError):  # a cache that cannot be written only costs time
             _write(file, _checksum(key, packed.getvalue()) + packed.getvalue())

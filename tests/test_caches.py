@@ -147,6 +147,19 @@ def test_a_torcs_that_is_killed_once_costs_no_robot_its_time(ring, monkeypatch):
     assert best_robot(ring(1.2), CAR, laps=20, among=("bt",)).robot == "bt"
 
 
+def test_a_time_is_not_kept_for_a_track_that_was_edited_while_it_was_raced(ring, monkeypatch):
+    start = Server.__init__
+
+    def edited_first(server, *arguments, **options):
+        ring(0.7)
+        start(server, *arguments, **options)
+
+    with monkeypatch.context() as editing:
+        editing.setattr(Server, "__init__", edited_first)
+        slow = robot_time(ring(1.2))
+    assert robot_time(ring(1.2)) < slow - 1
+
+
 def test_zeroed_ghost_laps_are_recorded_again(ring):
     laps = ghost_laps(track := ring(1.2))
     (file,) = (file for file in cache_folder().rglob("*") if file.is_file())
@@ -175,18 +188,18 @@ DAMAGES = {
 
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_a_damaged_entry_is_made_again(damage):
-    cached("numbers", 5, lambda: {"row": np.arange(5)})
+    cached("numbers", lambda: 5, lambda: {"row": np.arange(5)})
     (file,) = entries()
-    cached("numbers", 3, lambda: {"row": np.arange(3)})
+    cached("numbers", lambda: 3, lambda: {"row": np.arange(3)})
     DAMAGES[damage](file)
-    assert cached("numbers", 5, lambda: {"row": np.arange(5)})["row"].tolist() == [0, 1, 2, 3, 4]
-    assert cached("numbers", 5, pytest.fail)["row"].tolist() == [0, 1, 2, 3, 4]
+    assert cached("numbers", lambda: 5, lambda: {"row": np.arange(5)})["row"].tolist() == [0, 1, 2, 3, 4]
+    assert cached("numbers", lambda: 5, pytest.fail)["row"].tolist() == [0, 1, 2, 3, 4]
 
 
 def test_another_version_of_our_code_has_entries_of_its_own_and_old_ones_go(monkeypatch):
     for version in range(cache.MOST_KEPT + 3):
         monkeypatch.setattr(cache, "_OUR_CODE", version)
-        assert cached("version", (), lambda: {"of": np.array(cache._OUR_CODE)})["of"] == version
+        assert cached("version", tuple, lambda: {"of": np.array(cache._OUR_CODE)})["of"] == version
     assert len(entries()) == cache.MOST_KEPT
 
 

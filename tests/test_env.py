@@ -149,7 +149,7 @@ def test_crashes_terminate_and_time_limits_truncate(transport, settings, action,
 def test_the_classic_and_the_users_own_reward():
     with (
         gymnasium.make(ID, reward="classic") as classic,
-        gymnasium.make(ID, reward=lambda before, action, after: after.speed_x - before.speed_x) as own,
+        gymnasium.make(ID, reward=lambda step: step.after.speed_x - step.before.speed_x) as own,
     ):
         classic.reset(), own.reset()
         start = own.unwrapped.telemetry.speed_x

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
+import racer
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs.install import find_torcs
 from sim_bridge.torcs.livery import painted, read_livery
@@ -91,6 +92,17 @@ def test_an_edited_copy_of_the_cars_texture_keeps_its_colours_and_its_windows(tm
         (edited := ImageOps.invert(stock.convert("RGB"))).putalpha(stock.getchannel("A"))
     edited.save(tmp_path / "paint.png")
     np.testing.assert_array_equal(pixels(painted(stock_texture(), tmp_path / "paint.png")), pixels(edited))
+
+
+def test_a_car_in_a_transparent_livery_is_filmed_as_it_is_without_one(tmp_path):
+    def first_frame(livery):
+        film = {"video": tmp_path / "film.gif", "size": "160x120", "fps": 0.1, "overlay": False}
+        racer.watch("scripted", track="e-track-5", laps=1, livery=livery, **film)
+        with Image.open(tmp_path / "film.gif") as frames:
+            return pixels(frames.convert("RGB"))
+
+    Image.new("RGBA", (8, 8), (255, 0, 255, 0)).save(tmp_path / "paint.png")
+    assert (np.abs(first_frame(tmp_path / "paint.png") - first_frame(None)) > 60).sum() < 20
 
 
 def test_what_is_no_picture_is_refused(tmp_path):

@@ -57,7 +57,9 @@ def best_robot(
         bests = {module: _best_lap(session, called_off) for module, session in sessions.items()}
         return {module: np.array(seconds) for module, seconds in bests.items() if seconds and not called_off.is_set()}
 
-    depends_on = ([race_fingerprint(session) for session in sessions.values()], _THIS_CODE)
+    def depends_on() -> object:
+        return [race_fingerprint(session) for session in sessions.values()], _THIS_CODE
+
     times = cached(f"robots/{track.name}/{car}", depends_on, measure)
     timed = [RobotLap(module, float(seconds)) for module, seconds in times.items()]
     return min(timed, key=lambda lap: lap.time, default=None)

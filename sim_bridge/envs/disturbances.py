@@ -4,8 +4,8 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.road.atlas import Atlas
+from sim_bridge.scr.sectors import DISTANCE_NOISE
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.observations.tracker import DISTANCE_NOISE
 from sim_bridge.task.scoring.episode import Episode
 
 RANGE_NOISE = 0.1  # the standard deviation of the championship's, as a share of the reading

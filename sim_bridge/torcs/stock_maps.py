@@ -21,7 +21,7 @@ def _map_of(track: Track) -> TrackMap:
         found = survey(track, any_car).map
         return {"length": np.array(found.length), "samples": found.samples}
 
-    saved = cached(f"maps/{track.name}", race_fingerprint(Race(track, (any_car,))), measure)
+    saved = cached(f"maps/{track.name}", lambda: race_fingerprint(Race(track, (any_car,))), measure)
     return TrackMap(track.name, float(saved["length"]), saved["samples"])
 
 

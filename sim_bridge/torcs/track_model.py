@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -77,9 +78,10 @@ def provide_model(profile: Path, torcs: Installation, track: Track, environment:
     folders = [file.parent, torcs.data / "data/textures", torcs.data / "data/img"]
     _drop_missing_textures(definition, folders)
     file.write_text(to_text(definition), "utf-8")
-    named = _named_files(definition, [*folders, torcs.data / "data/objects", profile / "data"])
-    depends_on = fingerprint(file, *named, torcs.library / "trackgen-bin", *engine_files(torcs))
-    built = cached(f"models/{file.stem}", depends_on, lambda: _run_trackgen(profile, torcs, track, environment))
+    searched = [file.parent, *(profile / "data" / place for place in ("", "data/textures", "data/img", "data/objects"))]
+    sources = [file, *_named_files(definition, searched), torcs.library / "trackgen-bin", *engine_files(torcs)]
+    build = partial(_run_trackgen, profile, torcs, track, environment)
+    built = cached(f"models/{file.stem}", partial(fingerprint, *sources), build)
     (model := file.parent / GENERATED).unlink(missing_ok=True)  # it may be a link to a file of the user's
     model.write_bytes(built["model"].tobytes())
     file.write_text(to_text(update(definition, {"Graphic": {"3d description": GENERATED}})), "utf-8")

@@ -57,5 +57,7 @@ def robot_laps(track: Track, car: str, road: TrackMap) -> Array:
             raise RacerError(f"Ghosts follow the robots' laps, and no robot gets round {track.name}. Set ghosts to 0.")
         return {"laps": np.array(laps, np.float32)}
 
-    depends_on = (race_fingerprint(race), road.length, len(road.samples))
+    def depends_on() -> object:
+        return race_fingerprint(race), road.length, len(road.samples)
+
     return cached(f"ghosts/{track.name}/{car}", depends_on, record)["laps"]
