@@ -235,7 +235,7 @@ def test_a_model_is_built_once_for_each_state_of_a_track(ring, monkeypatch):
     track = ring(1.2)
     first = model_of(track)
     with monkeypatch.context() as without_trackgen:
-        without_trackgen.setattr(track_model, "_run_trackgen", None)
+        without_trackgen.setattr(track_model, "_run_trackgen", lambda *arguments: pytest.fail("it was built again"))
         assert model_of(track) == first
     track.file.write_text(track.file.read_text().replace('"14"', '"20"'))
     assert model_of(track) != first

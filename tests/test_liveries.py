@@ -96,7 +96,7 @@ def test_an_edited_copy_of_the_cars_texture_keeps_its_colours_and_its_windows(tm
 
 def test_a_car_in_a_transparent_livery_is_filmed_as_it_is_without_one(tmp_path):
     def first_frame(livery):
-        film = {"video": tmp_path / "film.gif", "size": "160x120", "fps": 0.1, "overlay": False}
+        film = {"video": tmp_path / "film.gif", "size": "160x120", "fps": 1, "overlay": False}
         racer.watch("scripted", track="e-track-5", laps=1, livery=livery, **film)
         with Image.open(tmp_path / "film.gif") as frames:
             return pixels(frames.convert("RGB"))
