@@ -96,7 +96,7 @@ def observation_type(names: tuple[str, ...]) -> Any:
         def __reduce__(self) -> Any:  # so that a replay buffer of them can be pickled
             return observation_of, (self._asdict(),)
 
-        def __iter__(self) -> Iterator[Array]:
+        def __iter__(self) -> Iterator[Any]:
             count = _count_unpacked(sys._getframe(1))
             if count and count != len(names) and (choices := _choices(lambda fields: len(fields) == count)):
                 raise WrongFieldCount(
