@@ -21,7 +21,7 @@ class Accuracy(NamedTuple):
     per_metre: float  # more, for each metre along the road
 
 
-SURVEYED, SKETCHED = Accuracy(0.05, 0.001), Accuracy(0.4, 0.08)
+SURVEYED, SKETCHED = Accuracy(0.05, 0.001), Accuracy(0.35, 0.045)
 
 
 class MapView:

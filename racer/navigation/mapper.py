@@ -1,8 +1,8 @@
 """Measures the road's bends and width from the range finders, while the car drives.
 
 An extended Kalman filter holds the curvature of the cells around the car. Each ray that ends on the road's edge tells
-how far the road has swung aside between the car and that point. Beside the road, where the rays are blind, the
-odometry tells how it has turned under the car. Distances are by distRaced.
+how far the road has swung aside between the car and that point. The odometry tells how it has turned under the car,
+also where the rays are blind. Distances are by distRaced.
 """
 
 from collections.abc import Sequence
@@ -15,12 +15,8 @@ from sim_bridge.arrays import Array
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
 
-_TO_THE_RIGHT = (2.5, 4.0, 5.5, 8.0, 11.0, 16.0, 25.0, 45.0, 90.0)
-MAPPING_ANGLES = (
-    *(-angle for angle in reversed(_TO_THE_RIGHT)),
-    0.0,
-    *_TO_THE_RIGHT,
-)  # they meet a straight's edge at even steps
+# They meet a straight's edges at even steps. None is between -4 and 12 degrees, where it could crash a patched server.
+MAPPING_ANGLES = tuple(map(float, (-90, -50, -30, -20, -14, -11, -8, -6.5, -5, -4, 12, 14, 17, 21, 26, 33, 43, 60, 90)))
 CELL = 4.0  # metres
 CELLS, CELLS_BEHIND = 36, 3  # in the filter
 FIRST_CELL_AT = -200.0  # metres; the road behind the grid is taken to be straight
@@ -29,7 +25,7 @@ RANGE_NOISE = 0.1  # the championship's, as a share of the reading
 PERSISTENCE, CHANGE = 0.85, 0.012  # the prior: this share of a cell's curvature goes on, give or take so many 1/m
 DOUBT = 3e-5  # 1/m per update, and per cell ahead; it lets the filter forget what it made of a distant bend
 LARGEST_SURPRISE = 0.3  # of a ray's length
-LOST, SURPRISE_RATE = 0.3, 0.3  # with this share of surprises, the road ahead is measured afresh
+LOST, SURPRISE_RATE = 0.2, 0.3  # with this share of surprises, the road ahead is measured afresh
 SIDES = np.array([1, -1])  # left and right
 SURE_OF_SIDE = 0.6  # half widths that a ray's end may be in doubt, for it to be used
 OUTLIER = 2.5  # standard deviations, beyond which a ray counts for less
@@ -71,6 +67,12 @@ class Mapper:
         places = start - line_at + CELL * (np.arange(len(curvatures)) + 0.5)
         return lap_sketch(places, curvatures, length, self.width)
 
+    def take_over(self, track: TrackMap, line_at: float, until: float) -> None:
+        """Replaces the road from the grid to this distance by that of a map, which has fitted so far."""
+        first, end = int(-FIRST_CELL_AT / CELL), min(int((until - FIRST_CELL_AT) / CELL), len(self._settled))
+        places = FIRST_CELL_AT + CELL * np.arange(first, end + 1) - line_at
+        self._settled[first:end] = np.diff(track.at("heading", places)) / CELL
+
     def _shift(self) -> None:
         """Drops the first cell, and adds one after the last."""
         order = [*range(1, CELLS), CELLS - 1, CELLS]
@@ -84,6 +86,9 @@ class Mapper:
         while (car := (float(state.raced) - FIRST_CELL_AT) / CELL - len(self._settled)) >= CELLS_BEHIND + 1:
             self._settled.append(float(self._mean[0]))
             self._shift()
+        before, self._before = self._before, state
+        if before:
+            self._feel(before, state, car)
         usable = state.ranges > 0
         if car >= 0 and usable.any():
             cells = np.arange(CELLS)
@@ -93,9 +98,6 @@ class Mapper:
             self._mean[:-1] = np.clip(self._mean[:-1], -tightest, tightest)
             if self._surprise > LOST:
                 self._forget(int(car))
-        elif car >= 0 and self._before:
-            self._feel(self._before, state, car)
-        self._before = state
 
     def _feel(self, before: Telemetry, state: Telemetry, car: float) -> None:
         """Corrects the cells that the car has just passed by the odometry."""

@@ -8,7 +8,7 @@ known map may cease to fit at any point.
 from collections.abc import Iterator, Sequence
 
 from racer.navigation.mapper import CELL, Mapper
-from racer.navigation.recognition import Recogniser
+from racer.navigation.recognition import LAP_TOLERANCE, Recogniser
 from racer.navigation.sketches import sketch_of
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.racing_line import find_line
@@ -16,6 +16,7 @@ from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
 
 NEARBY_BEHIND, NEARBY_CELLS = 160.0, 125  # metres, and cells in all, of the sketch of the road in sight
+UNPROVEN = 150.0  # metres before the place at which a map is dropped, where it may have been wrong already
 ROUGH_LINE_ITERATIONS = 3  # the road in sight changes before a finer line would be ready
 
 
@@ -48,10 +49,18 @@ class Navigator:
         self._state = state.copy()  # it is kept for a few ticks
         self._recogniser.follow(self._state)
         if (best := self._recogniser.best) is not self._recognised:
+            if self._recognised and not best:
+                self._keep_what_fitted(self._recognised, float(state.raced))
             self.track = self._recognised = best
             self._tasks = self._all_tasks()
             if best:
                 self.atlas, self._nearby_start = self._atlases[best], None
+
+    def _keep_what_fitted(self, dropped: TrackMap, raced: float) -> None:
+        """It is more exact than the mapper, which has had to work at racing speed."""
+        lap_length = self._recogniser.lap_length
+        if abs(dropped.length - lap_length) < LAP_TOLERANCE and raced < lap_length:
+            self._mapper.take_over(dropped, self._recogniser.line_at, raced - UNPROVEN)
 
     def work(self) -> None:
         """Does a piece of mapping that is short enough for one tick."""

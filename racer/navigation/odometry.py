@@ -1,4 +1,4 @@
-"""Feels the bends from beside the road, where the range finders are blind. Fast cars spend whole laps of an oval so.
+"""Feels the road's bends without the range finders, which are blind beside it. Fast cars lap an oval there.
 
 distFromStart counts along the centre line. So a car that is y metres to the left of it gains y metres on its own
 speedometer for each radian that the road turns left.
@@ -9,7 +9,7 @@ import numpy as np
 from sim_bridge.scr.sectors import CONTACT_DISTANCE
 from sim_bridge.scr.telemetry import Telemetry
 
-BESIDE_THE_ROAD = (0.9, 1.6)  # |trackPos|
+FARTHEST_ASIDE = 1.6  # |trackPos|
 MOST_ASKEW = 0.6  # radians
 LONGEST_STEP = 0.15  # seconds over which the speed changes evenly
 SPEEDOMETER_DOUBT = 0.004  # as a share of the distance
@@ -28,8 +28,8 @@ def _speed_along(state: Telemetry) -> float:
 def metres_gained(before: Telemetry, after: Telemetry) -> float | None:
     """By distFromStart on the speedometer. None where that tells nothing, or where a contact may have moved the car."""
     seconds, advance = float(after.lap_time - before.lap_time), float(after.from_start - before.from_start)
-    is_beside = BESIDE_THE_ROAD[0] < abs(after.track_pos) < BESIDE_THE_ROAD[1] and abs(after.angle) < MOST_ASKEW
-    if not (is_beside and 0 < seconds < LONGEST_STEP and advance > 0):
+    is_on_course = abs(after.track_pos) < FARTHEST_ASIDE and abs(after.angle) < MOST_ASKEW
+    if not (is_on_course and 0 < seconds < LONGEST_STEP and advance > 0):
         return None
     if after.damage > before.damage or after.opponents.min() < CONTACT_DISTANCE:
         return None

@@ -23,6 +23,7 @@ SHORTEST_LAP = 90.0  # metres
 LAP_TOLERANCE = 0.25  # metres
 LOOKS = 5  # ticks whose readings are weighed together
 NOISES_KEPT = 20  # weighings over which the noise is measured
+AT_THE_EDGE = 0.9  # |trackPos| beyond which the odometry is weighed
 FELT_STRETCH = 10.0  # metres whose odometry is weighed together
 CERTAIN, REFUTED = 5.0, -17.0  # log odds
 WEIGHTIEST = 8.0  # of one weighing, so that it takes three to refute a map
@@ -134,7 +135,8 @@ class Recogniser:
                 candidate.look(state, self._angles)
 
     def _weigh_odometry(self, before: Telemetry, state: Telemetry) -> None:
-        if not self._stretch or (gained := metres_gained(before, state)) is None:
+        is_beside = abs(state.track_pos) > AT_THE_EDGE
+        if not (self._stretch and is_beside) or (gained := metres_gained(before, state)) is None:
             self._stretch, self._gained = [state], 0.0
             return
         self._stretch.append(state)

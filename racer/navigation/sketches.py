@@ -7,6 +7,7 @@ from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
 
 SKETCH_NAME = "sketch"
 SPACING = 2.0  # metres between the samples of a whole lap
+WIDTHS = (2.0, 100.0)  # metres, between which any road lies
 
 
 def centre_line(curvatures: Array, spacing: float) -> tuple[Array, Array]:
@@ -43,3 +44,17 @@ def lap_sketch(places: Array, curvatures: Array, length: float, width: float) ->
     middles, spacing = np.linspace(0, length, int(length / SPACING), endpoint=False, retstep=True)
     resampled = np.interp(middles + spacing / 2, places, curvatures, period=length)
     return sketch_of(_closed(resampled, float(spacing)), float(spacing), width)
+
+
+def is_lap_sketch(track: TrackMap) -> bool:
+    """Whether `lap_sketch` could have made it: one width, even steps along its own headings, and back to its start."""
+    samples = track.samples
+    if samples.shape[1:] != (len(MAP_COLUMNS),) or not np.isfinite(samples).all():
+        return False
+    if not (len(samples) > 2 and abs(len(samples) - track.length / SPACING) <= 1):
+        return False
+    spacing, width = track.length / len(samples), float(track.column("width")[0])
+    headings = track.at("heading", spacing * np.arange(len(samples) + 1))
+    remade = sketch_of(np.diff(headings) / spacing, spacing, width).samples
+    gap = np.hypot(track.column("x")[-1], track.column("y")[-1])
+    return bool(WIDTHS[0] < width < WIDTHS[1] and np.allclose(samples, remade, atol=0.05) and gap < track.length / 20)

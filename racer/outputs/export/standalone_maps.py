@@ -1,34 +1,41 @@
 """Keeps the map that an exported driver has made, from one stage of a championship to the next."""
 
+import io
 import os
 import re
 import sys
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
-from racer.navigation.sketches import SKETCH_NAME
-from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
+from racer.navigation.sketches import SKETCH_NAME, is_lap_sketch
+from sim_bridge.road.track_map import TrackMap
 
 
 def map_file(track: str) -> Path:
     return Path(re.sub(r"[^A-Za-z0-9_-]", "_", track)[:100] + ".map.npz")
 
 
+def _saved_sketch(file: Path) -> TrackMap:
+    with ZipFile(file) as archive:  # reading a member whole tests its checksum
+        length, samples = (np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in ("length", "samples"))
+    track = TrackMap(SKETCH_NAME, float(length), samples.astype(np.float32))
+    if not is_lap_sketch(track):
+        raise ValueError("it holds no closed road")
+    return track
+
+
 def read_map(file: Path) -> list[TrackMap]:
-    """None or one. An entry must start whatever has happened to the file."""
+    """None or one. An entry must start whatever has happened to the file. Whether the map is of the server's track is
+    for the race to show."""
     try:
-        with np.load(file) as saved:
-            length, samples = float(saved["length"]), saved["samples"].astype(np.float32)
-        if samples.shape[1:] != (len(MAP_COLUMNS),) or not (samples.size and length > 0 and np.isfinite(samples).all()):
-            raise ValueError("it holds no map")
+        return [_saved_sketch(file)]
     except FileNotFoundError:
         return []
-    except (OSError, ValueError, TypeError, KeyError, EOFError, BadZipFile) as error:
+    except Exception as error:  # zipfile and numpy answer a damaged header with errors of a dozen kinds
         print(f"warning: cannot read {file} ({error}), so the track is mapped again.", file=sys.stderr)
         return []
-    return [TrackMap(SKETCH_NAME, length, samples)]
 
 
 def write_map(file: Path, track: TrackMap) -> None:
