@@ -19,7 +19,7 @@ from racer.policies.flat_env import make_vector
 from racer.policies.shapes import Shapes
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
-from racer.records.recording import Recording
+from racer.records.recording import read_record, save_record, write_ticks
 from racer.replay.buffer import ReplayBuffer
 from racer.storage import load_tree, save_tree
 
@@ -50,8 +50,8 @@ def steps(scale: int) -> None:
 def recording(scale: int) -> None:
     with scratch() as folder:
         runner = LocalRunner([entrant_of("g-track-1")], "g-track-1", RaceSettings(1 + 3 * scale))
-        runner.run(record=True).recording.save(folder / "race")
-        Recording.read(folder / "race").write_csv(folder / "race.csv")
+        save_record(runner.run(), folder / "race")
+        write_ticks(read_record(folder / "race").followed, folder / "race.csv")
 
 
 JOBS = {job.__name__: job for job in (replay, cars, steps, recording)}

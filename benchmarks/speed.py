@@ -16,10 +16,10 @@ import racer
 from benchmarks.common import Targets, seconds_each, serving, torcs_seconds
 from benchmarks.updates import check_updates
 from racer.collect.problems import problem_of
-from racer.racing.pilot import ScriptedPilot
 from racer.training.layers import build_config
 from sim_bridge.engines.protocol import COMMAND, Kind
 from sim_bridge.envs.vector import TorcsVectorEnv
+from sim_bridge.pilots.scripted import ScriptedPilot
 from sim_bridge.scr.client import ScrClient
 
 CONFIG = build_config()

@@ -1,7 +1,7 @@
 """The Python API. The command line does the same things."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,20 +13,32 @@ from racer.consent import trusting
 from racer.drivers.driver import Driver
 from racer.imitation.demonstrations import demonstrations_by, teachers_of
 from racer.imitation.pairs import all_pairs
+from racer.outputs.destination import writing
 from racer.policies.flat_env import shapes_of
 from racer.policies.foreign import twin_of, unflatten
-from racer.racing.entrants import DriverLike, entrant_of
-from racer.racing.evaluation import episode_summary, race_summary, robots_beside
+from racer.racing.entrants import DriverLike, entrant_of, env_driver_of
+from racer.racing.evaluation import episode_summary, evaluated
 from racer.racing.runner import RaceSettings
-from racer.racing.series import require_place, series_of
 from racer.training.layers import build_config
 from sim_bridge.arrays import Array
 from sim_bridge.engines.simulation import Simulation
+from sim_bridge.plugins import refresh_parts
 from sim_bridge.settings import merged
 from sim_bridge.torcs.view import Camera
 
 if TYPE_CHECKING:
     from racer.training.runs import Run
+
+
+Opponents = DriverLike | Sequence[DriverLike] | Mapping[str, DriverLike]  # the last gives each a name
+
+
+@contextmanager
+def _user_call(trust: bool = False) -> Iterator[None]:
+    """A call starts with today's version of the user's own parts."""
+    refresh_parts()
+    with trusting(trust):
+        yield
 
 
 def _as_tables(settings: dict[str, Any]) -> dict[str, Any]:
@@ -40,7 +52,8 @@ def train(preset: str = "fast", *, out: str | Path | None = None, **settings: An
     track and car, may be given directly."""
     from racer.training.runs import start
 
-    return start(build_config(preset, _as_tables(settings)), None if out is None else Path(out))
+    with _user_call():
+        return start(build_config(preset, _as_tables(settings)), None if out is None else Path(out))
 
 
 def imitate(
@@ -56,7 +69,7 @@ def imitate(
     """Clones robots, drivers, pilots or recordings into a driver. Settings are those of `train`."""
     from racer.imitation.clone import clone
 
-    with trusting(trust):
+    with _user_call(trust):
         teachers = teachers_of(teacher)
     return clone(teachers, preset, _as_tables(settings), laps, updates, critic_steps)
 
@@ -65,7 +78,7 @@ def demonstrate(
     teacher: DriverLike | Sequence[DriverLike], env: Any, *, laps: int = imitation.LAPS, trust: bool = False
 ) -> tuple[Any, Array]:
     """The teacher's races as a batch of this environment's observations, and one of its actions."""
-    with trusting(trust):
+    with _user_call(trust):
         teachers = teachers_of(teacher)
     random = np.random.default_rng(0)
     with closing(twin_of(env)) as student:
@@ -79,7 +92,7 @@ def resume(folder: str | Path, *, trust: bool = False, **changes: Any) -> "Run":
     """Uses up a run's budget or, given minutes or steps, trains that much more."""
     from racer.training import runs
 
-    with trusting(trust):
+    with _user_call(trust):
         return runs.resume(Path(folder), changes)
 
 
@@ -96,25 +109,21 @@ def evaluate(
     launch: str = "",
     robots: bool = True,
     late_replies: float = 0,
-    opponents: Sequence[DriverLike] = (),
+    opponents: Opponents = (),
     grid: int = 1,
     races: int = 1,
+    setup: str | Path = "",
+    fuel: float = 0,
     trust: bool = False,
 ) -> list[dict[str, Any]]:
     """One dict per race, as `racer evaluate --json` prints them."""
     tracks = [track] if isinstance(track, str) else track
-    opponents = [opponents] if isinstance(opponents, str) else opponents
-    with trusting(trust):
+    with _user_call(trust):
         entrant = entrant_of(driver)
-        if entrant.driver and entrant.env:
-            return [episode_summary(entrant.driver, episodes, seed)]
-        settings = RaceSettings(laps, car, grid - 1, connect, launch, noisy, late_replies, seed)
-        runners = series_of(entrant, tracks, settings, opponents, races)
-    summaries = []
-    for runner in runners:
-        with robots_beside(runner, robots) as robot_lap:
-            summaries.append(race_summary(runner, runner.run(), robot_lap()))
-    return summaries
+        if learned := env_driver_of(entrant):
+            return [episode_summary(learned, episodes, seed)]
+        settings = RaceSettings(laps, car, str(setup), fuel, grid, connect, launch, noisy, late_replies, seed)
+        return list(evaluated(entrant, tracks, settings, opponents, races, robots))
 
 
 def watch(
@@ -123,7 +132,7 @@ def watch(
     track: str = "",
     car: str = "",
     laps: int = 3,
-    opponents: Sequence[DriverLike] = (),
+    opponents: Opponents = (),
     grid: int = 1,
     video: str | Path | None = None,
     size: str = "800x600",
@@ -132,25 +141,26 @@ def watch(
     fps: float = 0,
     overlay: bool = True,
     livery: str | Path | None = None,
+    setup: str | Path = "",
+    fuel: float = 0,
     trust: bool = False,
 ) -> dict[str, Any]:
     """Shows a race in TORCS's window, or films it. Gives the dict that `evaluate` would."""
     from racer.outputs.video import show_episode
     from racer.outputs.watching import Viewing, WatchedRace, require_display
 
-    opponents = [opponents] if isinstance(opponents, str) else opponents
     film, paint = (Path(file).expanduser() if file else None for file in (video, livery))
-    viewing = Viewing(size, camera, speed, film, fps, overlay, paint)
-    require_place(grid, len(opponents))
-    if not video:
-        require_display(instead='video="race.mp4"')
-    with trusting(trust):
-        entrant = entrant_of(driver)
-        if entrant.driver and entrant.env:
-            episode_return = show_episode(entrant.driver, viewing.video, seed=0)
-            return {"driver": entrant.name, "env": entrant.env, "episodes": 1, "mean_return": episode_return}
-        race = WatchedRace(entrant, opponents, track, RaceSettings(laps, car, followed=grid - 1), viewing)
-    return race.summary(race.run())
+    with _user_call(trust), writing([film], driver, track, opponents, paint, setup):
+        viewing, entrant = Viewing(size, camera, speed, film, fps, overlay, paint), entrant_of(driver)
+        learned, settings = env_driver_of(entrant), RaceSettings(laps, car, str(setup), fuel, grid)
+        race = None if learned else WatchedRace(entrant, opponents, track, settings, viewing)
+        if not video:
+            require_display(instead='video="race.mp4"')
+        if learned:
+            episode_return = show_episode(learned, film, seed=0)
+            return {"driver": entrant.name, "env": learned.env, "episodes": 1, "mean_return": episode_return}
+        assert race
+        return race.summary(race.run())
 
 
 def report(
@@ -161,15 +171,16 @@ def report(
     car: str = "",
     laps: int = 5,
     lap: int = 0,
-    opponents: Sequence[DriverLike] = (),
+    opponents: Opponents = (),
     grid: int = 1,
+    setup: str | Path = "",
+    fuel: float = 0,
     trust: bool = False,
 ) -> Path:
     """Writes one HTML page about runs or drivers, and gives its path."""
     from racer.outputs.report.page import Choices, write_report
 
     page = Path(out).expanduser()
-    opponents = [opponents] if isinstance(opponents, str) else opponents
-    with trusting(trust):
-        write_report(drivers, page, Choices(track, against, car, laps, lap, opponents, grid))
+    with _user_call(trust):
+        write_report(drivers, page, Choices(track, against, car, laps, lap, opponents, grid, setup, fuel))
     return page

@@ -15,7 +15,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.scratch import replacing
 
-VERSIONS = {"driver": 2, "checkpoint": 3, "recording": 1, "config": 3, "sweep": 3}
+VERSIONS = {"driver": 3, "checkpoint": 3, "recording": 2, "config": 3, "sweep": 3}
 LARGEST_TEXT = 1 << 20  # bytes of a config or a sweep's file
 Tree = dict[str, Any]  # nested dicts of arrays and JSON values
 _MALFORMED = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RuntimeError)

@@ -10,7 +10,7 @@ from sim_bridge.scr.telemetry import Telemetry
 
 
 def first_ticks(driver, ticks):
-    """The recording of a race that is stopped early."""
+    """The followed car's record of a race that is stopped early."""
     seen = []
 
     def stop(state, controls):
@@ -19,7 +19,7 @@ def first_ticks(driver, ticks):
             raise KeyboardInterrupt
 
     entrant = entrant_of(driver)
-    return LocalRunner([entrant], entrant.tracks[0], RaceSettings(1)).run([stop], record=True).recording
+    return LocalRunner([entrant], (*entrant.tracks, "g-track-1")[0], RaceSettings(1)).run([stop]).followed
 
 
 def assert_races_as_it_acts(driver):

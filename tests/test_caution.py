@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from racer.piloting.caution import CautiousPilot, SpeedLimits
+from racer.piloting.caution import CautionStage, SpeedLimits
 from racer.racing.entrants import entrant_of
 from sim_bridge.scr.telemetry import Telemetry
 
@@ -45,7 +45,7 @@ def test_the_limits_end_where_a_spin_began():
 
 
 def test_a_champion_brakes_where_it_hit_a_wall_a_lap_ago():
-    pilot = entrant_of("champion").pilot("forza")
+    pilot = entrant_of("champion").remote_pilot("forza", "")
     on_the_straight = state(250, gear=4, lap_time=5)
     assert pilot(on_the_straight)[0] > 0.5
     for metres in range(300):
@@ -57,4 +57,5 @@ def test_a_champion_brakes_where_it_hit_a_wall_a_lap_ago():
 
 
 def test_a_driver_for_one_track_drives_as_it_was_trained():
-    assert not isinstance(entrant_of("forza").pilot("forza"), CautiousPilot)
+    stages = entrant_of("forza").remote_pilot("forza", "").stages
+    assert not any(isinstance(stage, CautionStage) for stage in stages)

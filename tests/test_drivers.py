@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -22,9 +21,10 @@ from racer.drivers.driver import Driver, shipped_folder, shipped_names
 from racer.policies.shapes import Shapes
 from racer.racing.entrants import entrant_of
 from racer.racing.other_pilots import PilotWrapper
-from racer.racing.pilot import ScriptedPilot
+from racer.racing.replays import ReplayRunner
 from racer.racing.runner import LocalRunner, RaceSettings
-from racer.records.recording import Recording
+from racer.records.recording import read_record, save_record
+from sim_bridge.pilots.scripted import ScriptedPilot
 from sim_bridge.scr.telemetry import GEAR, Telemetry, make_controls
 from sim_bridge.torcs.catalog import tracks
 
@@ -85,7 +85,7 @@ def test_a_driver_recovers_and_the_void_lap_is_marked(driver, steer):
     runner.pilots[0] = sabotaged(runner.pilots[0], 3, 8, make_controls(accel=1, gear=2, steer=steer))
     results = runner.run()
     first, second = results.followed.laps
-    assert results.recoveries >= 1 and results.followed.outcome == "finished"
+    assert results.events_of(0, "recovery") and results.followed.outcome == "finished"
     assert (first.valid, second.valid, results.followed.best_lap) == (False, True, second.time)
 
 
@@ -137,20 +137,19 @@ def test_onnx_gives_the_policys_actions(tmp_path, settings, network, discrete, i
 
 
 def test_a_race_in_traffic_replays_exactly_and_a_changed_one_does_not(tmp_path, capsys):
-    entrants = [entrant_of(name) for name in ("scripted", "g-track-1", "robot:berniw")]
-    results = LocalRunner(entrants, "g-track-1", RaceSettings(1, followed=1, noisy=True, seed=3)).run(record=True)
-    results.recording.save(file := tmp_path / "race.rec")
+    entrants = [entrant_of(name) for name in ("g-track-1", "scripted", "robot:berniw")]
+    results = LocalRunner(entrants, "g-track-1", RaceSettings(1, grid=2, noisy=True, seed=3)).run()
+    save_record(results, file := tmp_path / "race.rec")
     main(["replay", str(file)])
-    ticks = f"{len(results.recording.states):,}"
+    ticks = f"{len(results.followed.states):,}"
     assert (
         f"{ticks} of {ticks} ticks replayed exactly on g-track-1. Laps: {results.followed.laps[0].time:.3f}"
         in capsys.readouterr().out
     )
-    recording = Recording.read(file)
-    steered = recording.controls["1"].copy()
-    steered[300, 3] += 0.01
+    recording = read_record(file)
+    recording.followed.controls[300, 3] += 0.01
     with pytest.raises(racer.RacerError, match="leaves the recording at tick 301"):
-        replace(recording, controls=recording.controls | {"1": steered}).replay([])
+        ReplayRunner(recording).run()
 
 
 def test_a_remote_race_is_recorded_and_exported_with_units(tmp_path, capsys):

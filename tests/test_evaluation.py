@@ -10,28 +10,31 @@ from racer.cli import main
 from racer.cli.results import print_summaries
 from racer.racing.baseline import best_robot
 from racer.racing.entrants import entrant_of
-from racer.racing.evaluation import race_summary
-from racer.racing.pilot import ScriptedPilot
+from racer.racing.replays import ReplayRunner
 from racer.racing.runner import LocalRunner, RaceSettings
-from racer.records.recording import Recording
-from racer.records.style import DrivingStyle
+from racer.records.record import CarRecord, Record
+from racer.records.recording import read_record
+from racer.records.style import style_of
+from racer.records.summary import summary_of
+from sim_bridge.pilots.recovery import RecoverStage
+from sim_bridge.pilots.scripted import ScriptedStage
+from sim_bridge.pilots.staged import StagedPilot
 from sim_bridge.scr.telemetry import STEER, Telemetry, make_controls
 from sim_bridge.torcs.catalog import find_track
 
 
-class Straying(ScriptedPilot):
+class Straying(ScriptedStage):
     """The scripted driver, made to think that the middle of the road is elsewhere for a stretch."""
 
-    def __init__(self, start, end, offset):
-        super().__init__(track_limit=10)
-        self.start, self.end, self.offset = start, end, offset
+    def __init__(self, *stretch_and_offset):
+        self.begin, self.end, self.offset = stretch_and_offset
 
-    def drive(self, state, afresh):
-        state = state.copy()
-        if self.start < state.from_start < self.end:
+    def step(self, board):
+        board.telemetry = state = board.telemetry.copy()
+        if self.begin < state.from_start[0] < self.end:
             state.track_pos[...] -= self.offset
             state.ranges[...] = 20
-        return super().drive(state, afresh)
+        super().step(board)
 
 
 @pytest.mark.parametrize(
@@ -39,8 +42,8 @@ class Straying(ScriptedPilot):
 )
 def test_a_void_lap_has_its_cause_and_place(start, end, offset, cause, side, capsys):
     runner = LocalRunner([entrant_of("scripted")], "g-track-1", RaceSettings(1))
-    runner.pilots[0] = Straying(start, end, offset)
-    summary = race_summary(runner, runner.run())
+    runner.pilots[0] = StagedPilot([RecoverStage(10, 1), Straying(start, end, offset)])
+    summary = summary_of(runner.run())
     (lap,) = summary["laps"]
     assert not lap["valid"] and (lap["foul"]["cause"], lap["foul"]["side"]) == (cause, side)
     assert start < lap["foul"]["from_start"] < end and 0.01 < summary["off_road_share"] < 0.5
@@ -49,25 +52,23 @@ def test_a_void_lap_has_its_cause_and_place(start, end, offset, cause, side, cap
 
 
 def test_style_counts_turning_points_and_time_off_the_road_while_racing():
-    style, state = DrivingStyle(laps=1), Telemetry(Telemetry.blank(1).data[0])
-    state.tick[...] = 0.1
+    states, controls = Telemetry.blank(11), np.tile(make_controls(), (11, 1))
+    states.tick[:], states.track_pos[:] = 0.1, [*[-1.1] * 3, *[1.0] * 7, 5]  # the last tick comes after the flag
     # Turning points at 0.3, -0.2 and 0.1. The wobbles of 0.04 are none, nor is the first move.
-    for tick, steer in enumerate([0, 0.2, 0.16, 0.3, 0.27, 0.24, -0.2, -0.16, 0.1, 0.0]):
-        state.track_pos[...] = -1.1 if tick < 3 else 1.0
-        style(state, make_controls(steer=steer))
-    state.laps[...], state.track_pos[...] = 1, 5
-    style(state, make_controls(steer=1))
+    controls[:, STEER] = [0, 0.2, 0.16, 0.3, 0.27, 0.24, -0.2, -0.16, 0.1, 0.0, 1]
+    car = CarRecord((), "finished", 0, 0, 1, ended_at=0.95, name="a", car="b", states=states.data, controls=controls)
+    style = style_of(Record((car,), 0, np.arange(11) / 10, (), {}, "", ""), 0)
     assert (style.steering_reversals, style.off_road_share) == (3.0, 0.3)
 
 
 def test_late_replies_keep_the_previous_controls_follow_the_seed_and_replay(tmp_path, capsys):
     race = ["--laps", "1", "--late-replies", "0.2", "--seed", "4", "--no-robots", "--json"]
     main(["evaluate", "scripted", *race, "--record", str(tmp_path / "late.rec")])
-    summary, recording = json.loads(capsys.readouterr().out), Recording.read(tmp_path / "late.rec")
-    steering = recording.controls["0"][100:, STEER]
+    summary, recording = json.loads(capsys.readouterr().out), read_record(tmp_path / "late.rec")
+    steering = recording.followed.controls[100:, STEER]
     assert np.mean(np.diff(steering) == 0) == pytest.approx(0.2, abs=0.03)
     assert summary["missed_replies"] / summary["ticks"] == pytest.approx(0.2, abs=0.03)
-    assert recording.replay([])[0].best_lap == summary["best_lap"]
+    assert ReplayRunner(recording).run().followed.best_lap == summary["best_lap"]
     same, other = (racer.evaluate("scripted", laps=1, late_replies=0.2, seed=n, robots=False)[0] for n in (4, 5))
     assert same == summary and other["missed_replies"] != summary["missed_replies"]
 

@@ -11,9 +11,13 @@ from playwright.sync_api import sync_playwright
 import racer
 from racer.cli import main
 from racer.outputs.report import plots
-from racer.racing.pilot import ScriptedPilot
-from racer.records.recording import Recording
+from racer.racing.entrants import entrant_of
+from racer.racing.other_pilots import PilotWrapper
+from racer.racing.runner import LocalRunner, RaceSettings
+from racer.records.recording import read_record, save_record
+from racer.records.taking import record_of_client
 from sim_bridge.scr.telemetry import make_controls
+from sim_bridge.torcs.results import Lap
 
 HOSTILE = "<script>alert(1)<\\script><b>%{x}"
 
@@ -94,31 +98,46 @@ def test_in_chromium_it_hovers_zooms_and_asks_for_nothing(folder):
     assert not complaints and requests == [address]
 
 
-def test_a_recording_that_cannot_be_driven_again_is_reported_from_its_telemetry(folder, tmp_path):
-    whole = Recording.read(folder / "race.rec")
-    steered = whole.controls["2"].copy()
-    steered[300, 3] += 0.1
-    missed_a_reply = replace(whole, controls={"2": steered}, remote=True)
-    missed_a_reply.save(tmp_path / "known.rec")
-    replace(missed_a_reply, race=whole.race | {"track": "unknown"}).save(tmp_path / "unknown.rec")
+def test_a_race_on_anothers_server_is_reported_from_its_telemetry(folder, tmp_path):
+    whole = read_record(folder / "race.rec")
+    seen = replace(whole.followed, laps=tuple(Lap(lap.time, None) for lap in whole.followed.laps))
+    for track, name in (("g-track-1", "known.rec"), ("unknown", "unknown.rec")):
+        save_record(record_of_client(seen, track, 2, (), missed_replies=1), tmp_path / name)
     racer.report(tmp_path / "unknown.rec", against=tmp_path / "known.rec", out=tmp_path / "a.html")
     page, judged = Page(tmp_path / "a.html"), Page(folder / "race.html").tables["laps"][1]
-    assert "mapped from the range finders" in page.text and "missed a reply" in page.text
+    assert "mapped from the range finders" in page.text and "from its telemetry alone" in page.text
     assert [row[2] for row in page.tables["laps"][1:]] == [judged[2].replace(" (void)", "")] * 2
     assert "with a car" in page.text and page.tables["corners"][-1][-1] in ("+0.000", "-0.000")
 
 
 def test_void_laps_and_recoveries_have_their_place_and_cause(tmp_path):
-    pilot = ScriptedPilot()
+    class Swerving(PilotWrapper):
+        def __call__(self, state):
+            controls = self.pilot(state)
+            return make_controls(accel=1, gear=2, steer=-0.3) if 3 < state.lap_time < 8 else controls
 
-    def swerving(state):
-        controls = pilot(state)
-        return make_controls(accel=1, gear=2, steer=-0.3) if 3 < state.lap_time < 8 else controls
-
-    racer.report(swerving, laps=1, against=ROOT / "tests/data/formats/race-1.rec", out=tmp_path / "a.html")
+    runner = LocalRunner([entrant_of("scripted")], "g-track-1", RaceSettings(1))
+    runner.pilots[0] = Swerving(runner.pilots[0])
+    save_record(runner.run(), tmp_path / "a.rec")
+    racer.report(tmp_path / "a.rec", against=ROOT / "tests/data/formats/race-1.rec", out=tmp_path / "a.html")
     incidents = {row[2]: row for row in Page(tmp_path / "a.html").tables["incidents"][:0:-1]}
     assert incidents["void lap"][3] == "wall on the right" and incidents["recovery"][3] in ("off the road", "a spin")
     assert 0 < float(incidents["void lap"][1]) == pytest.approx(float(incidents["recovery"][1]), abs=40)
+
+
+def test_a_chosen_lap_is_set_against_the_lap_of_the_same_number(folder, tmp_path):
+    main(["evaluate", "robot:bt", "--laps", "4", "--no-robots", "--record", str(file := tmp_path / "bt.rec")])
+    times = [lap.time for lap in read_record(file).followed.laps]
+    assert times[1] > min(times)
+    racer.report(folder / "race.rec", against=file, lap=2, out=tmp_path / "a.html")
+    assert f"against bt.rec's lap 2 ({times[1]:.3f} s)" in Page(tmp_path / "a.html").text
+
+
+def test_a_lone_robot_has_the_same_laps_in_a_report_as_in_a_race(tmp_path):
+    (race,) = racer.evaluate("robot:olethros", laps=2, robots=False)
+    racer.report("robot:olethros", against="robot:olethros", laps=2, out=tmp_path / "a.html")
+    expected = " ".join(f"{lap['time']:.3f}" for lap in race["laps"])
+    assert [row[2] for row in Page(tmp_path / "a.html").tables["laps"][1:]] == [expected] * 2
 
 
 def test_laps_that_were_not_driven_are_refused(refused, folder):

@@ -11,13 +11,13 @@ from helpers import family, serving, udp
 
 from racer.cli import main
 from racer.racing.entrants import entrant_of
-from racer.racing.pilot import ScriptedPilot
 from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.pilots.pilot import Pilot
+from sim_bridge.pilots.scripted import ScriptedPilot
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.codec import decode_state
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.torcs.server import Lap, Result, after_penalties
+from sim_bridge.torcs.results import Lap, Result, after_penalties
 
 
 def greeted(port, greeting=b"SCR(init)"):
@@ -94,5 +94,5 @@ def test_a_pit_stop_does_not_end_a_robots_recording():
     )
     thirsty += '<section name="R"><attnum name="fuel consumption factor" val="2.3"/></section></params>'
     object.__setattr__(runner.race, "template", thirsty)
-    states = Telemetry(runner.run(record=True).recording.states)
+    states = Telemetry(runner.run().followed.states)
     assert np.diff(states.fuel).max() > 1 and states.laps[-1] == 4

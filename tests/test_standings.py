@@ -9,11 +9,13 @@ from helpers import run_racer, serving, slow
 
 import racer
 from racer.cli import main
-from racer.racing.entrants import Entrant, entrant_of
+from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from racer.racing.series import grid_orders
-from racer.records.standings import standings
-from sim_bridge.torcs.server import Lap, Result
+from racer.records.record import CarRecord, Record
+from racer.records.standings import gap_text, standings
+from sim_bridge.field.entrants import Entrant
+from sim_bridge.torcs.results import Lap
 
 
 def test_a_race_from_last_gives_places_and_gaps_in_grid_order():
@@ -32,7 +34,7 @@ def test_a_contact_counts_for_both_cars_and_a_wall_for_none():
             if state.lap_time > 12:
                 raise KeyboardInterrupt
 
-        return LocalRunner(list(map(entrant_of, pilots)), "g-track-1", RaceSettings(1)).run([stop]).by_place
+        return standings(LocalRunner(list(map(entrant_of, pilots)), "g-track-1", RaceSettings(1)).run([stop]))
 
     def forwards(state):
         return {"accel": 0.3, "steer": state.angle}
@@ -42,8 +44,8 @@ def test_a_contact_counts_for_both_cars_and_a_wall_for_none():
 
     # The third place on the grid is in line with the first.
     hit, aside, hitting = race_for_twelve_seconds(lambda state: {"brake": 1}, into_the_wall, forwards)
-    assert hit.contacts == hitting.contacts > 0 and hit.damage > 0
-    assert aside.contacts == 0 and aside.damage > 0
+    assert hit["contacts"] == hitting["contacts"] > 0 and hit["damage"] > 0
+    assert aside["contacts"] == 0 and aside["damage"] > 0
 
 
 def test_a_series_is_summed_up_and_a_blind_driver_is_warned_once():
@@ -67,10 +69,14 @@ def test_grid_orders_are_seeded_and_all_differ():
 
 def test_penalties_count_in_the_gap_and_a_lapped_car_has_none():
     def result(position, times, penalty):
-        return Result(tuple(Lap(time, True) for time in times), "finished", 0, 200.0, position, penalty)
+        laps, no_ticks = tuple(Lap(time, True) for time in times), {"states": None, "controls": None}
+        return CarRecord(laps, "finished", 0, 200.0, position, penalty, name="a", car="x", **no_ticks)
 
-    rows = standings("abc", "xxx", [result(2, (50, 50), 3), result(1, (50, 51), 0), result(3, (120,), 0)])
+    rows = standings(
+        Record((result(2, (50, 50), 3), result(1, (50, 51), 0), result(3, (120,), 0)), 0, None, (), {}, "", "")
+    )
     assert [(row["time"], row["gap"]) for row in rows] == [(103, 2), (101, 0), (120, None)]
+    assert [gap_text(row, winners_laps=2) for row in rows] == ["+2.000", None, "+1 lap"]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +86,7 @@ def test_penalties_count_in_the_gap_and_a_lapped_car_has_none():
         ("evaluate scripted --grid 0", "from 1 to 1"),
         ("evaluate scripted --races 0", "from 1 to 1000"),
         ("evaluate scripted --opponents bt berniw --races 3", "only 2 can differ"),
-        ("evaluate scripted --opponents bt berniw --races 2 --record lap.rec", "cover one race"),
+        ("evaluate scripted --opponents bt berniw --races 2 --record lap.rec", "covers one race"),
         ("serve --port 0 --opponents bt --grid 3", "from 1 to 2"),
     ],
 )
@@ -121,4 +127,4 @@ def test_a_champion_gets_round_a_car_that_stands_on_its_line(name, car):
     passing = []
     result = race.run([lambda state, _: passing.append((state.opponents.min(), state.speed_x, state.laps)), stop])
     nearest, speed, _ = min(row for row in passing if row[2] == 1)
-    assert nearest < 15 and speed > 40 and result.followed.contacts == result.recoveries == 0
+    assert nearest < 15 and speed > 40 and not result.events_of(0, "contact", "recovery")

@@ -174,7 +174,8 @@ def test_an_agent_that_ends_stays_in_the_race_as_an_obstacle():
         ({"cars_per_race": 2, "transport": "udp"}, "Use the transport batch"),
         ({"ghosts": 2, "transport": "udp"}, "ghosts need the batch"),
         ({"opponents": ["bt"], "grid": 3}, "from 1 to 2"),
-        ({"opponents": [racer.load("corkscrew-ow1")]}, "control period of the opponent corkscrew-ow1"),
+        ({"opponents": ["client:python -V {port}"]}, "a program drives one race from the grid"),
+        ({"opponents": ["scripted"], "transport": "udp"}, "need the batch transport"),
     ],
 )
 def test_traffic_that_cannot_be_is_refused(settings, message):
@@ -194,8 +195,7 @@ def test_race_starts_from_a_solo_driver_that_drives_as_before(tmp_path):
 
 def test_training_among_itself_a_robot_and_a_saved_driver(tmp_path):
     sim = {"opponents": ["g-track-1", "bt"], "cars_per_race": 2, "track": "dirt-5"}
-    assert build_config("fast", {"sim": {"opponents": ["g-track-1"]}}).sim.transport == "batch"
-    assert build_config("fast", {"sim": {"opponents": ["bt"]}}).sim.over_udp
+    assert not any(build_config("fast", {"sim": {"opponents": [name]}}).sim.over_udp for name in ("g-track-1", "bt"))
     loop = TINY["loop"] | {"cars": 4, "trial_variants": 0}
     run = racer.train("race", steps=1200, out=tmp_path / "run", **TINY | {"loop": loop}, sim=sim, episode={"ghosts": 0})
     assert racer.load(run.folder).training["updates"] > 0 and racer.resume(run.folder, steps=64).steps == 1264

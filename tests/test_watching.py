@@ -12,7 +12,7 @@ from helpers import RACER, alive, background, family, run_racer, serving, until
 from PIL import Image, ImageGrab
 
 import racer
-from racer.records.recording import Recording
+from racer.records.recording import read_record
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.view import View, start_screen
 
@@ -60,7 +60,7 @@ def test_the_window_shows_a_race_with_robots_and_follows_our_car(display, tmp_pa
     assert np.abs(pictures[0].astype(int) - pictures[2]).mean() > 5
     assert re.search(r"action [-+.\d ]+ noise .* Q \d+", "".join(lines))
     assert process.returncode == 0 and all(word in output for word in ("robot:olethros", "robot:berniw", "stopped"))
-    states = Telemetry(Recording.read(tmp_path / "race.rec").states)
+    states = Telemetry(read_record(tmp_path / "race.rec").followed.states)
     assert states.position[0] == 2 and states.raced[-1] > 100 and states.opponents.min() < 30
     assert not any(map(alive, children)) and not (tmp_path / ".torcs").exists()
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
 from racer.cli.terminal import parse
-from racer.drivers.driver import DEFAULT_TRACK
 from racer.outputs.video import find_encoder
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from racer.storage import write_text
 from sim_bridge.cache import cache_folder
 from sim_bridge.errors import RacerError
+from sim_bridge.field.seats import DEFAULT_TRACK
 from sim_bridge.torcs import catalog
 from sim_bridge.torcs.install import find_module, find_torcs
 from sim_bridge.torcs.view import has_display

@@ -1,8 +1,8 @@
 """racer evaluate"""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from tyro.conf import Positional
 
@@ -15,11 +15,15 @@ from racer.cli.terminal import (
     parse,
 )
 from racer.drivers.driver import Driver
-from racer.racing.entrants import entrant_of
-from racer.racing.evaluation import episode_summary, race_summary, robots_beside
+from racer.outputs.destination import writing
+from racer.racing.entrants import RecordedEntrant, entrant_of, env_driver_of
+from racer.racing.evaluation import episode_summary, evaluated, robots_beside, with_robot_lap
 from racer.racing.runner import Display, Runner
 from racer.racing.series import series_of
+from racer.records.recording import save_record
+from racer.records.summary import Summary, summary_of, was_stopped
 from sim_bridge.errors import RacerError
+from sim_bridge.field.entrants import Entrant
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Options(RaceOptions):
 
 def _play_episodes(driver: Driver, options: Options) -> None:
     racing = (options.track, options.car, options.connect, options.record, options.late_replies, options.opponents)
-    if any(racing) or options.races != 1 or options.shows_dashboard:
+    if any(racing) or options.setup or options.fuel or options.races != 1 or options.shows_dashboard:
         raise RacerError(f"{driver.name} was trained on {driver.env}, so only --episodes, --seed and --json apply.")
     summary = episode_summary(driver, options.episodes, options.seed)
     text = "{env}: return {mean_return:.1f} ± {std_return:.1f} over {episodes} episodes".format(**summary)
@@ -53,34 +57,52 @@ def _play_episodes(driver: Driver, options: Options) -> None:
     print(json.dumps(summary) if options.json else text)
 
 
-def _race(runner: Runner, options: Options) -> dict[str, Any]:
-    shown = options.shows_dashboard  # a dashboard is for people, so with one the race runs in real time
+def _attended(runner: Runner, options: Options) -> Summary:
+    """A race with a dashboard or a recording. A dashboard is for people, so with one it runs in real time."""
+    shown = options.shows_dashboard
     with robots_beside(runner, not options.no_robots) as robot_lap:
         with options.dashboard(runner.feed()) as (observers, panel), live_view(None, panel):
-            results = runner.run(observers if shown else (), bool(options.record), Display(speed=float(shown)))
-        if options.record and results.recording:
-            results.recording.save(options.record)
-        return race_summary(runner, results, None if results.interrupted else robot_lap())
+            record = runner.run(observers if shown else (), Display(speed=float(shown)))
+        if options.record:
+            save_record(record, options.record)
+        return with_robot_lap(summary_of(record), None if record.interrupted else robot_lap())
+
+
+def _summaries(entrant: Entrant, options: Options) -> Iterator[Summary]:
+    races = (entrant, options.track, options.race_settings(options.laps), options.opponents, options.races)
+    if options.connect and (len(options.track) > 1 or options.races > 1):
+        raise RacerError("--connect covers one race. Name one --track, and leave out --races.")
+    if not (options.record or options.shows_dashboard):
+        yield from evaluated(*races, robots=not options.no_robots)
+        return
+    runners = series_of(*races)
+    if options.record and len(runners) > 1:
+        raise RacerError("--record covers one race. Name one --track, and leave out --races.")
+    yield from (_attended(runner, options) for runner in runners)
+
+
+def _evaluate(options: Options) -> None:
+    entrant = entrant_of(options.driver)
+    if driver := env_driver_of(entrant):
+        _play_episodes(driver, options)
+        return
+    summaries, interrupted = [], False
+    try:
+        for summary in _summaries(entrant, options):
+            summaries.append(summary)
+            if options.json:
+                print(json.dumps(summary), flush=True)
+            if interrupted := was_stopped(summary) and not isinstance(entrant, RecordedEntrant):
+                break
+    except KeyboardInterrupt:  # the races that have ended are still worth showing
+        interrupted = True
+    if summaries and not options.json:
+        print_summaries(summaries)
+    if interrupted:
+        raise KeyboardInterrupt
 
 
 def run(arguments: list[str]) -> None:
     options = parse(Options, "evaluate", arguments)
-    entrant = entrant_of(options.driver)
-    if entrant.driver and entrant.env:
-        _play_episodes(entrant.driver, options)
-        return
-    runners = series_of(entrant, options.track, options.race_settings(options.laps), options.opponents, options.races)
-    if len(runners) > 1 and (options.record or options.connect):
-        raise RacerError("--record and --connect cover one race. Name one --track, and leave out --races.")
-    summaries = []
-    for runner in runners:
-        summaries.append(summary := _race(runner, options))
-        if options.json:
-            print(json.dumps(summary), flush=True)
-        interrupted = summary["outcome"] == "stopped"
-        if interrupted:
-            break
-    if not options.json:
-        print_summaries(summaries)
-    if interrupted:
-        raise KeyboardInterrupt
+    with writing([options.record], options.driver, options.track, options.inputs):
+        _evaluate(options)

@@ -28,6 +28,10 @@ class Options:
     """Tracks on which robots and drivers teach; by default the first teacher's own."""
     car: CarName = ""
     """The car; by default the first teacher's own."""
+    setup: OptionalFile = None
+    """A TORCS car set-up file for the clone, and for its teachers but robots and recordings."""
+    fuel: float = 0
+    """Litres at the start, for the same; by default the clone gets its teachers' load."""
     laps: int = LAPS
     """Laps that they drive on each."""
     preset: Annotated[str, arg(metavar="PRESET")] = ""
@@ -49,7 +53,8 @@ def _require_free(folder: Path) -> None:
 
 
 def _flags(options: Options) -> dict[str, Any]:
-    sim = {name: value for name, value in (("track", options.track), ("car", options.car)) if value}
+    given = {"track": options.track, "car": options.car, "setup": str(options.setup or ""), "fuel": options.fuel}
+    sim = {name: value for name, value in given.items() if value}
     return {"sim": sim} if options.seed is None else {"sim": sim, "seed": options.seed}
 
 
@@ -66,6 +71,5 @@ def run(arguments: list[str]) -> None:
     driver.save(out)
     print(f"Cloned {driver.training['steps']:,} ticks in {driver.training['seconds']:.0f} s. Next:")
     same_settings = [preset, "--config", options.config] if options.config else [preset]
-    same_car = ["--track", *driver.tracks, "--car", driver.car, "--fuel", f"{driver.fuel:g}"]
     print(f"  {command_line('evaluate', out)}")
-    print(f"  {command_line('train', *same_settings, '--start-from', out, *same_car)}")
+    print(f"  {command_line('train', *same_settings, '--start-from', out, '--track', *driver.tracks)}")

@@ -13,9 +13,8 @@ from racer.cli.terminal import (
     DriverNames,
     OptionalFile,
 )
-from racer.outputs.destination import check_writable
-from racer.racing.races import Observer
 from racer.racing.runner import RaceSettings
+from racer.racing.ticks import Observer
 from sim_bridge.dashboard.commands import CommandSetName
 from sim_bridge.dashboard.feed import Feed, Source
 from sim_bridge.dashboard.packet import Sender
@@ -58,9 +57,13 @@ class DashboardOptions(LcdOptions):
 @dataclass(frozen=True)
 class RaceOptions(DashboardOptions):
     car: CarName = ""
-    """The car; by default the driver's own."""
+    """Everyone's car. By default all get the driver's own, but a saved driver keeps its own."""
+    setup: OptionalFile = None
+    """A TORCS car set-up file for the driver's car, in place of its own."""
+    fuel: float = 0
+    """Litres in the driver's car at the start; by default its own load, or a full tank."""
     opponents: DriverNames = ()
-    """Robots by name, or other drivers, in grid order."""
+    """Robots by name, or other drivers, in grid order. NAME=DRIVER names a car."""
     grid: int = 1
     """The driver's place on the grid."""
     connect: Address = ""
@@ -74,17 +77,20 @@ class RaceOptions(DashboardOptions):
     seed: int = 0
     """Seed of the noise, the late replies and the grid orders, or of the episodes of a Gymnasium environment."""
     record: OptionalFile = None
-    """Record the race to this file, for `racer replay`."""
+    """Record the race to this file, which every other command takes as a DRIVER."""
 
-    def __post_init__(self) -> None:
-        if self.record:
-            check_writable(self.record)
+    @property
+    def inputs(self) -> tuple[object, ...]:
+        """The arguments that may name files to read."""
+        return self.opponents, self.setup, self.launch
 
     def race_settings(self, laps: int) -> RaceSettings:
         return RaceSettings(
             laps,
             self.car,
-            followed=self.grid - 1,
+            str(self.setup or ""),
+            self.fuel,
+            self.grid,
             connect=self.connect,
             launch=self.launch,
             noisy=self.noisy,

@@ -11,12 +11,11 @@ from racer.cli.terminal import (
     OptionalFile,
     parse,
 )
-from racer.outputs.destination import check_writable
-from racer.records.recording import Recording
-from sim_bridge.dashboard.feed import Feed
+from racer.outputs.destination import writing
+from racer.racing.replays import ReplayRunner
+from racer.racing.runner import Display
+from racer.records.recording import read_record, write_ticks
 from sim_bridge.errors import require
-from sim_bridge.torcs.race import ScrCar
-from sim_bridge.torcs.survey import survey
 
 
 @dataclass(frozen=True)
@@ -34,16 +33,15 @@ class Options(DashboardOptions):
 def run(arguments: list[str]) -> None:
     options = parse(Options, "replay", arguments)
     require(0.05 <= options.speed <= 100, "--speed", options.speed, "from 0.05 to 100")
-    recording = Recording.read(options.recording)
+    record = read_record(options.recording)
+    ticks = len(record.followed.states)
     if options.csv:
-        check_writable(options.csv, options.recording)
-        recording.write_csv(options.csv)
-        print(f"Wrote {len(recording.states):,} ticks to {options.csv}.")
+        with writing([options.csv], options.recording):
+            write_ticks(record.followed, options.csv)
+        print(f"Wrote {ticks:,} ticks to {options.csv}.")
         return
-    race = recording.rebuilt_race()
-    car = race.grid[recording.followed].car
-    feed = Feed(car, race.track.title, survey(race.track, ScrCar(car)).car.rev_limit)
-    with options.dashboard(feed) as (observers, panel), live_view(None, panel):
-        result, ticks = recording.replay(observers, options.speed * options.shows_dashboard)
-    laps = " ".join(f"{lap.time:.3f}" for lap in result.laps) or "none"
-    print(f"{ticks:,} of {len(recording.states):,} ticks replayed exactly on {race.track.name}. Laps: {laps}.")
+    runner = ReplayRunner(record)
+    with options.dashboard(runner.feed()) as (observers, panel), live_view(None, panel):
+        again = runner.run(observers, Display(speed=options.speed * options.shows_dashboard))
+    laps = " ".join(f"{lap.time:.3f}" for lap in again.followed.laps) or "none"
+    print(f"{runner.check.ticks:,} of {ticks:,} ticks replayed exactly on {again.track_name}. Laps: {laps}.")

@@ -10,6 +10,7 @@ from racer.cli.terminal import (
     DriverName,
     DriverNames,
     File,
+    OptionalFile,
     TrackName,
     parse,
 )
@@ -29,13 +30,17 @@ class Options:
     against: DriverName = ""
     """A driver, robot or recording to compare the lap with; by default the second source, or the best robot."""
     car: CarName = ""
-    """The car; by default the first driver's own."""
+    """Everyone's car. By default all get the first driver's own, but a saved opponent keeps its own."""
+    setup: OptionalFile = None
+    """A TORCS car set-up file for the first driver, and for the one that it is compared with unless that is a robot."""
+    fuel: float = 0
+    """Litres at the start, for the same two; by default each one's own load, or a full tank."""
     laps: int = 5
     """Laps to race."""
     lap: int = 0
     """The lap to analyse: 1 is the one from rest, and 0 the best."""
     opponents: DriverNames = ()
-    """Robots by name, or other drivers, in grid order."""
+    """Robots by name, or other drivers, in grid order. NAME=DRIVER names a car."""
     grid: int = 1
     """The first driver's place on the grid."""
 

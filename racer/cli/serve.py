@@ -3,30 +3,33 @@
 import json
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
-
-from tyro.conf import arg
+from functools import partial
+from typing import Any
 
 from racer.cli.results import print_standings
 from racer.cli.terminal import (
     CarName,
+    DriverNames,
     Host,
     OptionalFile,
     TrackName,
     notes,
     parse,
 )
-from racer.outputs.destination import check_writable
-from racer.racing.series import require_place
-from racer.records.recording import Recording, describe
+from racer.outputs.destination import writing
+from racer.racing.entrants import entrants_of
+from racer.racing.hosting import HostedRace, field_for_clients, field_of_file
+from racer.records.record import Record
+from racer.records.recording import save_record
 from racer.records.standings import standings
+from racer.records.summary import summary_of
 from sim_bridge.errors import RacerError, require
-from sim_bridge.task.driving.interface import NARROW_ANGLES
-from sim_bridge.torcs.catalog import Robot, find_car, find_track
+from sim_bridge.field.seats import DEFAULT_CAR, DEFAULT_TRACK, Field, Garage
+from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.preflight import preflight
-from sim_bridge.torcs.process import Event
-from sim_bridge.torcs.race import MOST_LAPS, MOST_SCR_CARS, Race, ScrCar, grid_in_order
+from sim_bridge.torcs.race import MOST_LAPS, MOST_SCR_CARS, Race
 from sim_bridge.torcs.race_file import read_race
+from sim_bridge.torcs.results import Announcement
 from sim_bridge.torcs.server import LOOPBACK, Server
 from sim_bridge.torcs.view import CAMERA_VIEW, View, has_display
 
@@ -52,12 +55,16 @@ class Options:
     """The track; g-track-1 if none is named."""
     laps: int | None = None
     """Laps; by default the race file's, or 3; with --vtorcs there is no end."""
-    car: CarName = "car1-trb1"
-    """The car that clients drive."""
+    car: CarName = ""
+    """Everyone's car; by default car1-trb1, in which case a saved driver keeps its own."""
+    setup: OptionalFile = None
+    """A TORCS car set-up file for the clients' cars."""
+    fuel: float = 0
+    """Litres in the clients' cars at the start; 0 is a full tank."""
     cars: int = 1
     """SCR cars, up to ten, on consecutive ports."""
-    opponents: Annotated[tuple[str, ...], arg(metavar="ROBOT [ROBOT ...]")] = ()
-    """Built-in robots by name."""
+    opponents: DriverNames = ()
+    """Robots by name, or other drivers, in grid order. NAME=DRIVER names a car."""
     grid: int = 1
     """The first SCR car's place on the grid."""
     vtorcs: bool = False
@@ -85,7 +92,7 @@ class Options:
     window: bool = False
     """Show the race in the 3D window, in real time."""
     record: OptionalFile = None
-    """Record the last race, as its first SCR car saw it, for `racer replay`."""
+    """Record the last race to this file, following its first SCR car."""
     json: bool = False
     """Print the result as one JSON object."""
 
@@ -97,32 +104,33 @@ def _our_spelling(arguments: list[str]) -> list[str]:
     return words
 
 
-def _race(options: Options) -> Race:
-    car = find_car(options.car)
+def _race(options: Options) -> tuple[Race, Field]:
+    garage = Garage(options.car, str(options.setup or ""), options.fuel)
     if options.race:
         if options.track or options.opponents or options.cars != 1 or options.grid != 1:
             raise RacerError(
                 "A race file names its own track and drivers, so --track, --cars, --opponents and --grid cannot go "
                 "with --race."
             )
-        race = read_race(options.race, car)
+        race = read_race(options.race, options.car or DEFAULT_CAR)
+        field = field_of_file(race.grid, garage)
     else:
         require(1 <= options.cars <= MOST_SCR_CARS, "--cars", options.cars, f"from 1 to {MOST_SCR_CARS}")
-        ours = [ScrCar(car, name="scr_server")] * options.cars
-        require_place(options.grid, len(options.opponents))
-        ahead = options.grid - 1
-        grid = grid_in_order([*options.opponents[:ahead], *ours, *options.opponents[ahead:]], car)
-        race = Race(find_track(options.track or "g-track-1"), grid, MOST_LAPS if options.vtorcs else 3)
+        field = field_for_clients(options.cars, entrants_of(options.opponents), options.grid, garage)
+        race = Race(find_track(options.track or DEFAULT_TRACK), field.grid, MOST_LAPS if options.vtorcs else 3)
+    if options.vtorcs and field.piloted:
+        raise RacerError("--vtorcs sends a state only every 0.2 s, by which no driver of ours can race. Name robots.")
     rules: dict[str, Any] = {
         "use_fuel": not (options.no_fuel or options.vtorcs),
         "count_damage": not options.no_damage,
         "lap_limit": not (options.no_lap_time or options.vtorcs),
     }
     laps = race.laps if options.laps is None else options.laps
-    return replace(race, laps=laps, noise_seed=abs(options.seed) if options.noisy else None, **rules)
+    noise_seed = abs(options.seed) if options.noisy else None
+    return replace(race, grid=field.grid, laps=laps, noise_seed=noise_seed, **rules), field
 
 
-def _tell(event: Event, names: list[str], timeout_ms: float) -> None:
+def _tell(names: list[str], timeout_ms: float, event: Announcement) -> None:
     if event["event"] == "lap":
         notes.print(f"{names[event['car']]}: lap in {event['time']:.3f} s{'' if event['valid'] else ' (void)'}")
     elif event["event"] == "timeout" and timeout_ms > PATCHED_TIMEOUT_MS:
@@ -143,82 +151,64 @@ def _checked(options: Options) -> Options:
     require(0 <= options.speed <= 1000, "--speed", options.speed, "from 0 to 1000")
     if options.window and not has_display():
         raise RacerError("--window needs a display, and DISPLAY is not set. Leave it out.")
-    if options.record:
-        check_writable(options.record, options.race)
     return replace(options, vtorcs=options.vtorcs or options.vision)
 
 
-def _view(options: Options, race: Race) -> View | None:
+def _view(options: Options, clients: tuple[int, ...]) -> View | None:
     """It follows the first client."""
-    clients = [place for place, car in enumerate(race.grid) if isinstance(car, ScrCar)]
     if options.vision:
         require(len(clients) == 1, "With --vision, the number of clients", len(clients), "1, since TORCS has one view")
         return replace(CAMERA_VIEW, followed=clients[0])
     return View(on_screen=True, followed=clients[0]) if options.window else None
 
 
-def _start(options: Options, race: Race) -> Server:
+def _start(options: Options, race: Race, field: Field) -> Server:
     usual_port = VTORCS_PORT if options.vtorcs else SCR_PORT
     return Server(
         race,
         public=(options.host, usual_port if options.port is None else options.port),
         timeout=options.timeout_ms / 1000,
         speed=options.speed or float(options.window),
-        view=_view(options, race),
-        record=bool(options.record),
+        view=_view(options, field.followed),
+        piloted=field.piloted,
+        record=bool(options.record) or not options.vtorcs,  # a race like vtorcs's has no end
         like_vtorcs=options.vtorcs,
         vision=options.vision,
     )
 
 
-def _serve(server: Server, names: list[str], options: Options) -> None:
-    """Until the race ends, or Ctrl-C."""
-    addresses = ", ".join(f"{options.host}:{port}" for port in server.ports.values())
-    try:
-        notes.print(f"Serving {server.race.laps} laps of {server.race.track.name} on UDP {addresses}. Ctrl-C ends it.")
-        running = True
-        while running:
-            running = server.process.running
-            for event in server.process.wait(0.2):
-                _tell(event, names, options.timeout_ms)
-    except KeyboardInterrupt:
-        server.process.stop()
-
-
-def _recording(server: Server, vtorcs: bool) -> Recording:
-    first = min(server.ports)
-    controls = {str(place): server.tape(place)[1] for place in server.ports}
-    return Recording(describe(server.race), first, server.tape(first)[0], controls, NARROW_ANGLES, remote=vtorcs)
-
-
-def _print_result(server: Server, names: list[str], as_json: bool) -> None:
-    rows = standings(names, [entry.car for entry in server.race.grid], server.results())
-    datagrams = [
-        {"driver": names[event["car"]]} | {key: event[key] for key in ("timeouts", "garbled", "foreign")}
-        for event in server.process.events
-        if event["event"] == "traffic"
-    ]
+def _print_result(record: Record, clients: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
-        result = {"track": server.race.track.name, "position": rows[min(server.ports)]["position"]}
-        print(json.dumps(result | {"standings": rows, "clients": datagrams}))
+        summary = summary_of(record)
+        result = {name: summary[name] for name in ("track", "position", "standings", "events")}
+        print(json.dumps(result | {"clients": clients}))
         return
-    print_standings(rows)
-    for client in datagrams:
+    print_standings(standings(record))
+    for client in clients:
         print(
             "{driver}: {timeouts} timeouts; dropped {garbled} garbled and {foreign} foreign datagrams".format(**client)
         )
 
 
+def _serve(options: Options) -> None:
+    race, field = _race(options)
+    preflight(race)
+    with closing(_start(options, race, field)) as server:
+        hosted = HostedRace(server, field)
+        addresses = ", ".join(f"{options.host}:{server.ports[seat]}" for seat in field.followed)
+        announcement = f"Serving {race.laps} laps of {race.track.name} on UDP {addresses}. Ctrl-C ends it."
+        record = hosted.run(lambda: notes.print(announcement), partial(_tell, hosted.names, options.timeout_ms))
+        counts = server.clients()
+    clients = [
+        {"driver": hosted.names[seat]} | {key: counts[seat][key] for key in ("timeouts", "garbled", "foreign")}
+        for seat in field.followed
+    ]
+    _print_result(record, clients, options.json)
+    if options.record:
+        save_record(replace(record, remote=options.vtorcs), options.record)
+
+
 def run(arguments: list[str]) -> None:
     options = _checked(parse(Options, "serve", _our_spelling(arguments)))
-    race = _race(options)
-    preflight(race)
-    with closing(_start(options, race)) as server:
-        names = [
-            car.module if isinstance(car, Robot) else f"port {server.ports[place]}"
-            for place, car in enumerate(race.grid)
-        ]
-        _serve(server, names, options)
-        _print_result(server, names, options.json)
-        if options.record:
-            _recording(server, options.vtorcs).save(options.record)
+    with writing([options.record], options.race, options.setup, options.track, options.opponents):
+        _serve(options)

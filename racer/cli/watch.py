@@ -9,11 +9,11 @@ from racer.cli.live import live_view
 from racer.cli.race_options import RaceOptions
 from racer.cli.results import print_summaries
 from racer.cli.terminal import DriverName, OptionalFile, TrackName, command_line, notes, parse
-from racer.outputs.destination import check_writable
+from racer.outputs.destination import writing
 from racer.outputs.video import show_episode
 from racer.outputs.watching import Viewing, WatchedRace, require_display
-from racer.racing.entrants import entrant_of
-from racer.racing.series import require_place
+from racer.racing.entrants import entrant_of, env_driver_of
+from racer.records.recording import save_record
 from sim_bridge.errors import require
 from sim_bridge.torcs.view import Camera
 
@@ -46,29 +46,32 @@ class Options(RaceOptions):
     """A picture to paint the driver's car with, laid out like TORCS's cars/CAR/CAR.rgb."""
 
 
-def run(arguments: list[str]) -> None:
-    options = parse(Options, "watch", arguments)
+def _watch(options: Options, arguments: list[str]) -> None:
     require(0 <= options.action_noise <= 10, "--action-noise", options.action_noise, "from 0 to 10")
     viewing = Viewing(
         options.size, options.camera, options.speed, options.video, options.fps, not options.no_overlay, options.livery
     )
     settings = replace(options.race_settings(options.laps), action_noise=options.action_noise)
-    require_place(options.grid, len(options.opponents))
     entrant = entrant_of(options.driver)
-    if options.video:
-        check_writable(options.video, options.record, options.driver)
-    elif not options.connect:
+    driver = env_driver_of(entrant)
+    race = None if driver else WatchedRace(entrant, options.opponents, options.track, settings, viewing)
+    if not (options.video or options.connect):
         require_display(instead=command_line("watch", *arguments, "--video", "race.mp4"))
-    if entrant.driver and entrant.env:
-        print(f"{entrant.env}: return {show_episode(entrant.driver, options.video, abs(options.seed)):.1f}")
+    if driver:
+        print(f"{driver.env}: return {show_episode(driver, options.video, abs(options.seed)):.1f}")
         return
-
-    race = WatchedRace(entrant, options.opponents, options.track, settings, viewing)
+    assert race
     runner, feed = race.runner, race.runner.feed()
-    with options.dashboard(feed) as (observers, panel), live_view(feed, panel, runner.pilots[runner.settings.followed]):
-        results = race.run(observers, bool(options.record))
-    if options.record and results.recording:
-        results.recording.save(options.record)
+    with options.dashboard(feed) as (observers, panel), live_view(feed, panel, runner.pilots[runner.followed_seat]):
+        record = race.run(observers)
+    if options.record:
+        save_record(record, options.record)
     if film := race.film:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
-    print_summaries([race.summary(results)])
+    print_summaries([race.summary(record)])
+
+
+def run(arguments: list[str]) -> None:
+    options = parse(Options, "watch", arguments)
+    with writing([options.record, options.video], options.driver, options.track, options.livery, options.inputs):
+        _watch(options, arguments)

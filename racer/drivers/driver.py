@@ -1,6 +1,6 @@
 """A saved driver: everything needed to drive any SCR server, in one file."""
 
-import hashlib
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
@@ -12,28 +12,32 @@ from gymnasium import Env
 
 from racer.config.migrations import upgraded_env_arguments
 from racer.consent import requests_in, require_consent, trusting
+from racer.drivers.migration import migrated
+from racer.piloting.assembly import ALL_STAGES, USUAL_STAGES, Blueprint
 from racer.policies.agent import Agent
 from racer.policies.flat_env import FlatEnv, make_single, make_vector
 from racer.policies.foreign import ForeignPolicy, twin_of
 from racer.policies.protocol import Policy
 from racer.policies.stored import policy_from_tree
 from racer.policies.wrappers import observation_change
-from racer.storage import load_tree, save_tree, unpacking, write_text
-from sim_bridge.cache import cache_folder
+from racer.storage import load_tree, save_tree, unpacking
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.envs.vector import TorcsVectorEnv
-from sim_bridge.errors import RacerError, unknown
+from sim_bridge.errors import RacerError, require, unknown
+from sim_bridge.field.seats import DEFAULT_CAR, DEFAULT_TRACK, setup_text
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.settings import overlay, share_out
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
+from sim_bridge.torcs.catalog import find_car
 from sim_bridge.torcs.install import has_engine
 
 DRIVER_FILE = "driver.safetensors"
 BEST_FOLDER = "best"
 RACING_ENV = "sim_bridge/Torcs-v0"
-DEFAULT_TRACK, DEFAULT_CAR = "g-track-1", "car1-trb1"
+SLOWEST_LAP = 20.0  # m/s; an episode of `make_env` is long enough for a lap at this speed
+LIMITS = ("track_limit", "damage_limit", "end_on_foul")
 IGNORED_ENV_ARGUMENTS = ("launch", "connect", "reward")  # a driver file may come from anyone
 
 
@@ -47,11 +51,20 @@ class Driver:
     car_spec: CarSpec = field(default_factory=CarSpec)
     fuel: float = 0.0  # 0 is a full tank
     setup: str = ""  # the text of its car set-up file
-    track_limit: float = 1.0  # the |trackPos| that it has learned to stay within
+    # The limits that it has learned to stay within, as in Episode.
+    track_limit: float = 1.0
+    damage_limit: float = 0.0
+    end_on_foul: bool = True
+    stages: tuple[str, ...] = USUAL_STAGES  # of its pilot
     env: str = ""  # a Gymnasium id, if it is no racing driver
     env_arguments: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)  # preset, seed, steps, seconds, reward_scale, score
     name: str = "driver"  # not stored
+
+    def __post_init__(self) -> None:
+        in_order = tuple(name for name in ALL_STAGES if name in self.stages) == self.stages
+        fitting = in_order and set(USUAL_STAGES) <= set(self.stages)
+        require(fitting, "The driver's list of stages", self.stages, f"the last two or more of {', '.join(ALL_STAGES)}")
 
     def __repr__(self) -> str:
         if self.env:
@@ -62,7 +75,11 @@ class Driver:
     @property
     def goes_anywhere(self) -> bool:
         """Whether it has learned to drive by any map, and by a sketch of its own."""
-        return len(self.tracks) > 1 and "conditions" in self.interface.observation
+        return "locate" in self.stages
+
+    def blueprint(self, car: CarSpec) -> Blueprint:
+        """Of its pilot in this car."""
+        return Blueprint(self.stages, self.policy, self.interface, car, self.track_limit)
 
     def act(self, observation: Any, starts: Any = False) -> Any:
         """The environment's action for its observation, or a batch of actions for a batch. `starts` marks the first
@@ -71,9 +88,6 @@ class Driver:
 
     @cached_property
     def _agent(self) -> Agent:
-        return self.new_agent()
-
-    def new_agent(self) -> Agent:
         return Agent(self.policy)
 
     @classmethod
@@ -88,39 +102,58 @@ class Driver:
     @classmethod
     def for_env(cls, policy: Policy, env: TorcsVectorEnv) -> "Driver":
         simulation = env.simulation.resolved() if has_engine() else env.simulation
+        return cls.trained(policy, simulation, env.interface, env.episode, env.car_spec, env.maps)
+
+    @classmethod
+    def trained(
+        cls,
+        policy: Policy,
+        simulation: Simulation,
+        interface: Interface,
+        episode: Episode,
+        car_spec: CarSpec,
+        maps: Sequence[TrackMap],
+    ) -> "Driver":
+        """One that has learned under these settings. If it has learned to drive by sketches, it can find its own map
+        on any track, and carries none."""
+        goes_anywhere = episode.sketch_share > 0 and interface.needs_map
         return cls(
             policy,
-            env.interface,
+            interface,
             tracks=simulation.track,
-            maps=tuple(dict.fromkeys(env.maps)) if env.interface.needs_map else (),
+            maps=tuple(dict.fromkeys(maps)) if interface.needs_map and not goes_anywhere else (),
             car=simulation.car,
-            car_spec=env.car_spec,
+            car_spec=car_spec,
             fuel=simulation.fuel,
-            setup=simulation.scr_car().setup if simulation.setup else "",
-            track_limit=env.episode.track_limit,
+            setup=setup_text(simulation.setup),
+            track_limit=episode.track_limit,
+            damage_limit=episode.damage_limit,
+            end_on_foul=episode.end_on_foul,
+            stages=ALL_STAGES if goes_anywhere else USUAL_STAGES,
         )
 
     def make_env(self, *, trust: bool = False, **settings: Any) -> Env[Any, Any]:
         """The Gymnasium environment whose observations and actions are this driver's, on its first track."""
         with trusting(trust):
-            return make_single(self.env or RACING_ENV, **self._env_settings() | settings)
+            return make_single(self.env or RACING_ENV, **self._env_settings(settings))
 
     def make_flat_env(self, copies: int, **settings: Any) -> FlatEnv:
-        env = make_vector(self.env or RACING_ENV, copies, **self._env_settings() | settings)
+        env = make_vector(self.env or RACING_ENV, copies, **self._env_settings(settings))
         return FlatEnv(env, self.policy.shapes.stack)
 
-    def _env_settings(self) -> dict[str, Any]:
+    def _env_settings(self, given: dict[str, Any]) -> dict[str, Any]:
         if self.env:
             settings = {name: value for name, value in self.env_arguments.items() if name not in IGNORED_ENV_ARGUMENTS}
             require_consent(f"The driver {self.name}", requests_in({"env": self.env, **settings}))
-            return settings
-        return asdict(self.interface) | {
-            "track": self.tracks[:1] or DEFAULT_TRACK,
-            "car": self.car,
-            "fuel": self.fuel,
-            "setup": self.setup and str(_as_file(self.setup)),
-            "track_limit": self.track_limit,
-        }
+            return settings | given
+        settings = asdict(self.interface) | {name: getattr(self, name) for name in LIMITS}
+        settings |= {"track": self.tracks[:1] or DEFAULT_TRACK, "car": self.car, "maps": self.maps}
+        in_own_car = "car" not in given or (has_engine() and find_car(str(given["car"])) == self.car)
+        if in_own_car and not given.get("connect"):  # as in a race
+            settings |= {"fuel": self.fuel, "setup": self.setup}
+        if self.maps:
+            settings["time_limit"] = max(Episode().time_limit, round(self.maps[0].length / SLOWEST_LAP))
+        return settings | given
 
     def save(self, folder: str | Path) -> None:
         tree = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "name"}
@@ -136,6 +169,7 @@ class Driver:
     def read(cls, file: Path, name: str) -> "Driver":
         tree = load_tree(file, "driver")
         with unpacking(file, "driver"):
+            tree = migrated(tree)
             parts: dict[str, Any] = {
                 "policy": _read_policy(tree["policy"]),
                 "interface": overlay(Interface(), tree["interface"]),
@@ -158,13 +192,6 @@ def _read_policy(tree: dict[str, Any]) -> Policy:
         if not np.isfinite(actions).all():
             raise ValueError("its weights are not finite")
     return policy
-
-
-def _as_file(setup: str) -> Path:
-    """Environments take a set-up as a file."""
-    file = cache_folder() / f"setup-{hashlib.sha256(setup.encode()).hexdigest()[:16]}.xml"
-    write_text(file, setup)
-    return file
 
 
 def _env_arguments(env: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -190,10 +217,11 @@ def load(source: str | Path, *, trust: bool = False) -> Driver:
     """A run folder's best driver, a driver folder or file, or a shipped driver by name. With `trust`, it may
     import the code that its file names."""
     with trusting(trust):
-        return _find(source)
+        return Driver.read(*find_driver(source))
 
 
-def _find(source: str | Path) -> Driver:
+def find_driver(source: str | Path) -> tuple[Path, str]:
+    """Its file and its name."""
     path, name = Path(source).expanduser(), str(source).lower()
     is_program = name == "scripted" or name.startswith(("robot:", "client:")) or name.endswith(".py")
     if is_program and not path.is_dir():
@@ -205,9 +233,9 @@ def _find(source: str | Path) -> Driver:
         if file.is_file():
             folders = [part for part in file.resolve().parent.parts if part != BEST_FOLDER]
             # Bytes that the locale could not read are taken for UTF-8, so that the name can be shown and drawn.
-            return Driver.read(file, folders[-1].encode(errors="surrogateescape").decode(errors="replace"))
+            return file, folders[-1].encode(errors="surrogateescape").decode(errors="replace")
     if name in shipped_names():
-        return Driver.read(shipped_folder() / name / DRIVER_FILE, name)
+        return shipped_folder() / name / DRIVER_FILE, name
     if (path / "config.toml").is_file():
         raise RacerError(
             f"The run {path} has no driver yet. Wait for its first trial, or continue it with `racer train --resume`."

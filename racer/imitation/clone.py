@@ -17,7 +17,7 @@ from racer.consent import remember, requests_in
 from racer.drivers.driver import Driver
 from racer.imitation.actor import fit_actor
 from racer.imitation.critic import with_fitted_critic
-from racer.imitation.demonstrations import Demonstration, Teacher, demonstrations_by
+from racer.imitation.demonstrations import Demonstration, Teacher, demonstrations_by, usual_tracks
 from racer.imitation.displacement import displaced
 from racer.imitation.pairs import all_pairs
 from racer.policies.foreign import from_env
@@ -43,8 +43,8 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _student_config(teacher: Teacher, preset: str, values: Values) -> Config:
-    config = build_config(preset, merged({"sim": {"track": teacher.tracks, "car": teacher.car}}, values))
+def _student_config(teachers: Sequence[Teacher], preset: str, values: Values) -> Config:
+    config = build_config(preset, merged({"sim": {"track": usual_tracks(teachers), "car": teachers[0].car}}, values))
     if config.env or config.sim.connect or config.start_from:
         raise RacerError(
             "A clone learns to race in the local engine, from scratch. Leave out env, connect and start_from."
@@ -68,7 +68,7 @@ def clone(
     """The values are settings of a config. They default to the first teacher's tracks, car and fuel."""
     require(isinstance(updates, int) and 1 <= updates <= 10**8, "updates", updates, "from 1 to 100,000,000")
     require(isinstance(critic_steps, int) and critic_steps >= 0, "critic_steps", critic_steps, "0 or more")
-    began, config = time.monotonic(), _student_config(teachers[0], preset, values)
+    began, config = time.monotonic(), _student_config(teachers, preset, values)
     problem, random = problem_of(config), np.random.default_rng(config.seed)
     flat_env = problem.make_env(len(config.sim.track))
     with closing(flat_env.env) as student:

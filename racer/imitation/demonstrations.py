@@ -3,22 +3,27 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from racer.racing.entrants import DriverLike, Entrant, opponent_of
+from racer.racing.entrants import DriverLike, RecordedEntrant, entrants_of
 from racer.racing.other_pilots import PilotWrapper
+from racer.racing.replays import ReplayRunner, race_of
 from racer.racing.runner import LocalRunner, RaceSettings
-from racer.records.recording import Recorder, Recording
+from racer.records.record import Record
+from racer.records.taking import Recorder
 from sim_bridge.arrays import Array
+from sim_bridge.engines.simulation import Simulation
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require
+from sim_bridge.field.entrants import Entrant, RobotEntrant
+from sim_bridge.field.seats import DEFAULT_TRACK, line_up
 from sim_bridge.notices import warn_once
 from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import STEER, Telemetry
 from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.torcs.catalog import find_car, find_robot
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 
@@ -55,33 +60,32 @@ class PushedPilot(PilotWrapper):
         return controls
 
 
-def _sensed_for(student: TorcsVectorEnv, recording: Recording, angles_are_known: bool) -> Telemetry:
+def _sensed_for(student: TorcsVectorEnv, record: Record) -> Telemetry:
     """The recorded states or, if they lack what the student reads, those of the same race driven again."""
     needs, angles = student.cockpit.needs, student.interface.angles
-    ranges_fit = "ranges" not in needs or (angles_are_known and tuple(recording.angles) == angles)
+    angles_are_known = record.judged or record.remote  # a recording of version 1 from `racer serve` guessed them
+    ranges_fit = "ranges" not in needs or (angles_are_known and np.allclose(record.followed.angles or 0, angles))
     if ranges_fit and "camera" not in needs:
-        return Telemetry(recording.states)
-    recorder, pictures = Recorder(), []
+        return Telemetry(record.followed.states)
+    pictures = []
 
     def keep_picture(state: Telemetry, controls: Array) -> None:
         if "img" in state.extra:
             pictures.append(state.extra["img"])
 
-    recording.replay([recorder, keep_picture], angles=angles, camera="camera" in needs)
-    return Telemetry(recorder.states, {"img": np.array(pictures)} if pictures else {})
+    again = ReplayRunner(record, angles, camera="camera" in needs).run([keep_picture])
+    return Telemetry(again.followed.states, {"img": np.array(pictures)} if pictures else {})
 
 
-def _demonstration(recording: Recording, states: Telemetry, controls: Array) -> Demonstration:
-    race = recording.rebuilt_race()
-    found = survey(race.track, ScrCar(race.grid[recording.followed].car))
-    after_countdown = ~states.counting_down
-    before_flag = states.laps[after_countdown] < race.laps
-    ticks = np.flatnonzero(after_countdown)[before_flag]
+def _demonstration(record: Record, states: Telemetry, controls: Array) -> Demonstration:
+    race, racing = race_of(record), record.racing_ticks(record.followed_seat)
+    found = survey(race.track, ScrCar(record.followed.car))
+    ticks = np.flatnonzero(states.laps[racing] < race.laps)  # counted from the green light, as the pictures are
     if not len(ticks):
         raise RacerError("The teacher's race ended before the green light, so there is nothing to learn from.")
-    extra = {name: values[before_flag] for name, values in states.extra.items()}  # which begin at the green light
-    racing = Telemetry(states.data[ticks].astype(float), extra)
-    return Demonstration(race.track.reference, found.map, found.car, found.fuel, racing, controls[ticks])
+    extra = {name: values[ticks] for name, values in states.extra.items()}
+    shown = Telemetry(states.data[racing][ticks].astype(float), extra)
+    return Demonstration(race.track.reference, found.map, found.car, found.fuel, shown, controls[racing][ticks])
 
 
 class Teacher:
@@ -96,54 +100,76 @@ class Teacher:
 
 
 class RecordedTeacher(Teacher):
-    def __init__(self, recording: Recording, name: str) -> None:
-        self._recording = recording
-        race = recording.rebuilt_race()
-        self.name, self.tracks, self.car = name, (race.track.reference,), race.grid[recording.followed].car
+    def __init__(self, record: Record, name: str) -> None:
+        self._record, race = record, race_of(record)
+        self.name, self.tracks, self.car = name, (race.track.reference,), race.grid[record.followed_seat].car
 
     def demonstrate(self, student: TorcsVectorEnv, laps: int, random: np.random.Generator) -> Iterator[Demonstration]:
-        recording = self._recording
-        # `racer serve` records without knowing the angles that its client chose.
-        states = _sensed_for(student, recording, angles_are_known=recording.remote)
-        yield _demonstration(recording, states, recording.controls[str(recording.followed)])
+        yield _demonstration(self._record, _sensed_for(student, self._record), self._record.followed.controls)
 
 
 class RacingTeacher(Teacher):
-    """It races on each of the student's tracks."""
+    """It races on each of the student's tracks, in the student's car."""
 
     def __init__(self, entrant: Entrant) -> None:
         self._entrant = entrant
-        self.name, self.tracks = entrant.name, entrant.tracks
-        self.car = entrant.car().car
+        self.name, self.tracks = entrant.name, entrant.tracks or (DEFAULT_TRACK,)
+        self.car = line_up([entrant]).seats[0].car
+
+    def _settings(self, student: Simulation, laps: int) -> RaceSettings:
+        if not isinstance(self._entrant, RobotEntrant):
+            return RaceSettings(laps, student.car, student.setup, student.fuel)
+        if find_robot(self._entrant.robot, car := find_car(student.car)).car != car:
+            raise RacerError(
+                f"{self.name} has no {car}, so it cannot teach that car. `racer list robots` shows theirs."
+            )
+        return RaceSettings(laps, car)  # it chooses its own set-up and fuel
 
     def demonstrate(self, student: TorcsVectorEnv, laps: int, random: np.random.Generator) -> Iterator[Demonstration]:
         for track in student.simulation.track:
-            runner = LocalRunner([self._entrant], track, RaceSettings(laps, student.simulation.car))
+            runner = LocalRunner([self._entrant], track, self._settings(student.simulation, laps))
             # A robot drives inside TORCS, and feels no push.
             runner.pilots[0] = pushed = PushedPilot(runner.pilots[0], random)
-            results = runner.run(record=True)
-            if results.interrupted:
+            record = runner.run()
+            if record.interrupted:
                 raise KeyboardInterrupt
-            if results.followed.best_lap is None:
-                warn_once(f"{self.name} drove no valid lap of {runner.track_name}, and its clone will do no better.")
-            assert results.recording
-            states = _sensed_for(student, results.recording, angles_are_known=True)
-            yield _demonstration(results.recording, states, pushed.chosen.controls)
-
-
-def teacher_of(given: DriverLike) -> Teacher:
-    """A recording's file, or whatever may be an opponent."""
-    entrant = opponent_of(given)
-    return RecordedTeacher(entrant.recording, entrant.name) if entrant.recording else RacingTeacher(entrant)
+            if record.followed.best_lap is None:
+                warn_once(f"{self.name} drove no valid lap of {record.track_name}, and its clone will do no better.")
+            yield _demonstration(record, _sensed_for(student, record), pushed.chosen.controls)
 
 
 def teachers_of(given: DriverLike | Sequence[DriverLike]) -> list[Teacher]:
-    several: Any = given if isinstance(given, list | tuple) else [given]
-    require(len(several) > 0, "The list of teachers", several, "one or more")
-    return [teacher_of(teacher) for teacher in several]
+    """Each is a recording's file, or whatever may be an opponent."""
+    entrants = entrants_of(given)
+    require(len(entrants) > 0, "The list of teachers", given, "one or more")
+    return [
+        RecordedTeacher(own.record, own.name) if isinstance(own, RecordedEntrant) else RacingTeacher(own)
+        for own in entrants
+    ]
+
+
+def usual_tracks(teachers: Sequence[Teacher]) -> tuple[str, ...]:
+    """For a student that is given none: the first teacher's, and those of all the recordings."""
+    recorded = [teacher.tracks[0] for teacher in teachers if isinstance(teacher, RecordedTeacher)]
+    return tuple(dict.fromkeys([*teachers[0].tracks, *recorded]))
+
+
+def _check_recordings(teachers: Sequence[Teacher], student: Simulation) -> None:
+    """A recording teaches only its own track and car."""
+    recordings = [teacher for teacher in teachers if isinstance(teacher, RecordedTeacher)]
+    for own in recordings:
+        if own.tracks[0] not in student.track or own.car != student.car:
+            raise RacerError(
+                f"{own.name} is a race on {own.tracks[0]} in {own.car}, so it cannot teach {', '.join(student.track)} "
+                f"in {student.car}. Leave out the track and the car, or record a race with those."
+            )
+    untaught = set(student.track).difference(own.tracks[0] for own in recordings)
+    if untaught and len(recordings) == len(teachers):
+        raise RacerError(f"No recording is of {', '.join(sorted(untaught))}. Leave that out, or record a race there.")
 
 
 def demonstrations_by(
     teachers: Sequence[Teacher], student: TorcsVectorEnv, laps: int, random: np.random.Generator
 ) -> list[Demonstration]:
+    _check_recordings(teachers, student.simulation.resolved())
     return [race for teacher in teachers for race in teacher.demonstrate(student, laps, random)]

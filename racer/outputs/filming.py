@@ -9,6 +9,7 @@ from typing import Any
 
 from racer.outputs.overlay import Overlay
 from racer.outputs.video import Film
+from racer.racing.runner import Finish
 from racer.records.standings import standings
 from sim_bridge.arrays import Array
 from sim_bridge.torcs.frames import read_frame
@@ -37,7 +38,8 @@ def _pictures(server: Server, overlay: Overlay | None, result: SimpleQueue[Stand
 
 
 @contextmanager
-def filming(film: Film, names: Sequence[str], with_overlay: bool, server: Server) -> Iterator[None]:
+def filming(film: Film, names: Sequence[str], with_overlay: bool, server: Server) -> Iterator[Finish]:
+    """It gives a function that takes the record of the race, whose result then ends the film."""
     overlay = _overlay_for(server, names) if with_overlay else None
     result: SimpleQueue[Standings] = SimpleQueue()
     failures: list[Exception] = []
@@ -52,8 +54,7 @@ def filming(film: Film, names: Sequence[str], with_overlay: bool, server: Server
     (thread := threading.Thread(target=write, daemon=True)).start()
     rows: Standings = []
     try:
-        yield
-        rows = standings(names, [entry.car for entry in server.race.grid], server.results())
+        yield lambda record: rows.extend(standings(record))
     finally:
         result.put(rows)
         server.process.close()

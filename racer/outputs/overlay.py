@@ -86,14 +86,14 @@ class Overlay:
 
     def _tower(self, canvas: _Canvas, frame: Frame) -> None:
         lines, right = self._timing.lines(frame), min(10.5, canvas.width - 7.2)
-        own = [line.place for line in lines].index(self._followed)
+        own = [line.seat for line in lines].index(self._followed)
         rows = _shown(len(lines), own, max(1, min(MOST_ROWS, int(canvas.height) - 7)))
         canvas.fill((0.5, 0.5, right, 0.8 + len(rows)))
         for row, position in enumerate(rows):
-            (place, gap), y, colour = lines[position], 1.15 + row, OURS if position == own else WHITE
+            (seat, gap), y, colour = lines[position], 1.15 + row, OURS if position == own else WHITE
             gap = gap if len(lines) > 1 and right > 9 else ""
             canvas.text(1.7, y, str(position + 1), colour, "r")
-            canvas.text(2.1, y, self._names[place], colour, room=right - (5.4 if gap else 2.4))
+            canvas.text(2.1, y, self._names[seat], colour, room=right - (5.4 if gap else 2.4))
             canvas.text(right - 0.3, y, gap, GREY, "r")
 
     def _instruments(self, canvas: _Canvas, frame: Frame) -> None:
@@ -128,19 +128,19 @@ class Overlay:
         return np.asarray(canvas.picture)
 
     def result_rows(self, standings: Sequence[dict[str, Any]]) -> list[tuple[int, str, str]]:
-        """The place on the grid, the time or gap with its penalty, and the best lap, in the order of the result."""
-        order = sorted(range(len(standings)), key=lambda place: standings[place]["position"])
+        """The seat, the time or gap with its penalty, and the best lap, in the order of the result."""
+        order = sorted(range(len(standings)), key=lambda seat: standings[seat]["position"])
         rows = []
-        for place in order:
-            row = standings[place]
+        for seat in order:
+            row = standings[seat]
             gap = gap_text(row, len(standings[order[0]]["laps"])) or f"{row['time'] or 0:.3f}"
             best = f"{row['best_lap']:.3f}" if row["best_lap"] else "none valid"
-            rows.append((place, gap if row["outcome"] == "finished" else row["outcome"], best))
+            rows.append((seat, gap if row["outcome"] == "finished" else row["outcome"], best))
         return rows
 
     def result(self, last: Frame, standings: Sequence[dict[str, Any]]) -> Array:
         canvas, rows = _Canvas(last.pixels), self.result_rows(standings)
-        own = [place for place, *_ in rows].index(self._followed)
+        own = [seat for seat, *_ in rows].index(self._followed)
         shown = _shown(len(rows), own, max(1, min(2 * MOST_ROWS, int(canvas.height / 1.1) - 4)))
         half, height = min(11, canvas.width / 2 - 0.3), 3.2 + 1.1 * len(shown)
         left, right, top = canvas.width / 2 - half, canvas.width / 2 + half, (canvas.height - height) / 2
@@ -151,9 +151,9 @@ class Overlay:
         canvas.text(time_at, top + 2.2, f"{self._laps} lap{'s' * (self._laps > 1)}", GREY, "r", 0.6)
         canvas.text(right - 0.5, top + 2.2, "Best lap" * wide, GREY, "r", 0.6)
         for row, position in enumerate(shown):
-            (place, time, best), y, colour = rows[position], top + 3.2 + 1.1 * row, OURS if position == own else WHITE
+            (seat, time, best), y, colour = rows[position], top + 3.2 + 1.1 * row, OURS if position == own else WHITE
             canvas.text(left + 1.5, y, str(position + 1), colour, "r")
-            canvas.text(left + 2, y, self._names[place], colour, room=time_at - left - 6.3)
+            canvas.text(left + 2, y, self._names[seat], colour, room=time_at - left - 6.3)
             canvas.text(time_at, y, time, colour, "r")
             canvas.text(right - 0.5, y, best * wide, colour, "r")
         return np.asarray(canvas.picture)

@@ -8,7 +8,7 @@ from sim_bridge.torcs.frames import Frame
 
 
 class Line(NamedTuple):
-    place: int  # on the grid
+    seat: int
     gap: str
 
 
@@ -35,7 +35,7 @@ class Timing:
             self._distances.append(float(distances.max()))
             self._times.append(time)
         lines: list[Line] = []
-        for place in np.argsort(cars["position"]).tolist():
-            gap = "out" if cars["removed"][place] else self._gap(distances[place], time) if lines else "Leader"
-            lines.append(Line(place, self._final_gaps.setdefault(place, gap) if cars["finished"][place] else gap))
+        for seat in np.argsort(cars["position"]).tolist():
+            gap = "out" if cars["removed"][seat] else self._gap(distances[seat], time) if lines else "Leader"
+            lines.append(Line(seat, self._final_gaps.setdefault(seat, gap) if cars["finished"][seat] else gap))
         return lines

@@ -7,15 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from racer.outputs.destination import check_writable
 from racer.outputs.filming import filming
 from racer.outputs.video import Film, frame_rate
-from racer.racing.entrants import DriverLike, Entrant
-from racer.racing.evaluation import race_summary, robots_beside
-from racer.racing.races import Observer
-from racer.racing.runner import Display, RaceResults, RaceSettings
+from racer.racing.evaluation import robots_beside, with_robot_lap
+from racer.racing.runner import Display, EngineRunner, RaceSettings
 from racer.racing.series import first_race
+from racer.racing.ticks import Observer
+from racer.records.record import Record
+from racer.records.summary import Summary, summary_of
 from sim_bridge.errors import RacerError, require, unknown
+from sim_bridge.field.entrants import Entrant
+from sim_bridge.torcs.catalog import Robot
 from sim_bridge.torcs.livery import read_livery
 from sim_bridge.torcs.view import Camera, View, has_display
 
@@ -43,8 +45,6 @@ class Viewing:
         require(0.05 <= self.speed <= 100, "--speed", self.speed, "from 0.05 to 100")
         if self.camera not in get_args(Camera):
             raise unknown("camera", str(self.camera), get_args(Camera))
-        if self.video:
-            check_writable(self.video, self.livery)
         if self.livery:
             read_livery(self.livery)
 
@@ -66,25 +66,26 @@ class Viewing:
 
 
 class WatchedRace:
-    def __init__(
-        self, entrant: Entrant, opponents: Sequence[DriverLike], track: str, settings: RaceSettings, viewing: Viewing
-    ) -> None:
+    def __init__(self, entrant: Entrant, opponents: Any, track: str, settings: RaceSettings, viewing: Viewing) -> None:
         if settings.connect and (viewing.video or viewing.livery):
             raise RacerError("A remote server draws its own picture, so --video and --livery cannot go with --connect.")
         self.film = Film(viewing.video, frame_rate(viewing.video, viewing.fps)) if viewing.video else None
         self.runner = runner = first_race(entrant, track, settings, opponents)
-        if viewing.livery and runner.followed.is_robot:
+        if (
+            viewing.livery
+            and isinstance(runner, EngineRunner)
+            and isinstance(runner.race.grid[runner.followed_seat], Robot)
+        ):
             raise RacerError("A robot keeps its own paint, so --livery cannot go with it.")
-        view = viewing.view(runner.settings.followed, self.film)
+        view = viewing.view(runner.followed_seat, self.film)
         self._display = Display(view, viewing.speed)
         if self.film:  # it takes its frames at fixed steps of simulated time, so it need not wait for the clock
-            names = [entrant.name for entrant in runner.entrants]
-            self._display = Display(view, filming=partial(filming, self.film, names, viewing.overlay))
+            self._display = Display(view, filming=partial(filming, self.film, runner.names, viewing.overlay))
 
-    def run(self, observers: Sequence[Observer] = (), record: bool = False) -> RaceResults:
-        return self.runner.run(observers, record, self._display)
+    def run(self, observers: Sequence[Observer] = ()) -> Record:
+        return self.runner.run(observers, self._display)
 
-    def summary(self, results: RaceResults) -> dict[str, Any]:
+    def summary(self, record: Record) -> Summary:
         """The robots are timed only now, so that the picture was smooth."""
-        with robots_beside(self.runner, results.followed.outcome == "finished") as robot_lap:
-            return race_summary(self.runner, results, robot_lap())
+        with robots_beside(self.runner, record.followed.finished) as robot_lap:
+            return with_robot_lap(summary_of(record), robot_lap())

@@ -1,11 +1,13 @@
-"""A pilot that does not make the same mistake twice: where it came to grief, it goes slower on later laps."""
+"""The stage that keeps a car from making a mistake twice: where it came to grief, it goes slower on later laps."""
 
 import math
 from collections import deque
-from typing import Any
 
-from racer.racing.pilot import LearnedPilot
+import numpy as np
+
 from sim_bridge.arrays import Array
+from sim_bridge.pilots.staged import Board, Stage
+from sim_bridge.scr.sectors import CONTACT_DISTANCE
 from sim_bridge.scr.telemetry import Telemetry
 
 APPROACH_TICKS = 150  # about 3 s before a mistake
@@ -15,7 +17,7 @@ LEAST_LIMIT = 12.0  # m/s
 PLACE_LENGTH = 4.0  # metres
 NEAR_THE_EDGE = 0.75  # |trackPos|; damage farther in comes from a bump
 SKID = 0.2  # sideways speed as a share of the forward one
-TOUCHING_DISTANCE = 8.0  # metres between centres, within which another car may be to blame
+BLAME_DISTANCE = CONTACT_DISTANCE + 2  # metres; a car this near may have pushed ours, or forced it aside
 
 
 class SpeedLimits:
@@ -33,7 +35,7 @@ class SpeedLimits:
     def follow(self, state: Telemetry, recovering: bool) -> None:
         """Call it on every tick."""
         damaged, self._damage = float(state.damage) > self._damage, float(state.damage)
-        if state.opponents.min() < TOUCHING_DISTANCE:
+        if state.opponents.min() < BLAME_DISTANCE:
             self._approach.clear()
         elif recovering or (damaged and abs(state.track_pos) > NEAR_THE_EDGE):
             if len(self._approach) == APPROACH_TICKS:  # or it follows from the last mistake, or from another car
@@ -52,23 +54,16 @@ def _place(state: Telemetry) -> float:
     return float(state.from_start) // PLACE_LENGTH
 
 
-class CautiousPilot(LearnedPilot):
-    def __init__(self, *arguments: Any, **named: Any) -> None:
-        super().__init__(*arguments, **named)
-        self._speed_limits, self._limit_here = SpeedLimits(), math.inf
+class CautionStage(Stage):
+    def __init__(self, cars: int) -> None:
+        self._limits = [SpeedLimits() for _ in range(cars)]
 
-    def __call__(self, state: Telemetry) -> Array:
-        self._speed_limits.follow(state, self._recovery.active)
-        self._limit_here = self._speed_limits.at(state)
-        return super().__call__(state)
+    def start(self, cars: Array) -> None:
+        for car in np.flatnonzero(cars).tolist():
+            self._limits[car] = SpeedLimits()
 
-    def speed_limit(self) -> float:
-        """In m/s, where the car is now."""
-        return self._limit_here
-
-    def _decide(self, telemetry: Telemetry, starts: Array) -> None:
-        super()._decide(telemetry, starts)
-        excess = float(telemetry.speed_x[0]) / 3.6 - self.speed_limit()
-        wished = self._cockpit.wished[0]
-        wished[1] = min(wished[1], max(0, 0.2 - excess / 4))
-        wished[2] = max(wished[2], min(0.6, (excess - 1) / 8))
+    def step(self, board: Board) -> None:
+        for car in board.cars:
+            state = board.state_of(car)
+            self._limits[car].follow(state, board.recovering[car])
+            board.speed_limits[car] = min(board.speed_limits[car], self._limits[car].at(state))

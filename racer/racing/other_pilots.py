@@ -1,20 +1,13 @@
-"""Pilots that pass on the controls of someone else: a robot's, a recording's or another pilot's."""
+"""Pilots that pass on the controls of someone else: a recording's or another pilot's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from sim_bridge.arrays import Array
-from sim_bridge.pilots.pilot import Pilot
+from sim_bridge.pilots.pilot import Mishap, Pilot
 from sim_bridge.scr.telemetry import Telemetry, make_controls
-
-
-class RobotPilot(Pilot):
-    """A robot drives inside TORCS, which ignores these controls. They are the robot's own, for observers."""
-
-    def __call__(self, state: Telemetry) -> Array:
-        return make_controls(*state.extra.pop("robotControls"))
 
 
 class ReplayPilot(Pilot):
@@ -42,8 +35,8 @@ class PilotWrapper(Pilot):
         return self.pilot(state)
 
     @property
-    def recoveries(self) -> int:
-        return self.pilot.recoveries
+    def mishaps(self) -> Sequence[Mishap]:
+        return self.pilot.mishaps
 
     @property
     def recognised_track(self) -> str:
@@ -63,12 +56,11 @@ class LatePilot(PilotWrapper):
         super().__init__(pilot)
         self._share, self._random = share, np.random.default_rng(seed)
         self._in_force: Array | None = None
-        self.ticks = self.misses = 0
+        self.misses = 0
 
     def __call__(self, state: Telemetry) -> Array:
         controls = self.pilot(state)  # it does not know that its reply will be late
-        self.ticks += 1
-        if self._in_force is not None and self._share and self._random.random() < self._share:
+        if self._in_force is not None and self._random.random() < self._share:
             self.misses += 1
         else:
             self._in_force = controls.copy()

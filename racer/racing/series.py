@@ -3,67 +3,72 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
+from typing import Any
 
-from racer.racing.entrants import DriverLike, Entrant, opponent_of
+from racer.racing.entrants import RecordedEntrant, entrants_of
 from racer.racing.replays import ReplayRunner
 from racer.racing.runner import RaceSettings, Runner, runner_of
 from sim_bridge.errors import RacerError, require
+from sim_bridge.field.entrants import Entrant
+from sim_bridge.field.naming import with_distinct_names
+from sim_bridge.field.seats import DEFAULT_TRACK
 
 MOST_RACES = 1000  # per track
 
 
-def require_place(grid: int, opponents: int) -> None:
-    require(1 <= grid <= opponents + 1, "--grid", grid, f"from 1 to {opponents + 1}")
-
-
 def _possible_orders(opponents: Sequence[Entrant]) -> int:
-    copies = Counter(opponent.name for opponent in opponents).values()
+    copies = Counter(opponent.source for opponent in opponents).values()
     return math.factorial(len(opponents)) // math.prod(map(math.factorial, copies))
 
 
 def grid_orders(opponents: Sequence[Entrant], most: int, seed: int) -> list[list[Entrant]]:
     """The given order, and then shuffled ones. No two are the same."""
     shuffler, order = random.Random(seed), list(opponents)
-    orders: dict[tuple[str, ...], list[Entrant]] = {}
+    orders: dict[tuple[Hashable, ...], list[Entrant]] = {}
     while len(orders) < min(most, _possible_orders(opponents)):
-        orders.setdefault(tuple(opponent.name for opponent in order), order)
+        orders.setdefault(tuple(opponent.source for opponent in order), order)
         order = shuffler.sample(order, len(order))
     return list(orders.values())
 
 
-def _own_tracks(entrant: Entrant, settings: RaceSettings) -> tuple[str, ...]:
+def own_tracks(entrant: Entrant, settings: RaceSettings) -> tuple[str, ...]:
+    tracks = entrant.tracks or (DEFAULT_TRACK,)
     if not settings.connect:
-        return entrant.tracks
-    return ("",) if entrant.finds_its_way else entrant.tracks[:1]  # a server runs one, and does not tell which
+        return tracks
+    return ("",) if entrant.finds_its_way else tracks[:1]  # a server runs one, and does not tell which
+
+
+def require_own_race(recorded: RecordedEntrant, tracks: Sequence[str], settings: RaceSettings, *more: Any) -> None:
+    """`more` is true if the user has asked for anything else of the race."""
+    if tracks or any(more) or settings != RaceSettings(settings.laps):
+        raise RacerError(f"{recorded.name} is a recording, which brings its own race. Leave out the race's options.")
 
 
 def series_of(
-    entrant: Entrant, tracks: Sequence[str], settings: RaceSettings, opponents: Sequence[DriverLike], races: int
+    entrant: Entrant, tracks: Sequence[str], settings: RaceSettings, opponents: Any, races: int
 ) -> list[Runner]:
-    """By default on the driver's own tracks. It keeps its place on the grid. All are checked before any is raced."""
-    if entrant.recording:
-        if tracks or opponents or races > 1 or settings != RaceSettings(settings.laps):
-            raise RacerError(f"{entrant.name} is a recording, which brings its own race. Leave out the race's options.")
-        return [ReplayRunner(entrant.recording, entrant.name)]
+    """By default on the driver's own tracks. It keeps its seat. All are checked before any is raced."""
+    if isinstance(entrant, RecordedEntrant):
+        require_own_race(entrant, tracks, settings, opponents, races > 1)
+        return [ReplayRunner(entrant.record)]
     require(1 <= races <= MOST_RACES, "--races", races, f"from 1 to {MOST_RACES}")
-    require_place(settings.followed + 1, len(opponents))
-    orders = grid_orders([opponent_of(opponent) for opponent in opponents], races, settings.seed)
+    entrant, *others = with_distinct_names([entrant, *entrants_of(opponents)])  # the same in every order
+    orders = grid_orders(others, races, settings.seed)
     if len(orders) < races and not (settings.noisy or settings.late_replies):
         raise RacerError(
             f"--races is {races}, but only {len(orders)} can differ, since the same grid gives the same race. "
             "Add opponents, --noisy or --late-replies."
         )
-    place, runners = settings.followed, []
-    for track in tracks or _own_tracks(entrant, settings):
-        for number, order in enumerate(islice(cycle(orders), races)):
-            grid = [*order[:place], entrant, *order[place:]]
-            runners.append(runner_of(grid, track, replace(settings, seed=abs(settings.seed) + number)))
-    return runners
+    return [
+        runner_of([entrant, *order], track, replace(settings, seed=abs(settings.seed) + number))
+        for track in tracks or own_tracks(entrant, settings)
+        for number, order in enumerate(islice(cycle(orders), races))
+    ]
 
 
-def first_race(entrant: Entrant, track: str, settings: RaceSettings, opponents: Sequence[DriverLike]) -> Runner:
-    tracks = [track] if track else [] if entrant.recording else _own_tracks(entrant, settings)[:1]
+def first_race(entrant: Entrant, track: str, settings: RaceSettings, opponents: Any) -> Runner:
+    tracks = [track] if track else [] if isinstance(entrant, RecordedEntrant) else own_tracks(entrant, settings)[:1]
     return series_of(entrant, tracks, settings, opponents, races=1)[0]

@@ -1,46 +1,39 @@
 """Measures how a car was driven, beyond its lap times."""
 
+from typing import NamedTuple
+
+import numpy as np
+
+from racer.records.record import Record
 from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import STEER, Telemetry
 
 LEAST_REVERSAL = 0.05  # of the steer control, whose range is -1 to 1
 
 
-class DrivingStyle:
-    """An observer. It counts from the green light to the end of the last lap."""
+class Style(NamedTuple):
+    """From the green light to the car's flag. Both are None if the race never began."""
 
-    def __init__(self, laps: int) -> None:
-        self._laps = laps
-        self._seconds = self._seconds_off_road = 0.0
-        self._reversals = 0
-        self._direction = 0  # in which the wheel is being turned; 0 until it has moved
-        self._lowest, self._highest = float("inf"), -float("inf")  # since the last turning point
+    off_road_share: float | None  # of the time, with the car's centre beyond the road's edge
+    steering_reversals: float | None  # per second
 
-    def __call__(self, state: Telemetry, controls: Array) -> None:
-        if state.counting_down or state.laps >= self._laps:
-            return
-        self._seconds += float(state.tick)
-        if abs(state.track_pos) > 1:
-            self._seconds_off_road += float(state.tick)
-        self._follow_wheel(float(controls[STEER]))
 
-    def _follow_wheel(self, steer: float) -> None:
-        self._lowest, self._highest = min(self._lowest, steer), max(self._highest, steer)
-        if self._direction <= 0 and steer - self._lowest > LEAST_REVERSAL:
-            direction = 1
-        elif self._direction >= 0 and self._highest - steer > LEAST_REVERSAL:
-            direction = -1
-        else:
-            return
-        self._reversals += self._direction != 0
-        self._direction, self._lowest, self._highest = direction, steer, steer
+def count_reversals(steering: Array) -> int:
+    reversals, direction = 0, 0  # in which the wheel is being turned; 0 until it has moved
+    lowest, highest = np.inf, -np.inf  # since the last turning point
+    for steer in steering.tolist():
+        lowest, highest = min(lowest, steer), max(highest, steer)
+        turning_left = direction <= 0 and steer - lowest > LEAST_REVERSAL
+        if turning_left or (direction >= 0 and highest - steer > LEAST_REVERSAL):
+            reversals += direction != 0
+            direction, lowest, highest = 1 if turning_left else -1, steer, steer
+    return reversals
 
-    @property
-    def off_road_share(self) -> float | None:
-        """Of the time, with the car's centre beyond the road's edge. None if the race never began."""
-        return round(self._seconds_off_road / self._seconds, 4) if self._seconds else None
 
-    @property
-    def steering_reversals(self) -> float | None:
-        """Per second."""
-        return round(self._reversals / self._seconds, 3) if self._seconds else None
+def style_of(record: Record, seat: int) -> Style:
+    car, ticks = record.cars[seat], record.racing_ticks(seat)
+    states = Telemetry(car.states[ticks])
+    if not (seconds := float(states.tick.sum(dtype=float))):
+        return Style(None, None)
+    off_road = float(states.tick[np.abs(states.track_pos) > 1].sum(dtype=float))
+    return Style(round(off_road / seconds, 4), round(count_reversals(car.controls[ticks, STEER]) / seconds, 3))

@@ -19,11 +19,12 @@ from sim_bridge.torcs.race import Race
 from sim_bridge.torcs.shared import describe_record
 
 
-class Seat(NamedTuple):
-    """How the car at one place on the grid is driven."""
+class Wiring(NamedTuple):
+    """How the car of one seat is driven."""
 
     angles: Sequence[float]
     aids: Aids
+    piloted: bool = False  # it gets a pilot's controls on every tick, in place of the aids'
 
 
 class BatchEngine:
@@ -33,22 +34,24 @@ class BatchEngine:
     can_recover = True
     borrows_server = False
 
-    def __init__(self, race: Race, races: int, seats: Sequence[Seat], patience: float = 10.0) -> None:
+    def __init__(self, race: Race, races: int, seats: Sequence[Wiring], patience: float = 10.0) -> None:
         self.race, self.races, self.cars_per_race, self._patience = race, races, len(race.grid), patience
         self._angles = np.array([seat.angles for seat in seats])
         self._aids = np.array([seat.aids.record() for seat in seats])
+        self._piloted = [seat.piloted for seat in seats]
         self.process: TorcsProcess | None = None
 
     def _share_memory(self, file: int) -> None:
         """Lays it out as `serve_batch` does."""
         memory = np.frombuffer(mmap.mmap(file, 0), self._memory_layout())[0]
         memory["seats"]["angles"], memory["seats"]["aids"] = self._angles, self._aids
+        memory["seats"]["piloted"] = self._piloted
         self._commands = memory["commands"]
         self._reply = Reply(Telemetry(memory["telemetry"]), memory["periods"])
 
     def _memory_layout(self) -> np.dtype[np.void]:
         cars = self.races * self.cars_per_race
-        seat = np.dtype([("angles", float, self._angles.shape[1:]), ("aids", self._aids.dtype)])
+        seat = np.dtype([("angles", float, self._angles.shape[1:]), ("aids", self._aids.dtype), ("piloted", float)])
         return np.dtype(
             [
                 ("seats", seat, (self.cars_per_race,)),

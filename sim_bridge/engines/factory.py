@@ -1,34 +1,33 @@
 """Turns a Simulation into engines, and measures its tracks and its car."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 
 import numpy as np
 
-from sim_bridge.arrays import Array
-from sim_bridge.engines.batch import BatchEngine, Seat
-from sim_bridge.engines.field import FieldEngine
+from sim_bridge.engines.among_others import FieldEngine
+from sim_bridge.engines.batch import BatchEngine, Wiring
 from sim_bridge.engines.hosts import LocalHost, remote_host
 from sim_bridge.engines.pool import EnginePool
 from sim_bridge.engines.protocol import Engine
-from sim_bridge.engines.rivals import Rival, RivalCars
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.engines.starts import Starts
 from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.errors import RacerError, require
+from sim_bridge.field.entrants import Entrant
+from sim_bridge.road.learned_maps import map_to_drive_by
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.aids import Aids
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.driving.server_check import ServerCheck
-from sim_bridge.torcs.catalog import find_car, find_track
+from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
-from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar, grid_in_order
+from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
 from sim_bridge.torcs.survey import survey
 from sim_bridge.torcs.view import CAMERA_VIEW, View, has_display
-from sim_bridge.traffic.robot_laps import robot_laps
 
 MOST_BATCH_CARS = 4096
 MOST_ENGINES = 64  # where each race needs a TORCS of its own: over UDP, or with robots
@@ -54,7 +53,8 @@ class EngineFactory:
         needs: Set[str],
         cars: int,
         render_mode: str | None,
-        rivals: Mapping[int, Rival],  # the saved drivers, by their index in simulation.opponents
+        opponents: Sequence[Entrant],  # those that the simulation names
+        learned_maps: Sequence[TrackMap],  # a driver's own, which serve where they fit
     ) -> None:
         self._simulation, self._interface = simulation, interface
         self._camera = "camera" in needs
@@ -65,12 +65,13 @@ class EngineFactory:
             )
         if render_mode and simulation.connect:
             raise RacerError("A remote server draws its own window, so render_mode cannot be used with connect.")
-        self.can_place_cars = not (simulation.over_udp or self._view)
-        first_own = simulation.grid - 1
-        self._own_places = range(first_own, first_own + simulation.cars_per_race)
-        self._rivals = {index + len(self._own_places) * (index >= first_own): rival for index, rival in rivals.items()}
-        self.has_robots = len(simulation.opponents) > len(rivals)
-        self._check_company()
+        self.can_place_cars = not simulation.uses_udp(needs, rendering=bool(render_mode))
+        self.has_robots = any(opponent.is_robot for opponent in opponents)
+        if not self.can_place_cars and (simulation.cars_per_race > 1 or not all(own.is_robot for own in opponents)):
+            raise RacerError(
+                "Over UDP, as with the camera or a render_mode, an environment has one car of its own among robots. "
+                "Other opponents and cars_per_race need the batch transport, which draws no 3D view."
+            )
         self._check_count(cars)
 
         tracks, races = len(simulation.track), cars // simulation.cars_per_race
@@ -81,23 +82,13 @@ class EngineFactory:
         self.maps: list[TrackMap] = []  # one per car
         self.track_lengths = np.full(cars, LONGEST_TRACK)
         if not simulation.connect or has_engine():
-            self._survey()
+            self._survey(opponents, learned_maps)
         elif "map" in needs:
             raise RacerError(
                 "This observation needs a map, which only the local engine can measure. Observe motion and "
                 "ranges instead."
             )
         self._server_check = ServerCheck(interface, self.maps[0] if "map" in needs else None)
-
-    def _check_company(self) -> None:
-        if (self._rivals or self._simulation.cars_per_race > 1) and not self.can_place_cars:
-            raise RacerError("Saved drivers and cars_per_race need the batch transport, which draws no 3D view.")
-        for rival in self._rivals.values():
-            if "camera" in rival.interface.observation:
-                raise RacerError(f"The opponent {rival.name} drives by the camera, and a batch draws no 3D view.")
-            period, name = self._interface.control_period, f"The control period of the opponent {rival.name}"
-            own = rival.interface.control_period
-            require(own == period, name, own, f"{period:g}, like the agent's, because a race is stepped as one")
 
     def _check_count(self, cars: int) -> None:
         per_race = self._simulation.cars_per_race
@@ -109,24 +100,14 @@ class EngineFactory:
         if self._simulation.connect:
             require(cars == 1, "The number of cars", cars, "1 with connect; make one environment per port")
 
-    def _survey(self) -> None:
-        scr_car = self._simulation.scr_car()
-        self._tracks = [find_track(name) for name in self._simulation.track]
-        entries: list[ScrCar | str] = list(self._simulation.opponents)
-        entries[self._own_places.start : self._own_places.start] = [scr_car] * len(self._own_places)
-        for place, rival in self._rivals.items():
-            entries[place] = ScrCar(find_car(rival.car), name=rival.name)
-        self._grid = grid_in_order(entries, scr_car.car)
-        surveys = [survey(track, scr_car) for track in self._tracks]
+    def _survey(self, opponents: Sequence[Entrant], learned_maps: Sequence[TrackMap]) -> None:
+        self.tracks = [find_track(name) for name in self._simulation.track]
+        self.field = self._simulation.field(opponents)
+        surveys = [survey(track, self._simulation.scr_car()) for track in self.tracks]
         self.car_spec, self.fuel = surveys[0].car, surveys[0].fuel
-        self.maps = [surveys[index].map for index in self.track_of_car]
+        maps = [map_to_drive_by(learned_maps, found.map) for found in surveys]
+        self.maps = [maps[index] for index in self.track_of_car]
         self.track_lengths = np.array([track.length for track in self.maps])
-
-    def robot_laps(self) -> list[Array]:
-        """For each car's ghosts."""
-        car = find_car(self._simulation.car)
-        laps = [robot_laps(track, car, self.maps[self._first_cars[index]]) for index, track in enumerate(self._tracks)]
-        return [laps[index] for index in self.track_of_car]
 
     def pool(self, noise_seed: int) -> EnginePool:
         """Its engines are not yet launched."""
@@ -134,7 +115,7 @@ class EngineFactory:
         if self._simulation.connect:
             engines = [self._remote_engine()]
         elif self.can_place_cars:
-            one_race_each = range(0, len(self.track_of_car) + 1, len(self._own_places))
+            one_race_each = range(0, len(self.track_of_car) + 1, self._simulation.cars_per_race)
             firsts = one_race_each if self.has_robots else self._first_cars  # a robot's memory cannot be copied
             engines = [self._batch_engine(first, end, noise_seed) for first, end in pairwise(firsts)]
         else:
@@ -143,21 +124,23 @@ class EngineFactory:
 
     def _race(self, car: int, noise_seed: int) -> Race:
         seed = noise_seed + car if self._simulation.noisy else None
-        return Race(self._tracks[self.track_of_car[car]], self._grid, MOST_LAPS, lap_limit=False, noise_seed=seed)
+        return Race(self.tracks[self.track_of_car[car]], self.field.grid, MOST_LAPS, lap_limit=False, noise_seed=seed)
 
     def _aids(self) -> Aids:
         return Aids(self._interface, self.car_spec, 1)
 
     def _batch_engine(self, first_car: int, end: int, noise_seed: int) -> Engine:
-        race, races = self._race(first_car, noise_seed), (end - first_car) // len(self._own_places)
-        track = self.maps[first_car]
-        seats, rivals = [Seat(self._interface.angles, self._aids())] * len(race.grid), {}
-        for place, rival in self._rivals.items():
-            car = survey(race.track, ScrCar(find_car(rival.car))).car
-            seats[place] = Seat(rival.interface.angles, Aids(rival.interface, car, 1))
-            rivals[place] = RivalCars(rival, car, track, races)
-        batch = BatchEngine(race, races, seats, self._simulation.patience)
-        return batch if len(seats) == 1 else FieldEngine(batch, self._own_places, rivals, Starts([track], self.fuel))
+        race, races = self._race(first_car, noise_seed), (end - first_car) // self._simulation.cars_per_race
+        wirings, pilots = [Wiring(self._interface.angles, self._aids())] * len(race.grid), {}
+        for index in self.field.piloted:
+            seat = self.field.seats[index]
+            assert isinstance(seat.entry, ScrCar)
+            pilots[index] = seat.entrant.batch_pilot(race.track, seat.entry, races)
+            wirings[index] = Wiring(pilots[index].angles, self._aids(), piloted=True)
+        batch = BatchEngine(race, races, wirings, self._simulation.patience)
+        if len(race.grid) == 1:
+            return batch
+        return FieldEngine(batch, self.field.followed, pilots, Starts([self.maps[first_car]], self.fuel))
 
     def _udp_engine(self, car: int, noise_seed: int) -> UdpEngine:
         host = LocalHost(self._race(car, noise_seed), self._simulation.patience, self._view)

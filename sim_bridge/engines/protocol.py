@@ -19,6 +19,7 @@ class Kind(IntEnum):
     PLACE = 4  # start one anywhere; like the next two, only in an engine that can place cars
     REWIND = 5  # start one 1.5 to 3 seconds before the end of the last
     BARE_PHYSICS = 6  # for benchmarks: a control period of physics alone, which is then forgotten
+    DRIVE_ON = 7  # the next tick of a control period that is unfinished
 
 
 COMMAND = np.dtype(
@@ -29,6 +30,7 @@ COMMAND = np.dtype(
         ("throttle", float),
         ("brake", float),
         ("gear", float),  # NaN leaves it to the gearbox
+        ("clutch", float),  # for a pilot's car, whose controls bypass the aids
         ("period", float),  # s
         ("late_share", float),  # of the ticks, on which the previous controls stay in force
         ("late_seed", float),  # from 0 to 1; it decides which ticks those are
@@ -44,7 +46,8 @@ COMMAND = np.dtype(
 # The control period that DRIVE has driven: its simulated seconds, and how fast `angle` changed in its last tick.
 # `contact` is 1 if the car touched another; only the batch knows.
 # `blown_up` is 1 if the physics ended in NaN, as TORCS's does on rare occasions; the sensors then stand as they did.
-PERIOD = np.dtype([("seconds", float), ("angle_rate", float), ("contact", float), ("blown_up", float)])
+# `unfinished` is 1 while ticks of it remain: a race with pilots stops after each, for their controls.
+PERIOD = np.dtype([(name, float) for name in ("seconds", "angle_rate", "contact", "blown_up", "unfinished")])
 POSE_COLUMNS = ("from_start", "x", "y", "yaw")
 
 

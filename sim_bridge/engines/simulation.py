@@ -1,14 +1,15 @@
 """Which TORCS to drive in: the track, the car and the way to reach it."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from sim_bridge.errors import RacerError, require
+from sim_bridge.field.entrants import Entrant, OutsideEntrant
+from sim_bridge.field.seats import Field, is_setup_text, line_up, setup_text
 from sim_bridge.scr.client import parse_address
 from sim_bridge.torcs.catalog import find_car, find_track
-from sim_bridge.torcs.params import read_params, to_text
 from sim_bridge.torcs.race import MOST_SCR_CARS, ScrCar
 
 LONGEST_WAIT = 1e6  # seconds; the system's timeouts overflow not far above
@@ -21,13 +22,13 @@ class Simulation:
     car: str = "car1-trb1"
     """The car, by name or title."""
     opponents: tuple[str, ...] = ()
-    """Built-in robots in each race or, with the batch transport, saved drivers too."""
+    """The other cars of each race: robots by name, or any other DRIVER but a client."""
     cars_per_race: int = 1
     """How many of the agent's cars share a race (batch transport only)."""
     grid: int = 1
     """The place on the grid of the agent's first car."""
     transport: Literal["auto", "batch", "udp"] = "auto"
-    """auto is batch, unless robots, a picture or another server call for UDP."""
+    """auto is batch, unless the 3D view or another server calls for UDP."""
     connect: str = ""
     """HOST:PORT of an SCR server to use in place of the local engine."""
     launch: str = ""
@@ -35,7 +36,7 @@ class Simulation:
     fuel: float = 0.0
     """Litres at the start; 0 is the car's default, a full tank."""
     setup: str = ""
-    """A TORCS car set-up file."""
+    """A TORCS car set-up file, or its text."""
     noisy: bool = False
     """Noisy range finders, as with the patched TORCS's -noisy."""
     relaunch_every: int = 100
@@ -67,8 +68,7 @@ class Simulation:
 
     @property
     def over_udp(self) -> bool:
-        among_robots = self.transport == "auto" and self.opponents and self.cars_per_race == 1
-        return self.transport == "udp" or bool(among_robots or self.connect)
+        return self.transport == "udp" or bool(self.connect)
 
     def uses_udp(self, needs: Set[str], rendering: bool = False) -> bool:
         """The one choice between the transports. `needs` are those that the task's terms declare."""
@@ -76,11 +76,16 @@ class Simulation:
 
     def resolved(self) -> "Simulation":
         """With every name in its stored spelling. Unknown ones raise."""
-        setup = self.setup and str(Path(self.setup).expanduser().resolve())
+        names_a_file = self.setup and not is_setup_text(self.setup)
+        setup = str(Path(self.setup).expanduser().resolve()) if names_a_file else self.setup
         return replace(
             self, track=tuple(find_track(name).reference for name in self.track), car=find_car(self.car), setup=setup
         )
 
     def scr_car(self) -> ScrCar:
-        setup = self.setup and to_text(read_params(Path(self.setup).expanduser()))
-        return ScrCar(find_car(self.car), fuel=self.fuel or None, setup=setup)
+        return ScrCar(find_car(self.car), fuel=self.fuel or None, setup=setup_text(self.setup))
+
+    def field(self, opponents: Sequence[Entrant]) -> Field:
+        """`opponents` are those that the setting names."""
+        agent = OutsideEntrant("agent", self.scr_car())
+        return line_up([agent] * self.cars_per_race, opponents, self.grid)

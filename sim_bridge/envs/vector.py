@@ -1,5 +1,6 @@
 """The vector environment: one task over any engine."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from gymnasium.vector.utils import batch_space
 from sim_bridge.arrays import Array
 from sim_bridge.engines.factory import EngineFactory
 from sim_bridge.engines.protocol import COMMAND, Kind
-from sim_bridge.engines.rivals import rivals_in
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.engines.starts import Starts
 from sim_bridge.envs.disturbances import Disturbances
@@ -18,7 +18,9 @@ from sim_bridge.envs.resets import Reset, Seeds, seed_per_car, shared_seed
 from sim_bridge.envs.spaces import action_space_of, observation_space_of
 from sim_bridge.envs.start_plan import StartPlan
 from sim_bridge.errors import RacerError, require
+from sim_bridge.field.naming import entrants_of
 from sim_bridge.road.native_atlas import quickest_atlas
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.settings import overlay, share_out
 from sim_bridge.task.driving.cockpit import Cockpit, observation_terms
@@ -26,8 +28,10 @@ from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
 from sim_bridge.task.scoring.scorer import Scorer
 from sim_bridge.task.terms.declared import needs_of
+from sim_bridge.torcs.catalog import find_car
 from sim_bridge.traffic.company import Company
 from sim_bridge.traffic.ghosts import Ghosts
+from sim_bridge.traffic.robot_laps import robot_laps
 
 AUTORESET_MODES = [mode.value for mode in AutoresetMode]
 
@@ -45,12 +49,14 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         num_envs: int = 1,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        maps: Sequence[TrackMap] = (),  # a driver's own, in place of the surveyed ones of the same tracks
         **settings: Any,
     ) -> None:
         require(render_mode in (None, "rgb_array", "human"), "render_mode", render_mode, "rgb_array or human")
         known_mode = autoreset_mode in (*AutoresetMode, *AUTORESET_MODES)
         require(known_mode, "autoreset_mode", autoreset_mode, f"one of {', '.join(AUTORESET_MODES)}")
-        settings, self._rivals = rivals_in(settings)
+        self._opponents, self._learned_maps = entrants_of(settings.get("opponents", ())), tuple(maps)
+        settings["opponents"] = [opponent.name for opponent in self._opponents]
         simulation, self.interface, self.episode = share_out(settings, Simulation(), Interface(), Episode())
         self.num_envs, self.render_mode, self.autoreset_mode = num_envs, render_mode, AutoresetMode(autoreset_mode)
         self.metadata = {
@@ -78,7 +84,15 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
 
     def _build(self, simulation: Simulation) -> None:
         """Makes all that depends on the tracks and the car."""
-        factory = EngineFactory(simulation, self.interface, self._needs, self.num_envs, self.render_mode, self._rivals)
+        factory = EngineFactory(
+            simulation,
+            self.interface,
+            self._needs,
+            self.num_envs,
+            self.render_mode,
+            self._opponents,
+            self._learned_maps,
+        )
         if not factory.can_place_cars and (self.episode.random_starts or self.episode.retries or self.episode.ghosts):
             raise RacerError("random_starts, retries and ghosts need the batch transport. Over UDP, set them to 0.")
         self.simulation, self.car_spec, self.can_place_cars = simulation, factory.car_spec, factory.can_place_cars
@@ -99,8 +113,16 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if not self.episode.ghosts:
             return None
         assert self.cockpit.atlas
-        period = self.interface.control_period
-        return Ghosts(self.episode.ghosts, self._factory.robot_laps(), self.cockpit.atlas, self.track_lengths, period)
+        car, period = find_car(self.simulation.car), self.interface.control_period
+        maps = dict(zip(self.track_of_car.tolist(), self.maps, strict=True))
+        laps = [robot_laps(track, car, maps[index]) for index, track in enumerate(self._factory.tracks)]
+        return Ghosts(
+            self.episode.ghosts,
+            [laps[index] for index in self.track_of_car],
+            self.cockpit.atlas,
+            self.track_lengths,
+            period,
+        )
 
     @property
     def telemetry(self) -> Telemetry:

@@ -10,24 +10,28 @@
 #include "module.h"
 
 #define TICKS_BETWEEN_BOOKMARKS 75
+#define MOST_GEAR 100 /* TORCS ignores a gear that the car lacks */
 
 /* What is the same for a place on the grid in every copy. */
 typedef struct {
     double angles[RAYS];
     Aids aids;
+    double piloted; /* 1 if it gets a pilot's controls on every tick */
 } Seat;
 
 /* One race, and its rows in the shared memory. */
 typedef struct {
     Copy *now, *bookmarks[2];
     int ticks;
+    double seconds, began;               /* of the control period under way */
+    unsigned short random[MOST_CARS][3]; /* for its late replies */
     const Command *commands;
     Period *periods;
     Telemetry *states;
 } Slot;
 
 static int cars;
-static bool ours[MOST_CARS];
+static bool ours[MOST_CARS], piloted[MOST_CARS], any_piloted;
 static Aids aids[MOST_CARS];
 static float angles[MOST_CARS][RAYS];
 static Copy *grid;
@@ -46,7 +50,7 @@ static void count_tick(Slot *slot)
 
 static void sense_traffic(Slot *slot)
 {
-    if (cars > 1) EACH_CAR(index) if (ours[index]) sense_opponents(&slot->states[index], &engine->cars[index]);
+    if (cars > 1) EACH_CAR(index) if (ours[index] && !piloted[index]) sense_opponents(&slot->states[index], &engine->cars[index]);
 }
 
 static void seed_lateness(unsigned short random[3], double share)
@@ -56,29 +60,48 @@ static void seed_lateness(unsigned short random[3], double share)
 }
 
 /* A late reply leaves the pedals as they are. */
-static void work_pedals(Slot *slot, int index, unsigned short random[3])
+static void work_pedals(Slot *slot, int index)
 {
     const Command *command = &slot->commands[index];
     Pedals *in_force = &slot->now->cars[index].in_force;
-    if (!(slot->ticks && erand48(random) < command->late_share)) {
+    if (piloted[index]) {
+        int gear = (int)fmin(fmax(command->gear, -MOST_GEAR), MOST_GEAR);
+        *in_force = (Pedals){(float)command->steering, (float)command->throttle, (float)command->brake, (float)command->clutch, gear};
+    } else if (!(slot->ticks && erand48(slot->random[index]) < command->late_share)) {
         *in_force = aided(&aids[index], &slot->states[index], (Wishes){command->steering, command->throttle, command->brake});
         if (!isnan(command->gear)) in_force->gear = (int)command->gear;
     }
     engine->cars[index].pedals = *in_force;
 }
 
-/* A whole control period. UdpEngine does the same over UDP. */
+/* A pilot reads all its sensors on every tick. */
+static void sense_for_pilots(Slot *slot)
+{
+    if (any_piloted) EACH_CAR(index) if (piloted[index]) {
+        sense_rest(&slot->states[index], &engine->cars[index], &slot->now->cars[index].logbook);
+        sense_ranges(&slot->states[index], &engine->cars[index], angles[index]);
+        sense_opponents(&slot->states[index], &engine->cars[index]);
+    }
+}
+
+static void begin_period(Slot *slot)
+{
+    slot->seconds = 0;
+    slot->began = slot->now->situation.time;
+    EACH_CAR(index) seed_lateness(slot->random[index], slot->commands[index].late_seed);
+}
+
+/* The rest of the control period or, among pilots, its next tick. UdpEngine does the same over UDP. */
 static void drive(Slot *slot)
 {
     Copy *copy = slot->now;
     Telemetry *states = slot->states, before[cars];
-    unsigned short random[cars][3];
-    double seconds = 0, previous_angle[cars], began = copy->situation.time;
+    double previous_angle[cars];
+    bool unfinished;
     memcpy(before, states, sizeof before);
-    EACH_CAR(index) seed_lateness(random[index], slot->commands[index].late_seed);
     load(copy);
     do {
-        EACH_CAR(index) if (ours[index]) work_pedals(slot, index, random[index]);
+        EACH_CAR(index) if (ours[index]) work_pedals(slot, index);
         run_tick(copy);
         bool sound = true;
         EACH_CAR(index) {
@@ -92,15 +115,19 @@ static void drive(Slot *slot)
             return;
         }
         count_tick(slot);
-        seconds += states->tick;
-    } while (seconds + states->tick / 2 < slot->commands->period);
+        slot->seconds += states->tick;
+        unfinished = slot->seconds + states->tick / 2 < slot->commands->period;
+    } while (unfinished && !any_piloted);
     EACH_CAR(index) {
         const Logbook *logbook = &copy->cars[index].logbook;
-        sense_rest(&states[index], &engine->cars[index], logbook);
-        double angle_rate = (states[index].angle - previous_angle[index]) / states->tick;
-        slot->periods[index] = (Period){.seconds = seconds, .angle_rate = angle_rate, .contact = logbook->touched_at > began};
+        if (!unfinished) sense_rest(&states[index], &engine->cars[index], logbook);
+        slot->periods[index] = (Period){
+            .seconds = slot->seconds, .angle_rate = (states[index].angle - previous_angle[index]) / states->tick,
+            .contact = logbook->touched_at > slot->began, .unfinished = unfinished,
+        };
     }
-    sense_traffic(slot);
+    if (!unfinished) sense_traffic(slot);
+    sense_for_pilots(slot);
     store(copy);
 }
 
@@ -120,6 +147,7 @@ static void start_episode(Slot *slot, Kind kind)
     if (kind == PLACE) place_cars(copy, slot->commands);
     EACH_CAR(index) sense_motion(&slot->states[index], &engine->cars[index], &copy->cars[index].logbook, engine->situation->time);
     sense_traffic(slot);
+    sense_for_pilots(slot);
     store(copy);
     lead_robots(were_at);
     slot->ticks = 0;
@@ -141,8 +169,9 @@ static void run_commands(Slot *slot)
     Kind kind = (Kind)slot->commands->kind;
     switch (kind) {
     case IDLE: break;
-    case DRIVE: drive(slot); break;
-    case SENSE: EACH_CAR(index) if (ours[index]) sense_ranges(&slot->states[index], &slot->now->cars[index].car, angles[index]); break;
+    case DRIVE: begin_period(slot); drive(slot); break;
+    case DRIVE_ON: drive(slot); break;
+    case SENSE: EACH_CAR(index) if (ours[index] && !piloted[index]) sense_ranges(&slot->states[index], &slot->now->cars[index].car, angles[index]); break;
     case GRID: case PLACE: case REWIND: start_episode(slot, kind); break;
     case BARE_PHYSICS: run_bare_physics(slot); break;
     }
@@ -173,13 +202,14 @@ static void take_seats(const Seat *seats)
     EACH_CAR(index) {
         ours[index] = is_ours(&engine->cars[index]);
         aids[index] = seats[index].aids;
+        any_piloted |= piloted[index] = seats[index].piloted != 0;
         for (int ray = 0; ray < RAYS; ray++) angles[index][ray] = (float)seats[index].angles[ray];
     }
 }
 
 static Slot open_slot(const Command *commands, Period *periods, Telemetry *states)
 {
-    Slot slot = {new_copy(), {new_copy(), new_copy()}, 0, commands, periods, states};
+    Slot slot = {new_copy(), {new_copy(), new_copy()}, .commands = commands, .periods = periods, .states = states};
     duplicate(slot.now, grid);
     start_episode(&slot, GRID);
     EACH_CAR(index) {

@@ -82,7 +82,7 @@ static void run_physics_step(Copy *copy)
         if (copy->placed && saved->logbook.lap == 0 && car->lap == 1)
             engine->timing[index].lap_start = (float)engine->situation->time;
         if (!in_contact) memcpy(saved->clear_matrix, tested[index], sizeof tested[index]);
-        if (cars_met) note_contact(&saved->logbook, car);
+        if (cars_met && car->contacts & TOUCHES_BODY) saved->logbook.touched_at = engine->situation->time;
         update_logbook(&saved->logbook, car);
     }
 }

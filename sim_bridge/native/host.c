@@ -40,7 +40,8 @@ static void start_race(bool windowed)
 
 static void end_race(bool restart)
 {
-    for (int index = 0; index < engine->situation->cars; index++) announce_result(&logbooks[index], &engine->cars[index]);
+    close_tapes();
+    announce_results();
     dismiss_clients(restart ? "***restart***" : "***shutdown***");
 }
 
@@ -56,6 +57,7 @@ static bool run_race(void)
         open_logbook(&logbooks[index], &engine->cars[index]);
         if (setting("NO_LAP_LIMIT", 0) != 0) engine->cars[index].driver_kind = HUMAN_DRIVER;
     }
+    open_sheets();
     announce("\"event\":\"ready\"");
     await_clients();
     /* Like TORCS's console, finish the stride after the flag: clients then see their last lap time. */
@@ -68,18 +70,10 @@ static bool run_race(void)
         if (clients_due() && (restart = exchange(logbooks))) break;
         step_race();
         clock += PHYSICS_STEP;
-        bool cars_met = cars_touch();
-        for (int index = 0; index < cars; index++) {
-            Car *car = &engine->cars[index];
-            int fouls = logbooks[index].fouls, contacts = logbooks[index].contacts;
-            if (cars_met) note_contact(&logbooks[index], car);
-            if (logbooks[index].contacts > contacts) announce_contact(car);
-            if (update_logbook(&logbooks[index], car)) announce_lap(&logbooks[index], car);
-            if (logbooks[index].fouls > fouls) announce_foul(car);
-            if (forgiving) {
-                logbooks[index].forgiven_damage += body[index].damage;
-                body[index].damage = car->damage = 0;
-            }
+        watch_step(logbooks);
+        for (int index = 0; forgiving && index < cars; index++) {
+            logbooks[index].forgiven_damage += body[index].damage;
+            body[index].damage = engine->cars[index].damage = 0;
         }
     }
     end_race(restart);

@@ -15,8 +15,8 @@
 
 /* What must be remembered about a car from one physics step to the next. */
 typedef struct {
-    int lap, fouls, forgiven_damage, contacts;
-    bool lap_valid, last_lap_valid, took_flag;
+    int lap, fouls, forgiven_damage;
+    bool lap_valid, last_lap_valid;
     float raced, from_start;
     double sensed_at, touched_at;
 } Logbook;
@@ -54,11 +54,11 @@ void fail(const char *reason) __attribute__((noreturn));
 void open_logbook(Logbook *, const Car *);
 bool update_logbook(Logbook *, const Car *);
 bool cars_touch(void);
-void note_contact(Logbook *, const Car *);
-void announce_lap(const Logbook *, const Car *);
-void announce_foul(const Car *);
-void announce_contact(const Car *);
-void announce_result(const Logbook *, const Car *);
+
+/* steward.c */
+void open_sheets(void);
+void watch_step(Logbook logbooks[]);
+void announce_results(void);
 
 /* layout.c */
 void check_layout(void);
@@ -78,6 +78,12 @@ void sense_motion(Telemetry *, const Car *, Logbook *, double time);
 void sense_ranges(Telemetry *, const Car *, const float angles[RAYS]);
 void sense_focus(Telemetry *, const Car *, int direction);
 void sense_opponents(Telemetry *, const Car *);
+
+/* tape.c */
+void tape_tick(int car, const Telemetry *, const Request *controls);
+Request robot_controls(const Car *);
+void tape_robot(const Car *, Logbook *);
+void close_tapes(void);
 
 /* view.c */
 bool open_view(void (*on_lost)(void));

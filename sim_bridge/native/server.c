@@ -1,5 +1,4 @@
 /* The SCR server. The parent binds one UDP socket per seat and hands them over. */
-#include <limits.h>
 #include <math.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -19,6 +18,7 @@
 
 typedef struct {
     int car, socket;
+    int own; /* its client is ours: it is always waited for, and gets further fields */
     struct sockaddr_storage client;
     socklen_t client_size;
     bool identified, answered, restart;
@@ -28,31 +28,29 @@ typedef struct {
     double focus_ready_at;
     long garbled, foreign, timeouts;
     Telemetry sent;
-    FILE *tape; /* each tick's state and the controls that followed, if the race is recorded */
 } Seat;
 
 static Seat seats[MOST_SEATS];
 static int seat_count;
 static double timeout; /* seconds; 0 waits for ever */
-static bool own_client, recording, like_vtorcs, with_picture;
+static bool recording, like_vtorcs, with_picture;
 static double next_tick_at; /* like vtorcs only */
 
 #define EACH(seat) for (Seat *seat = seats; seat < seats + seat_count; seat++)
 
 void open_seats(void)
 {
-    const char *list = setting_text("SEATS"); /* "car:socket car:socket ..." */
+    const char *list = setting_text("SEATS"); /* "car:socket:own car:socket:own ..." */
     for (int used; list && seat_count < MOST_SEATS; list += used, seat_count++)
-        if (sscanf(list, "%d:%d%n", &seats[seat_count].car, &seats[seat_count].socket, &used) != 2) break;
+        if (sscanf(list, "%d:%d:%d%n", &seats[seat_count].car, &seats[seat_count].socket, &seats[seat_count].own, &used) != 3) break;
     timeout = setting("TIMEOUT", 0);
-    own_client = setting("OWN_CLIENT", 0) != 0;
     recording = setting("RECORD", 0) != 0;
     like_vtorcs = setting("VTORCS", 0) != 0;
     with_picture = setting("VISION", 0) != 0;
     /* gym_torcs clears the way for its own fork with `pkill torcs`, which must not end the stand-in. */
     if (like_vtorcs) prctl(PR_SET_NAME, "racer-engine");
-    if (!own_client)
-        EACH(seat) setsockopt(seat->socket, IPPROTO_IP, IP_RECVERR, &(int){1}, sizeof(int));
+    EACH(seat)
+        if (!seat->own) setsockopt(seat->socket, IPPROTO_IP, IP_RECVERR, &(int){1}, sizeof(int));
 }
 
 /* Whether the clients are to get a state before the next physics step. */
@@ -72,7 +70,7 @@ static bool is_client(const Seat *seat, const struct sockaddr_storage *address, 
 /* The system queues each datagram that met a closed port, and fails other calls until it is taken. */
 static void notice_departure(Seat *seat)
 {
-    if (own_client) return;
+    if (seat->own) return;
     struct sockaddr_storage address;
     for (;;) {
         struct msghdr returned = {.msg_name = &address, .msg_namelen = sizeof address};
@@ -87,7 +85,7 @@ static void notice_departure(Seat *seat)
 static bool anyone_present(void)
 {
     EACH(seat)
-        if (seat->identified && !seat->gone) return true;
+        if (seat->identified && !seat->gone && !seat->own) return true;
     return false;
 }
 
@@ -110,7 +108,7 @@ static bool receive(Seat *seat)
     RequestKind kind = parse_request(datagram, (size_t)size, &request);
     if (seat->identified && !is_client(seat, &sender, sender_size)) {
         /* A race that all its clients have left starts afresh for the next, which will greet again. */
-        if (kind == INIT && !anyone_present()) seat->restart = seat->answered = true;
+        if (kind == INIT && !seat->own && !anyone_present()) seat->restart = seat->answered = true;
         else seat->foreign++;
         return true;
     }
@@ -124,7 +122,7 @@ static bool receive(Seat *seat)
         seat->identified = true;
         tell(seat, "***identified***");
     } else if (seat->identified && kind == FRAME) {
-        if (own_client) send_frame();
+        if (seat->own) send_frame();
     } else if (seat->identified) {
         seat->controls = request;
         seat->answered = true;
@@ -173,7 +171,8 @@ void await_clients(void)
 static char *put(char *text, const char *name, const double *values, int count)
 {
     text += sprintf(text, "(%s", name);
-    for (int index = 0; index < count; index++) text += sprintf(text, " %g", values[index]);
+    for (int index = 0; index < count; index++) /* most sectors are empty, and printing is slow */
+        text = values[index] == SENSOR_RANGE ? stpcpy(text, " 200") : text + sprintf(text, " %g", values[index]);
     return stpcpy(text, ")");
 }
 
@@ -212,7 +211,7 @@ static void send_state(Seat *seat, const Car *car, Logbook *logbook)
     PUT("z", z); PUT("focus", focus); PUT("x", x); PUT("y", y); PUT("roll", roll);
     PUT("pitch", pitch); PUT("yaw", yaw); PUT("speedGlobalX", global_speed_x);
     PUT("speedGlobalY", global_speed_y);
-    if (own_client) { /* other clients may have buffers of only 1,000 bytes */
+    if (seat->own) { /* other clients may have buffers of only 1,000 bytes */
         PUT("tick", tick); PUT("laps", laps); PUT("fouls", fouls); PUT("lastLapValid", last_lap_valid);
         const Pedals *used = &car->pedals;
         if (!is_ours(car)) put(end, "robotControls", (double[]){used->accel, used->brake, used->gear, used->steer, used->clutch}, 5);
@@ -223,18 +222,23 @@ static void send_state(Seat *seat, const Car *car, Logbook *logbook)
     tell(seat, text);
 }
 
-/* The tape starts afresh with each race that gets under way. */
-static void record_tick(Seat *seat)
+static bool has_seat(int car)
 {
-    if (!seat->tape) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%stape-%d.f64", profile_folder(), seat->car);
-        if (!(seat->tape = fopen(path, "wb"))) fail("disk");
+    EACH(seat)
+        if (seat->car == car) return true;
+    return false;
+}
+
+/* Every car that is still on the track, once the replies are in. */
+static void record_tick(Logbook logbooks[])
+{
+    EACH(seat) {
+        const Car *car = &engine->cars[seat->car];
+        Request controls = is_ours(car) ? seat->controls : robot_controls(car);
+        if (seat->identified) tape_tick(seat->car, &seat->sent, &controls);
     }
-    const Request *asked = &seat->controls;
-    double controls[] = {asked->accel, asked->brake, asked->gear, asked->steer, asked->clutch, asked->focus, 0};
-    if (!fwrite(&seat->sent, sizeof seat->sent, 1, seat->tape) || !fwrite(controls, sizeof controls, 1, seat->tape))
-        fail("disk");
+    for (const Car *car = engine->cars; car < engine->cars + engine->situation->cars; car++)
+        if (!has_seat(car->index) && !(car->state & CAR_REMOVED)) tape_robot(car, &logbooks[car->index]);
 }
 
 static void dismiss(Seat *seat, const char *message)
@@ -258,23 +262,23 @@ bool exchange(Logbook logbooks[])
     double deadline = timeout > 0 ? wall_clock() + timeout : INFINITY;
     EACH(seat) {
         if (!seat->identified) continue;
-        await_reply(seat, deadline);
+        await_reply(seat, seat->own ? INFINITY : deadline);
         if (seat->restart) return true;
         Car *car = &engine->cars[seat->car];
         const Request *asked = &seat->controls;
         if (is_ours(car)) car->pedals = (Pedals){asked->steer, asked->accel, asked->brake, asked->clutch, asked->gear};
-        if (recording) record_tick(seat);
     }
+    if (recording) record_tick(logbooks);
     return false;
 }
 
 void dismiss_clients(const char *message)
 {
     EACH(seat) {
-        announce("\"event\":\"traffic\",\"car\":%d,\"garbled\":%ld,\"foreign\":%ld,\"timeouts\":%ld",
-                 seat->car, seat->garbled, seat->foreign, seat->timeouts);
-        if (seat->tape) fclose(seat->tape);
-        seat->tape = NULL;
+        char angles[32 * RAYS], *end = angles;
+        for (int ray = 0; ray < RAYS; ray++) end += sprintf(end, ray ? ",%g" : "%g", seat->angles[ray]);
+        announce("\"event\":\"client\",\"car\":%d,\"garbled\":%ld,\"foreign\":%ld,\"timeouts\":%ld,\"angles\":[%s]",
+                 seat->car, seat->garbled, seat->foreign, seat->timeouts, angles);
         dismiss(seat, message);
     }
 }

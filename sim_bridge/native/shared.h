@@ -9,13 +9,13 @@
     ONE(tick) ONE(laps) ONE(fouls) ONE(last_lap_valid) MANY(ranges, 19) MANY(focus, 5) MANY(opponents, 36)
 
 #define COMMAND_KINDS(KIND) /* engines/protocol.py, like the next two */ \
-    KIND(IDLE) KIND(DRIVE) KIND(SENSE) KIND(GRID) KIND(PLACE) KIND(REWIND) KIND(BARE_PHYSICS)
+    KIND(IDLE) KIND(DRIVE) KIND(SENSE) KIND(GRID) KIND(PLACE) KIND(REWIND) KIND(BARE_PHYSICS) KIND(DRIVE_ON)
 
 #define COMMAND_FIELDS(ONE, MANY) \
-    ONE(kind) ONE(steering) ONE(throttle) ONE(brake) ONE(gear) ONE(period) ONE(late_share) ONE(late_seed) \
+    ONE(kind) ONE(steering) ONE(throttle) ONE(brake) ONE(gear) ONE(clutch) ONE(period) ONE(late_share) ONE(late_seed) \
     ONE(from_start) ONE(track_pos) ONE(angle) ONE(speed) ONE(fuel) ONE(clock)
 
-#define PERIOD_FIELDS(ONE, MANY) ONE(seconds) ONE(angle_rate) ONE(contact) ONE(blown_up)
+#define PERIOD_FIELDS(ONE, MANY) ONE(seconds) ONE(angle_rate) ONE(contact) ONE(blown_up) ONE(unfinished)
 
 #define AIDS_FIELDS(ONE, MANY) /* task/driving/aids.py */ \
     ONE(steering_fade) ONE(crawl_speed) ONE(traction_slip) ONE(brake_slip) ONE(shift_slip) ONE(shifts_by_speed) \

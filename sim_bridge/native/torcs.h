@@ -20,7 +20,7 @@ enum { STYLE_WALL = 2 };
 enum { PITS_BESIDE_THE_ROAD = 1 };
 enum { HUMAN_DRIVER = 1, ROBOT_DRIVER = 2 };
 /* The lowest bit of a car's state is a pit stop, after which it races on. */
-enum { CAR_REMOVED = 0xfe, CAR_FINISHED = 0x100, CAR_BROKEN = 0x200, CAR_ELIMINATED = 0x800 };
+enum { CAR_REMOVED = 0xfe, CAR_FINISHED = 0x100, CAR_BROKEN = 0x200, CAR_OUT_OF_FUEL = 0x400, CAR_ELIMINATED = 0x800 };
 enum { TOUCHES_BARRIER = 0x02, TOUCHES_BODY = 0x04 }; /* a body is a car or a pit wall */
 enum { RACE_ENDED = 0x04, RACE_COUNTDOWN = 0x10 };
 enum { DISPLAY_WINDOW = 0, DISPLAY_CONSOLE = 4 };

@@ -1,12 +1,20 @@
 """A pilot drives one car through one race: SCR telemetry in and SCR controls out, once a tick."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from sim_bridge.arrays import Array
 from sim_bridge.road.track_map import TrackMap
-from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.scr.telemetry import Telemetry, make_controls
 from sim_bridge.task.driving.interface import NARROW_ANGLES
+
+
+class Mishap(NamedTuple):
+    """Where a recovery began, and why."""
+
+    state: Telemetry
+    cause: str
 
 
 class Pilot(Protocol):
@@ -24,8 +32,8 @@ class Pilot(Protocol):
         return nullcontext()
 
     @property
-    def recoveries(self) -> int:
-        return 0
+    def mishaps(self) -> Sequence[Mishap]:
+        return ()
 
     @property
     def recognised_track(self) -> str:
@@ -44,3 +52,24 @@ class Pilot(Protocol):
     def check_server(self, state: Telemetry) -> None:
         """Sees each state of another's server once the reply has gone, and may warn that the two do not fit."""
         return
+
+
+class BatchPilot(Protocol):
+    """Drives one seat's car in each race of a batch. `cars` is a mask, and the other rows may hold anything."""
+
+    angles: tuple[float, ...]
+
+    def start(self, cars: Array) -> None:
+        """These cars begin another race."""
+
+    def drive(self, telemetry: Telemetry, cars: Array) -> Array:
+        """A row of controls per car. The next call may overwrite them."""
+
+    def close(self) -> None: ...
+
+
+class RobotPilot(Pilot):
+    """A robot drives inside TORCS, which ignores these controls. They are the robot's own, for observers."""
+
+    def __call__(self, state: Telemetry) -> Array:
+        return make_controls(*state.extra.pop("robotControls"))

@@ -1,4 +1,4 @@
-"""Rule-based driving: a cautious lap, and the way back after a spin or a trip off the road."""
+"""The way back after a spin, a trip off the road or a standstill, by rules."""
 
 import math
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.pilots.lookout import Lookout, is_blocked
+from sim_bridge.pilots.pilot import Mishap
+from sim_bridge.pilots.staged import Board, Stage
 from sim_bridge.scr.telemetry import Telemetry, make_controls
 from sim_bridge.task.driving.aids import SHIFT_SPEEDS
 
@@ -17,13 +19,13 @@ BLOCKED_AFTER = 1.2  # the same, before the car tries the other way
 QUICK_TRIES = 3  # each further try lasts longer, since gravel needs time where a wall needs room
 
 
-def _heading_error(state: Telemetry, pull: float) -> float:
+def heading_error(state: Telemetry, pull: float) -> float:
     """From the car's nose to a course that leads back to the middle of the road; positive to the left."""
     course = float(state.angle) - math.atan(pull * max(-2.0, min(2.0, float(state.track_pos))))
     return math.remainder(course, math.tau)
 
 
-def _towards(state: Telemetry, steer: float, speed: float) -> Array:
+def controls_towards(state: Telemetry, steer: float, speed: float) -> Array:
     """Forwards at this speed in km/h, without spinning or locking the wheels."""
     now, spin = float(state.speed_x), state.wheel_spin
     wheelspin = abs(spin[2] + spin[3] - spin[0] - spin[1]) / max(20.0, spin[0] + spin[1])
@@ -33,18 +35,11 @@ def _towards(state: Telemetry, steer: float, speed: float) -> Array:
     return make_controls(accel, brake, gear, float(np.clip(steer, -1, 1)))
 
 
-def scripted_controls(state: Telemetry) -> Array:
-    """Holds the middle of the road, and slows for as far as it can see."""
-    sight = max(0.0, float(state.ranges[5:14].max()))
-    grip = 1 - min(0.7, abs(float(state.speed_y)) / 15 + abs(float(state.angle)))
-    return _towards(state, _heading_error(state, 0.25) / STEER_LOCK, max(30.0, 12 * math.sqrt(sight) * grip))
-
-
 class Recovery:
     def __init__(self, track_limit: float) -> None:
         self._track_limit = track_limit
         self.active = False
-        self.uses, self.cause = 0, ""  # of the latest
+        self.cause = ""  # of the latest
         self._slow_for = 0.0
         self._reversing_for = -1.0  # negative while going forwards
         self._tries = 0
@@ -70,7 +65,7 @@ class Recovery:
             if not (cause := self._trouble(angle, across)):
                 return None
             self.cause = cause
-            self.active, self.uses, self._reversing_for = True, self.uses + 1, -1.0
+            self.active, self._reversing_for = True, -1.0
             self._tries, self._lookout = 0, Lookout()
         self._lookout.follow(state)
         if across < 0.7 and angle < 0.35 and speed > 20 and abs(float(state.speed_y)) < 8:
@@ -80,7 +75,7 @@ class Recovery:
         if not going_with_the_road and self._lookout.must_wait(state):
             self._slow_for = 0.0
             return make_controls(brake=1)
-        error = _heading_error(state, 0.6)
+        error = heading_error(state, 0.6)
         blocked = self._slow_for > BLOCKED_AFTER * max(1, self._tries - QUICK_TRIES + 1)
         self._tries += blocked
         if self._reversing_for >= 0:
@@ -93,4 +88,32 @@ class Recovery:
             return make_controls(brake=1)  # and soon it tries the other way
         if self._reversing_for >= 0:
             return make_controls(0.45 * (speed > -15), float(speed > 2), -1, float(np.clip(-2 * error, -1, 1)))
-        return _towards(state, error / STEER_LOCK, REJOIN_SPEED if abs(error) < 0.5 else 20)
+        return controls_towards(state, error / STEER_LOCK, REJOIN_SPEED if abs(error) < 0.5 else 20)
+
+
+class RecoverStage(Stage):
+    """Takes over each car that the later stages have lost."""
+
+    def __init__(self, track_limit: float, cars: int) -> None:
+        self._track_limit = track_limit
+        self._recoveries = [Recovery(track_limit) for _ in range(cars)]
+
+    def start(self, cars: Array) -> None:
+        for car in np.flatnonzero(cars).tolist():
+            self._recoveries[car] = Recovery(self._track_limit)
+
+    def step(self, board: Board) -> None:
+        for car in board.cars:
+            if not board.free[car]:
+                continue
+            recovery, state = self._recoveries[car], board.state_of(car)
+            controls = recovery.controls(state)
+            if controls is not None:
+                if not board.recovering[car]:
+                    board.mishaps[car].append(Mishap(state.copy(), recovery.cause))
+                board.take_over(car, controls)
+                board.afresh[car] = True
+            board.recovering[car] = controls is not None
+
+    def status(self, board: Board) -> str:
+        return "recovering" if board.recovering[0] else ""

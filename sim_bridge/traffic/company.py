@@ -7,8 +7,8 @@ import numpy as np
 from sim_bridge.arrays import Array
 from sim_bridge.engines.pool import EnginePool
 from sim_bridge.engines.protocol import Kind
+from sim_bridge.scr.sectors import DISTANCE_NOISE
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.observations.tracker import DISTANCE_NOISE
 from sim_bridge.task.terms.step import Encounters
 from sim_bridge.traffic.encounters import RealCars, from_sensors
 from sim_bridge.traffic.ghosts import Ghosts

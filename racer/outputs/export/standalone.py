@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from racer.drivers.driver import Driver
+from racer.drivers.entrant import DriverEntrant
 from racer.policies.network import NetworkPolicy
-from racer.racing.entrants import DriverEntrant
 from racer.storage import write_text
 from sim_bridge.errors import RacerError
 from sim_bridge.plugins import is_plugin
@@ -21,7 +21,7 @@ from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.stock_maps import stock_maps
 
-MAIN_MODULES = ("racer.policies.network", "racer.piloting.locating", "racer.outputs.export.standalone_main")
+MAIN_MODULES = ("racer.policies.network", "racer.piloting.assembly", "racer.outputs.export.standalone_main")
 OWN_PACKAGES = ("racer.", "sim_bridge.")
 
 
@@ -57,11 +57,10 @@ def _exportable_policy(driver: Driver) -> NetworkPolicy:
 
 
 def _maps_to_carry(entrant: DriverEntrant, track: str) -> list[TrackMap]:
-    if entrant.finds_its_way:
-        named = [entrant.map_and_car(track, "")[0]] if track else []
-        return [own for own in (*named, *(stock_maps() if has_engine() else ())) if own]
-    track_map, _ = entrant.map_and_car(track or entrant.tracks[0], "")
-    return [track_map] if track_map and entrant.driver.interface.needs_map else []
+    driver = entrant.driver
+    _, track_map = entrant.car_and_map(track or ("" if driver.goes_anywhere else driver.tracks[0]))
+    named = [track_map] if track_map and driver.interface.needs_map else []
+    return [*named, *stock_maps()] if driver.goes_anywhere and has_engine() else named
 
 
 def write_standalone(driver: Driver, track: str, path: Path) -> None:
@@ -78,10 +77,7 @@ def write_standalone(driver: Driver, track: str, path: Path) -> None:
     bodies: dict[str, str] = {}
     for module in MAIN_MODULES:
         _gather(module, imports, bodies)
-    if entrant.finds_its_way:
-        pilot, its_maps = "NavigatingPilot", "own_maps + maps"
-    else:
-        pilot, its_maps = "LearnedPilot", "maps[0]" if maps else "None"
+    its_maps = "None, own_maps + maps" if driver.goes_anywhere else "maps[0]" if maps else "None"
     data = base64.encodebytes(packed.getvalue()).decode()
     ending = f'''# ---- the driver
 
@@ -94,7 +90,8 @@ def make_pilot(own_maps=[]):
     arrays = dict(np.load(io.BytesIO(base64.b64decode(ARRAYS)), allow_pickle=False))
     maps = [TrackMap(name, length, arrays.pop(f"map{{index}}").T) for index, (name, length) in enumerate(TRACKS)]
     policy = NetworkPolicy({policy.head!r}, {policy.shapes!r}, arrays, {policy.layer_norm!r})
-    return {pilot}(policy, {driver.interface!r}, {driver.car_spec!r}, {its_maps}, {driver.track_limit!r})
+    blueprint = Blueprint({driver.stages!r}, policy, {driver.interface!r}, {driver.car_spec!r}, {driver.track_limit!r})
+    return LearnedPilot(blueprint, {its_maps})
 
 
 if __name__ == "__main__":

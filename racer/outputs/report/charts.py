@@ -17,7 +17,7 @@ from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER
 
 Chart = dict[str, Any]
-COLOURS = ("#1565c0", "#ef6c00")  # of the lap and of its rival
+COLOURS = ("#1565c0", "#ef6c00")  # of the lap and of its reference
 MOST_POINTS = 5000  # per trace
 PANEL_HEIGHTS = {"km/h": 2.6, "Gained (s)": 1.6, "trackPos": 1.4, "Steering": 1.3, "Throttle": 1, "Brake": 1, "Gear": 1}
 LAYOUT = {"font": {"family": "system-ui, sans-serif"}, "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"}}

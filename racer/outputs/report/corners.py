@@ -32,7 +32,7 @@ class Passage(NamedTuple):
 class CornerRow(NamedTuple):
     corner: Corner
     own: Passage
-    rival: Passage | None
+    reference: Passage | None
     gained: float | None  # seconds, from before its braking to before the next corner's
 
 
@@ -67,9 +67,9 @@ def _passage(lap: DrivenLap, corner: Corner, start: float, end: float) -> Passag
     return Passage(float(braking[0]) if len(braking) else None, float(inside.min(initial=exit_speed)), exit_speed)
 
 
-def corner_rows(track: TrackMap, lap: DrivenLap, rival: DrivenLap | None) -> list[CornerRow]:
+def corner_rows(track: TrackMap, lap: DrivenLap, reference: DrivenLap | None) -> list[CornerRow]:
     """The corners share out the whole lap, so their gains add up to the difference of the lap times."""
-    laps = [lap, rival] if rival else [lap]
+    laps = [lap, reference] if reference else [lap]
     reached = min(track.length if own.time else own.distance[-1] for own in laps)
     corners = [corner for corner in corners_of(track) if corner.end <= reached]
     if not corners:
@@ -79,12 +79,14 @@ def corner_rows(track: TrackMap, lap: DrivenLap, rival: DrivenLap | None) -> lis
         min(_quickest_between(own, (last.start + last.end) / 2, coming.start) for own in laps)
         for last, coming in pairwise(corners)
     ]
-    gains = np.diff(time_gained(lap, rival, np.array([*borders, reached])), prepend=0).tolist() if rival else None
+    gains = (
+        np.diff(time_gained(lap, reference, np.array([*borders, reached])), prepend=0).tolist() if reference else None
+    )
     return [
         CornerRow(
             corner,
             _passage(lap, corner, *share),
-            _passage(rival, corner, *share) if rival else None,
+            _passage(reference, corner, *share) if reference else None,
             gains[index] if gains else None,
         )
         for index, (corner, share) in enumerate(zip(corners, pairwise([0, *borders, reached]), strict=True))

@@ -55,6 +55,6 @@ def lap_of(race: RaceData, number: int = 0) -> DrivenLap:
     return DrivenLap(race.name, number, time, length, own_states, controls, np.maximum.accumulate(distance))
 
 
-def time_gained(lap: DrivenLap, rival: DrivenLap, distance: Array) -> Array:
-    """Seconds by which the lap is ahead of the rival's."""
-    return rival.time_at(distance * rival.length / lap.length) - lap.time_at(distance)
+def time_gained(lap: DrivenLap, reference: DrivenLap, distance: Array) -> Array:
+    """Seconds by which the lap is ahead of the reference's."""
+    return reference.time_at(distance * reference.length / lap.length) - lap.time_at(distance)

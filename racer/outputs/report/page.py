@@ -1,31 +1,39 @@
 """Puts the report together as one HTML page, with nothing to fetch."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import style
 
+from racer.drivers.driver import Driver
 from racer.navigation.sketches import SKETCH_NAME
-from racer.outputs.destination import check_writable
+from racer.outputs.destination import writing
 from racer.outputs.report import plots, races
 from racer.outputs.report.analysis import race_sections
 from racer.outputs.report.markup import document, paragraph, picture_section, table
 from racer.policies.flat_env import play
 from racer.racing.baseline import RobotLap, best_robot
-from racer.racing.entrants import DriverLike, Entrant, entrant_of, opponent_of
-from racer.racing.runner import LocalRunner, RaceSettings
+from racer.racing.entrants import DriverLike, RecordedEntrant, driver_of, entrant_of, env_driver_of
+from racer.racing.replays import completed
+from racer.racing.runner import RaceSettings
 from racer.racing.series import first_race
 from racer.storage import read_limited, write_text
 from racer.training.run_folder import RunFolder, check_plain
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require
+from sim_bridge.field.entrants import Entrant
+from sim_bridge.field.naming import split_name
+from sim_bridge.field.seats import DEFAULT_CAR, DEFAULT_TRACK
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
+from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.survey import survey
 
 MOST_DRIVERS = 12
 
@@ -39,8 +47,10 @@ class Choices:
     car: str = ""
     laps: int = 5
     lap: int = 0  # 0 is the best
-    opponents: Sequence[DriverLike] = ()
+    opponents: Any = ()
     grid: int = 1
+    setup: str | Path | None = None
+    fuel: float = 0
 
 
 @dataclass(frozen=True)
@@ -50,12 +60,20 @@ class _Subject:
     history: plots.History
     config: str
 
+    @property
+    def driver(self) -> Driver | None:
+        return driver_of(self.entrant)
+
+    @property
+    def tracks(self) -> tuple[str, ...]:
+        return self.entrant.tracks or (DEFAULT_TRACK,)
+
 
 def _subject(given: DriverLike) -> _Subject:
     entrant = entrant_of(given)
-    if not (entrant.driver and isinstance(given, str | Path)):
+    if not (driver_of(entrant) and isinstance(given, str | Path)):
         return _Subject(entrant.name, entrant, [], "")
-    folder = RunFolder(Path(given).expanduser())
+    folder = RunFolder(Path(split_name(str(given))[1]).expanduser())
     check_plain(folder.path, [folder.config_file])
     config = read_limited(folder.config_file).decode(errors="replace") if folder.config_file.is_file() else ""
     return _Subject(entrant.name, entrant, folder.history() if config else [], config)
@@ -77,7 +95,7 @@ def _overview(subjects: list[_Subject], racing: bool) -> str:
     best_heading, best = ("Best lap in trials (s)", "eval/lap_time") if racing else ("Best return", "eval/mean_reward")
     rows = []
     for subject in subjects:
-        driver = subject.entrant.driver
+        driver = subject.driver
         if driver and driver.training:
             notes = driver.training
             where = driver.env or f"{', '.join(driver.tracks)} in {driver.car}"
@@ -92,31 +110,36 @@ def _learning_section(subjects: list[_Subject], racing: bool, robot: RobotLap | 
     return picture_section("Learning", note, plots.learning_curves(runs, racing, robot)) if runs else ""
 
 
-def _rival(subjects: list[_Subject], against: DriverLike, robot: RobotLap | None) -> _Subject | None:
+def _reference(subjects: list[_Subject], against: DriverLike, robot: RobotLap | None) -> _Subject | None:
     """The one asked for, or else another of the same tracks, or else the best robot."""
     if against:
-        entrant = opponent_of(against)
+        entrant = entrant_of(against)
         is_a_namesake = entrant.name == subjects[0].name and isinstance(against, str | Path)
         return _Subject(str(against) if is_a_namesake else entrant.name, entrant, [], "")
     for other in subjects[1:]:
-        if other.entrant.tracks == subjects[0].entrant.tracks or not other.entrant.driver:
+        if other.tracks == subjects[0].tracks or not other.driver:
             return other
     return _subject(f"robot:{robot.robot}") if robot else None
 
 
 def _race_of(subject: _Subject, choices: Choices) -> races.RaceData:
     entrant = subject.entrant
-    if entrant.recording:
-        return races.recorded(entrant, subject.name)
-    in_practice = entrant.is_robot and not choices.opponents  # as for the robots' best lap
-    settings = RaceSettings(choices.laps, choices.car, choices.grid - 1, practice=in_practice)
-    runner = first_race(entrant, choices.track, settings, choices.opponents)
-    assert isinstance(runner, LocalRunner)
-    return races.driven(runner, subject.name)
+    if isinstance(entrant, RecordedEntrant):
+        return races.race_data(completed(entrant.record), subject.name)
+    settings = RaceSettings(choices.laps, choices.car, str(choices.setup or ""), choices.fuel, choices.grid)
+    record = first_race(entrant, choices.track, settings, choices.opponents).run()
+    if record.interrupted:
+        raise KeyboardInterrupt
+    return races.race_data(record, subject.name)
+
+
+def _for_reference(reference: _Subject, choices: Choices) -> Choices:
+    """A robot chooses its own set-up and fuel."""
+    return replace(choices, setup=None, fuel=0) if reference.entrant.is_robot else choices
 
 
 def _endings_section(subject: _Subject, track_map: TrackMap) -> str:
-    own_track = [index for index, name in enumerate(subject.entrant.tracks) if Path(name).name == track_map.name]
+    own_track = [index for index, name in enumerate(subject.tracks) if Path(name).name == track_map.name]
     episodes = [
         episode | {"seconds": record["seconds"]}
         for record in subject.history
@@ -127,29 +150,41 @@ def _endings_section(subject: _Subject, track_map: TrackMap) -> str:
     return picture_section("Where episodes ended", note, plots.endings(track_map, episodes)) if episodes else ""
 
 
+def _is_at_hand(track: str, recorded_map: TrackMap) -> bool:
+    """A recording's track may be gone, or have changed."""
+    with suppress(RacerError):
+        return recorded_map.matches(survey(find_track(track), ScrCar(DEFAULT_CAR)).map)
+    return False
+
+
 def _racing_sections(subjects: list[_Subject], choices: Choices) -> Iterator[str]:
     first = subjects[0]
-    if first.entrant.recording and (choices.track or choices.car or choices.opponents):
+    recorded = isinstance(first.entrant, RecordedEntrant)
+    if recorded and (choices.track or choices.car or choices.opponents or choices.setup or choices.fuel):
         raise RacerError(f"{first.name} is a recording, which brings its own track, car and opponents. Leave them out.")
     yield _overview(subjects, racing=True)
-    if not (has_engine() or first.entrant.recording):
+    if not (has_engine() or recorded):
         yield _learning_section(subjects, racing=True)
         yield paragraph("Lap telemetry needs the local engine, or a recording.")
         return
     race = _race_of(first, choices)
-    track = choices.track or first.entrant.tracks[0]
-    alone = replace(choices, track=track, car=race.car, opponents=(), grid=1)
+    track = choices.track or first.tracks[0]
+    alone = replace(choices, track=track, car=race.result.car, opponents=(), grid=1)
     wants_robot = any(subject.history for subject in subjects) or not choices.against
-    robot = best_robot(find_track(track), race.car) if wants_robot and race.track.name != SKETCH_NAME else None
-    same_track = all([Path(name).name for name in own.entrant.tracks] == [race.track.name] for own in subjects)
+    robot = None
+    if wants_robot and has_engine() and race.track.name != SKETCH_NAME and _is_at_hand(track, race.track):
+        robot = best_robot(find_track(track), race.result.car)
+    same_track = all([Path(name).name for name in own.tracks] == [race.track.name] for own in subjects)
     yield _learning_section(subjects, racing=True, robot=robot if same_track else None)
-    rival = _rival(subjects, choices.against, robot)
-    yield from race_sections(race, _race_of(rival, alone) if rival else None, choices.lap)
+    reference = _reference(subjects, choices.against, robot)
+    yield from race_sections(
+        race, _race_of(reference, _for_reference(reference, alone)) if reference else None, choices.lap
+    )
     yield _endings_section(first, race.track)
 
 
 def _episode_section(subject: _Subject) -> str:
-    driver = subject.entrant.driver
+    driver = subject.driver
     assert driver
     shapes, observations, actions = driver.policy.shapes, [], []
 
@@ -181,18 +216,22 @@ def _configs(subjects: list[_Subject]) -> str:
     return "<h2>Config</h2>" + "".join(parts) if parts else ""
 
 
-@style.context("default")  # a matplotlibrc in the current folder could have LaTeX run
-def write_report(drivers: Sequence[DriverLike], out: Path, choices: Choices | None = None) -> None:
-    choices = choices or Choices()
-    check_writable(out, *(given for given in (*drivers, choices.against) if isinstance(given, str | Path)))
+def _page(drivers: Sequence[DriverLike], choices: Choices) -> str:
     require(choices.lap >= 0, "--lap", choices.lap, "0 for the best, or a lap's number")
     require(1 <= len(drivers) <= MOST_DRIVERS, "The number of runs", len(drivers), f"from 1 to {MOST_DRIVERS}")
     subjects = _subjects(drivers)
-    first = subjects[0].entrant
-    if any(bool(subject.entrant.env) != bool(first.env) for subject in subjects):
+    racing = {not env_driver_of(subject.entrant) for subject in subjects}
+    if len(racing) > 1:
         raise RacerError("Racing drivers and --env runs have no common measure. Report them apart.")
-    if not first.recording:
+    if not isinstance(subjects[0].entrant, RecordedEntrant):
         require(choices.lap <= choices.laps, "--lap", choices.lap, f"at most --laps, which is {choices.laps}")
-    sections = _environment_sections(subjects) if first.env else _racing_sections(subjects, choices)
+    sections = _racing_sections(subjects, choices) if racing.pop() else _environment_sections(subjects)
     title = subjects[0].name + (f" and {len(subjects) - 1} more" if len(subjects) > 1 else "")
-    write_text(out, document(title, "".join(sections) + _configs(subjects)))
+    return document(title, "".join(sections) + _configs(subjects))
+
+
+@style.context("default")  # a matplotlibrc in the current folder could have LaTeX run
+def write_report(drivers: Sequence[DriverLike], out: Path, choices: Choices | None = None) -> None:
+    choices = choices or Choices()
+    with writing([out], drivers, vars(choices)):
+        write_text(out, _page(drivers, choices))

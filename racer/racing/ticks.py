@@ -1,7 +1,7 @@
 """The loops over the ticks of a race: in the local engine, or on another's server."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 
 import numpy as np
@@ -14,7 +14,8 @@ from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.quiet import undisturbed
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.torcs.server import LOOPBACK, Lap, Result, Server
+from sim_bridge.torcs.results import FINISHED, STOPPED, Lap, Result
+from sim_bridge.torcs.server import LOOPBACK, Server
 
 RUN_OUT = 2.5  # seconds; TORCS's console drives on for up to 2 after the flag
 GRID_PATIENCE = 60.0  # seconds for the race's other clients to arrive
@@ -22,8 +23,11 @@ LOCAL_PATIENCE, DRAWING_PATIENCE = 30.0, 120.0  # seconds for the local engine, 
 Observer = Callable[[Telemetry, Array], None]  # called after each reply has gone out; it must be quick
 
 
-def _client_for(server: Server, port: int, pilot: Pilot) -> ScrClient:
-    patience = DRAWING_PATIENCE if server.view else LOCAL_PATIENCE
+class StopRace(Exception):
+    """An observer raises it to end a local race here, as Ctrl-C would."""
+
+
+def _client_for(server: Server, port: int, pilot: Pilot, patience: float) -> ScrClient:
     return ScrClient(
         (LOOPBACK, port), pilot.angles, patience=patience, lock_step=True, alive=lambda: server.process.running
     )
@@ -43,26 +47,33 @@ def _answer(server: Server, client: ScrClient, pilot: Pilot, observers: Sequence
     return True
 
 
-def race_locally(server: Server, pilots: Sequence[Pilot], observers: Sequence[Sequence[Observer]]) -> list[Result]:
-    """Pilots, observers and results are by place on the grid. Ctrl-C ends the race early, with its results so far."""
+def drive_seats(
+    server: Server, pilots: Mapping[int, Pilot], observers: Mapping[int, Sequence[Observer]], patience: float
+) -> None:
+    """Until the server has dismissed them all. Pilots and observers are by seat."""
     with ExitStack() as stack:
         clients = {
-            place: stack.enter_context(closing(_client_for(server, port, pilots[place])))
-            for place, port in server.ports.items()
+            seat: stack.enter_context(closing(_client_for(server, server.ports[seat], pilot, patience)))
+            for seat, pilot in pilots.items()
         }
-        try:
-            for client in clients.values():
-                client.connect(LOCAL_PATIENCE)
-            while clients:
-                for place, client in list(clients.items()):
-                    if not _answer(server, client, pilots[place], observers[place]):
-                        del clients[place]
-            server.process.wait(None)  # robots may still be racing
-        except TorcsFault as fault:
-            raise server.process.fault(f"failed: {fault}") from None
-        except KeyboardInterrupt:
-            server.process.stop()
-    return server.results()
+        for client in clients.values():
+            client.connect(patience)
+        while clients:
+            for seat, client in list(clients.items()):
+                if not _answer(server, client, pilots[seat], observers.get(seat, ())):
+                    del clients[seat]
+
+
+def race_locally(server: Server, pilots: Sequence[Pilot], observers: Mapping[int, Sequence[Observer]]) -> None:
+    """Ctrl-C ends the race early, and the server then has its results so far."""
+    try:
+        patience = DRAWING_PATIENCE if server.view else LOCAL_PATIENCE
+        drive_seats(server, {seat: pilots[seat] for seat in server.ports}, observers, patience)
+        server.process.wait(None)  # robots may still be racing
+    except TorcsFault as fault:
+        raise server.process.fault(f"failed: {fault}") from None
+    except (KeyboardInterrupt, StopRace):
+        server.process.stop()
 
 
 def _run_out(client: ScrClient, pilot: Pilot) -> None:
@@ -83,7 +94,7 @@ def _run_out(client: ScrClient, pilot: Pilot) -> None:
 def race_remotely(connection: Connection, pilot: Pilot, laps: int, observers: Sequence[Observer] = ()) -> Result:
     """Drives until the laps are done or the server ends the race. Times are the server's own lastLapTime."""
     times: list[float] = []
-    last, top_speed, outcome = None, 0.0, "stopped"
+    last, top_speed, outcome = None, 0.0, STOPPED
     with undisturbed(), suppress(KeyboardInterrupt):
         try:
             connection.launch()
@@ -106,9 +117,12 @@ def race_remotely(connection: Connection, pilot: Pilot, laps: int, observers: Se
             raise connection.explain(fault) from None
         # A server that ends the race just after the line has run its distance; elsewhere it has dropped the car.
         at_the_flag = bool(times) and last is not None and last.lap_time < RUN_OUT
-        outcome = "finished" if len(times) >= laps or at_the_flag else "ended by the server"
+        outcome = FINISHED if len(times) >= laps or at_the_flag else "ended by the server"
         with suppress(TorcsFault):  # our own race is run
             _run_out(client, pilot)
     damage = int(last.damage) if last else 0
     position = int(np.nan_to_num(last.position)) if last else 0
-    return Result(tuple(Lap(time, None) for time in times), outcome, damage, round(top_speed, 1), position)
+    ended_at = sum(times) if outcome == FINISHED else None
+    return Result(
+        tuple(Lap(time, None) for time in times), outcome, damage, round(top_speed, 1), position, None, ended_at
+    )

@@ -1,0 +1,15 @@
+"""Brings what earlier versions of a driver's file hold up to today's."""
+
+from racer.piloting.assembly import ALL_STAGES, USUAL_STAGES
+from racer.storage import Tree
+
+EARLIER_DAMAGE_LIMIT = 200.0  # every preset but classic trained with it
+
+
+def migrated(tree: Tree) -> Tree:
+    if "stages" in tree:
+        return tree
+    # Versions 1 and 2 listed no stages, and knew a driver for any track by these signs.
+    goes_anywhere = len(tree["tracks"]) > 1 and "conditions" in tree["interface"]["observation"]
+    damage_limit = 0.0 if tree["training"].get("preset") == "classic" else EARLIER_DAMAGE_LIMIT
+    return tree | {"stages": ALL_STAGES if goes_anywhere else USUAL_STAGES, "damage_limit": damage_limit}

@@ -1,0 +1,56 @@
+"""Builds a saved driver's pilot from the stages that its file lists: for races, opponents and exported files alike."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from racer.piloting.caution import CautionStage
+from racer.piloting.locating import LocateStage, straight_road
+from racer.piloting.policy import PolicyStage
+from racer.policies.protocol import Policy
+from sim_bridge.pilots.recovery import RecoverStage
+from sim_bridge.pilots.staged import Stage, StagedPilot
+from sim_bridge.road.atlas import Atlas
+from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.task.driving.cockpit import Cockpit
+from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.driving.server_check import ServerCheck
+
+# In the order in which they act. The last two are always there.
+ALL_STAGES = ("locate", "caution", "recover", "policy")
+USUAL_STAGES = ("recover", "policy")
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that a pilot needs of a driver's file."""
+
+    stages: tuple[str, ...]
+    policy: Policy
+    interface: Interface
+    car: CarSpec
+    track_limit: float
+
+
+class LearnedPilot(StagedPilot):
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        track: TrackMap | None,  # None where the pilot needs no map, or has to find it
+        known: Sequence[TrackMap] = (),  # the tracks that it may then recognise
+        cars: int = 1,
+        atlas_of: Callable[[Sequence[TrackMap]], Atlas] = Atlas,
+    ) -> None:
+        locating = track is None and "locate" in blueprint.stages
+        first_map = straight_road() if locating else track
+        cockpit = Cockpit(blueprint.interface, blueprint.car, atlas_of([first_map] * cars) if first_map else None, cars)
+        self.policy_stage = PolicyStage(blueprint.policy, cockpit)
+        stages: list[Stage] = [LocateStage(known, cockpit)] if locating else []
+        if "caution" in blueprint.stages:
+            stages.append(CautionStage(cars))
+        super().__init__([*stages, RecoverStage(blueprint.track_limit, cars), self.policy_stage], cars)
+        self._server_check = ServerCheck(blueprint.interface, track if "map" in cockpit.needs else None)
+
+    def check_server(self, state: Telemetry) -> None:
+        self._server_check.notice(state)

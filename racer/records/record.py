@@ -1,0 +1,70 @@
+"""The record of a race. Tables, JSON, reports and recordings only read it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sim_bridge.arrays import Array
+from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.torcs.results import STOPPED, Result
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str  # pass, contact, wall, ground, void lap, spin, recovery or retirement
+    time: float  # seconds from the green light
+    lap: int  # from 1; this and the place are those of the first car
+    place: float  # metres from the line
+    cars: tuple[int, ...]  # their seats; in a pass, the car that passes comes first
+    details: dict[str, Any] = field(default_factory=dict)  # by kind: see docs/commands.md
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CarRecord(Result):
+    """Its ticks begin with the countdown, and go on after its flag until the whole race ends."""
+
+    name: str
+    car: str
+    states: Array  # ticks x the columns of Telemetry
+    controls: Array  # ticks x CONTROL_NAMES
+    angles: tuple[float, ...] = ()  # of its range finders, if they were read
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    cars: tuple[CarRecord, ...]  # by seat
+    followed_seat: int
+    clock: Array  # seconds from the green light, for each tick
+    events: tuple[Event, ...]  # in the order of time
+    race: dict[str, Any]  # enough to drive it again, as `describe` gives it
+    track_name: str
+    track_title: str
+    track_map: TrackMap | None = None  # None, like the next, where our race engine did not judge the race
+    judged: bool = False
+    remote: bool = False  # on a server of someone else, whose race `race` only guesses
+    missed_replies: int | None = None  # of the followed car, where any can be missed
+
+    @property
+    def followed(self) -> CarRecord:
+        return self.cars[self.followed_seat]
+
+    @property
+    def names(self) -> list[str]:
+        return [car.name for car in self.cars]
+
+    @property
+    def interrupted(self) -> bool:
+        return any(car.outcome == STOPPED for car in self.cars)
+
+    def racing_ticks(self, seat: int) -> slice:
+        """From the green light to the car's flag, or to wherever its race ended."""
+        car = self.cars[seat]
+        ticks = len(car.states)
+        last = ticks if car.ended_at is None else int((self.clock[:ticks] < car.ended_at).sum())
+        return slice(min(int(Telemetry(car.states).counting_down.sum()), last), last)
+
+    def events_of(self, seat: int, *kinds: str) -> list[Event]:
+        """Those up to its own flag, of these kinds or of any."""
+        end = self.cars[seat].ended_at
+        own = [event for event in self.events if seat in event.cars and (end is None or event.time <= end)]
+        return [event for event in own if event.kind in kinds or not kinds]
