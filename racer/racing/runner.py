@@ -12,7 +12,8 @@ from functools import cached_property
 from racer.drivers.entrant import DriverEntrant
 from racer.racing.baseline import RobotLap, best_robot
 from racer.racing.other_pilots import LatePilot
-from racer.racing.ticks import Observer, race_locally, race_remotely
+from racer.racing.remote import race_remotely
+from racer.racing.ticks import Observer, race_locally
 from racer.records.record import CarRecord, Record
 from racer.records.taking import Recorder, record_of_client, record_of_server
 from sim_bridge.dashboard.feed import Feed
