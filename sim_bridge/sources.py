@@ -1,6 +1,7 @@
 """Python source that the user is still working on, as opposed to installed libraries."""
 
 import os
+import re
 import sys
 import sysconfig
 from functools import lru_cache
@@ -36,6 +37,13 @@ def is_part_of_python(name: str) -> bool:
 def holds_libraries(folder: str) -> bool:
     """Whether it is the standard library's, or pip has installed into it."""
     return folder == sysconfig.get_path("stdlib") or any(Path(folder).glob("*.dist-info"))
+
+
+@lru_cache(maxsize=64)
+def installed_in(folder: str) -> frozenset[str]:
+    """The top-level modules that pip has put there."""
+    records = (record.read_text("utf-8") for record in Path(folder).glob("*.dist-info/RECORD"))
+    return frozenset(name for record in records for name in re.findall(r"^\w+", record, re.MULTILINE))
 
 
 def is_ours(module: str, folder: str) -> bool:

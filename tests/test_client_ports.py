@@ -65,8 +65,7 @@ def test_a_client_that_ignores_its_port_is_answered_on_the_usual_one(command, us
 
 
 @pytest.mark.parametrize("arguments", [(), ("{port}",)])
-def test_a_second_client_on_the_usual_port_is_refused_before_it_gives_up(command, usual, arguments, monkeypatch):
-    monkeypatch.setattr(client, "HINT_PATIENCE", 0.2)
+def test_a_second_client_on_the_usual_port_is_refused_before_it_gives_up(command, usual, arguments):
     first, second = (ClientPilot(client_words(command(usual, *arguments)), name) for name in ("one", "two"))
     with first.started(), pytest.raises(racer.RacerError, match=f"two .* {usual}, on which one"), second.started():
         pass
@@ -84,11 +83,12 @@ def test_another_fixed_port_is_named_with_the_way_out(command, refused):
     assert f"greets port {port}" in message and f"racer serve --port {port}" in message and "{port}" not in message
 
 
-def test_a_slow_client_gets_a_hint_and_its_time(command, monkeypatch, caplog):
+def test_a_slow_client_gets_a_hint_and_its_time(command, usual, monkeypatch, caplog):
     monkeypatch.setattr(client, "HINT_PATIENCE", 0.1)
-    words = client_words(command("int(sys.argv[1])", "{port}", start="line.bind(('127.0.0.1', 0)); time.sleep(1.5)"))
-    with (pilot := ClientPilot(words, "slow")).started():
-        assert pilot(STATE)[ACCEL] == 0.25
+    with ClientPilot(client_words(command(usual)), "first").started():
+        slow = command("int(sys.argv[1])", "{port}", start="line.bind(('127.0.0.1', 0)); time.sleep(1)")
+        with (pilot := ClientPilot(client_words(slow), "slow")).started():
+            assert pilot(STATE)[ACCEL] == 0.25
     assert "may have a fixed port" in caplog.text and "racer serve" in caplog.text and "{port}" not in caplog.text
 
 

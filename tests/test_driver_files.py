@@ -116,6 +116,20 @@ def test_libraries_never_get_a_drivers_modules(tmp_path, monkeypatch):
             sys.modules.pop(name, None)
 
 
+@pytest.mark.parametrize("place", ["", "/site"])
+def test_what_pip_installed_beside_a_driver_is_loaded_once(tmp_path, monkeypatch, place):
+    code = f"import sys; sys.path.append(sys.path[0] + {place!r})\nimport heavy\nheavy.runs += 1\n"
+    mine = write(tmp_path, mine=code + "def drive(state): return {'accel': heavy.runs / 8}")
+    write(site := Path(f"{tmp_path}{place}"), heavy="runs = 0")
+    (site / "heavy-1.dist-info").mkdir()
+    (site / "heavy-1.dist-info/RECORD").write_text("heavy.py,,\n")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    try:
+        assert accel(mine, mine) == [0.25, 0.25]
+    finally:
+        sys.modules.pop("heavy", None)
+
+
 def test_a_folder_of_data_or_the_file_itself_does_not_hide_a_library(tmp_path):
     (tmp_path / "json").mkdir()
     write(tmp_path, random="import json, random\ndef drive(s): return {'accel': random.choice(json.loads('[0.5]'))}")
@@ -145,7 +159,8 @@ def test_a_file_is_read_as_python_reads_it(tmp_path, name, source):
     assert accel(tmp_path / name) == [0.5]
 
 
-def test_a_script_loads_what_it_pickled_when_python_ran_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize("module", ["model", "profile"])
+def test_a_script_loads_what_it_pickled_when_python_ran_it(tmp_path, monkeypatch, module):
     code = """
 from __future__ import annotations
 import argparse, dataclasses, pickle
@@ -168,13 +183,14 @@ if __name__ == "__main__":
     with open("gains.pickle", "wb") as file:
         pickle.dump((Gains(0.5), model.Table()), file)
 """
-    mine = write(tmp_path / "driver", mine=code, model="class Table:\n    def gas(self): return 0.25")
+    table = "class Table:\n    def gas(self): return 0.25"
+    mine = write(tmp_path / "driver", mine=code.replace("model", module), **{module: table})
     monkeypatch.chdir(tmp_path)
     subprocess.run([sys.executable, mine], check=True)
     monkeypatch.setattr(sys, "argv", ["racer", "evaluate", "--laps", "1"])
     assert accel(mine) == [0.125]
-    monkeypatch.setitem(sys.modules, "model", callers := types.ModuleType("model"))
-    assert accel(mine) == [0.125] and sys.modules["model"] is callers and sys.argv[1] == "evaluate"
+    monkeypatch.setitem(sys.modules, module, callers := types.ModuleType(module))
+    assert accel(mine) == [0.125] and sys.modules[module] is callers and sys.argv[1] == "evaluate"
     with pytest.raises(AttributeError):
         pickle.loads((tmp_path / "gains.pickle").read_bytes())
 

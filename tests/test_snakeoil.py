@@ -35,6 +35,7 @@ if __name__ == "__main__":
         {}
         C.respond_to_server()
 """
+PLAIN = MAIN.format("drive_modular(C)")
 
 
 def from_source(tmp_path, source):
@@ -42,6 +43,7 @@ def from_source(tmp_path, source):
     return pilot_from_file(tmp_path / "mine.py", "mine")
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 def test_the_real_snakeoil_drives_the_same_lap_as_a_file_and_as_a_client():
     script = Path(importlib.util.find_spec("gym_torcs").origin).with_name("snakeoil3_gym.py")
     loop = (
@@ -101,7 +103,9 @@ def test_a_client_keeps_its_controls_and_notes_and_is_clipped_as_snakeoil_clips(
 
 
 def test_a_function_may_read_a_client_and_return_its_controls():
-    assert OwnPilot(lambda c: {"steer": c.S.d["angle"] + 0.5}, "mine")(STATE)[STEER] == 0.5
+    assert (
+        OwnPilot(lambda c: {"steer": c.S.d["angle"] + 0.5}, "mine")(STATE).tolist() == make_controls(steer=0.5).tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,7 +133,7 @@ def test_a_note_among_the_controls_is_named_and_a_restart_stops_the_car(caplog):
 
 
 def test_a_script_races_with_the_function_angles_and_controls_of_its_own_main_loop(tmp_path):
-    pilot = from_source(tmp_path, SCRIPT + MAIN.format("drive_modular(C)"))
+    pilot = from_source(tmp_path, SCRIPT + PLAIN)
     assert pilot.angles == STANDARD_ANGLES and pilot(STATE)[[ACCEL, GEAR, STEER]].tolist() == [0.5, 7, 0.75]
     (tmp_path / "snakeoil.py").write_text(SCRIPT)
     pilot = from_source(tmp_path, "import snakeoil" + MAIN.format("snakeoil.drive_example(C)"))
@@ -141,7 +145,12 @@ def test_a_script_races_with_the_function_angles_and_controls_of_its_own_main_lo
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        (SCRIPT, "Choose among drive_example, drive_modular"),
+        (SCRIPT, "drive_example or drive_modular"),
+        (SCRIPT + MAIN.format("drive_example(C)") + MAIN.format("drive_modular(C)"), "drive_example or drive_modular"),
+        (SCRIPT + MAIN.format("robot.steer(C); drive_example(C)"), "no function drive"),
+        (SCRIPT + "GAIN = 1" + PLAIN.replace("C = Client()", "C = Client(); GAIN = 2"), "sets up GAIN"),
+        (SCRIPT + "def load(): pass" + PLAIN.replace("C = Client()", "C = Client(); load()"), "sets up load"),
+        (SCRIPT + PLAIN.replace("C = Client()", "C = Client(); C.stage = 2"), "sets up C.stage"),
         ("def drive_example(c): pass" + MAIN.format("C.R.d['accel'] = 1"), "no function drive.*client:python"),
         (
             "import socket\nline = socket.socket(type=socket.SOCK_DGRAM)\nline.bind(('127.0.0.1', 0))\n"

@@ -1,6 +1,5 @@
 """A user's SCR program as a pilot. It is served on a port of its own, and the race is relayed to it tick by tick."""
 
-import math
 import os
 import re
 import select
@@ -26,12 +25,12 @@ PORT_MARK = "{port}"
 MISSPELT_MARK = re.compile(r"\{\s*port\s*\}|\$port\b|<port>", re.IGNORECASE)
 INTERPRETER = re.compile(r"(py|python|pypy|java|node|sh|bash)[\d.]*(exe)?")
 GREETING_PATIENCE, REPLY_PATIENCE, EXIT_PATIENCE = 60.0, 1.0, 2.0  # seconds
-HINT_PATIENCE = 3.0  # seconds with a socket and no greeting; after about 7, the league's scripts end every TORCS
+HINT_PATIENCE = 5.0  # seconds without a greeting
 LOOK_INTERVAL = 0.1  # seconds
 MOST_SILENT_TICKS = 10  # in a row
 STANDARD_ERROR = 2  # the program's output goes there, so that ours stays apart
 
-_on_scr_port: list[str] = []  # the name of the client that this process serves there
+_on_scr_port: list["ClientPilot"] = []  # the client that this process serves there
 
 
 def client_words(command: str) -> list[str]:
@@ -76,8 +75,8 @@ class ClientPilot(Pilot):
             self._await_greeting()
             held.callback(self._socket.close)  # it may be another by now
             if _port_of(self._socket) == client_ports.SCR_PORT:
-                _on_scr_port.append(self._name)
-                held.callback(_on_scr_port.remove, self._name)
+                _on_scr_port.append(self)
+                held.callback(_on_scr_port.remove, self)
             yield
             self._tell(SHUTDOWN + b"\0")
             self._program.wait(EXIT_PATIENCE)
@@ -85,7 +84,8 @@ class ClientPilot(Pilot):
     def _listen(self) -> socket.socket:
         if not has_fixed_port(self._words):
             return bind(LOOPBACK, 0)
-        self._require_scr_port("is not told a port, so it needs")
+        if _on_scr_port:
+            raise self._clash("is not told a port, so it needs")
         try:
             return bind(LOOPBACK, client_ports.SCR_PORT)
         except RacerError:
@@ -95,12 +95,11 @@ class ClientPilot(Pilot):
                 f"{PORT_MARK} in the command where the client takes its port."
             ) from None
 
-    def _require_scr_port(self, reason: str) -> None:
-        if _on_scr_port:
-            raise RacerError(
-                f"The client {self._name} {reason} port {client_ports.SCR_PORT}, on which {_on_scr_port[0]} already "
-                f"races. Only one client can: let the other take its port from its command, as {PORT_MARK}."
-            )
+    def _clash(self, reason: str) -> RacerError:
+        return RacerError(
+            f"The client {self._name} {reason} port {client_ports.SCR_PORT}, on which {_on_scr_port[0]._name} already "
+            f"races. Only one client can: let the other take its port from its command, as {PORT_MARK}."
+        )
 
     def _tell(self, datagram: bytes) -> None:
         if self._address:
@@ -121,39 +120,40 @@ class ClientPilot(Pilot):
                 return
 
     def _await_greeting(self) -> None:
-        """A client may be slow to start. But once it has a socket, we also listen where it may be greeting in vain."""
-        port, lines = _port_of(self._socket), [self._socket]
-        deadline, hint_time = time.monotonic() + GREETING_PATIENCE, math.inf
+        """A client may be slow to start. But once it has a socket, we also listen where it may be greeting in vain:
+        after a few seconds of that, the league's scripts end every TORCS on the machine."""
+        port, start = _port_of(self._socket), time.monotonic()
+        lines, has_guessed = [self._socket], False
+        borrowed = [other._socket for other in _on_scr_port if not other._has_replied]  # it waits for the same race
         try:
-            while time.monotonic() < deadline:
+            while (waited := time.monotonic() - start) < GREETING_PATIENCE:
                 status = self._program.status
                 strays = [line for line in client_ports.udp_sockets(self._program.pid) if line.raddr[1:] != (port,)]
-                if any(self._is_greeted(line, port) for line in select.select(lines, [], [], LOOK_INTERVAL)[0]):
+                ready, _, _ = select.select(lines + borrowed, [], [], LOOK_INTERVAL)
+                if any(self._is_greeted(line, port) for line in ready):
                     return
                 if status is not None:
                     raise RacerError(
                         f"The client {self._name} ended with status {status} before the race. It must send "
                         f"SCR(init ...) to {LOOPBACK}, port {port}."
                     )
-                if strays and hint_time == math.inf:
-                    hint_time = time.monotonic() + HINT_PATIENCE
+                if strays and not has_guessed:
+                    has_guessed = True
                     for guess in client_ports.likely_ports(self._words, strays):
                         with suppress(RacerError):  # it is busy
                             lines.append(bind(LOOPBACK, guess))
-                if strays and time.monotonic() > hint_time:
-                    self._require_scr_port(f"has not greeted port {port}, which it was given. It seems to want")
-                    warn_once(f"The client {self._name} has a socket, but has not greeted yet. {self._way_out(port)}")
+                if waited > HINT_PATIENCE:
+                    warn_once(f"Still waiting for the client {self._name} to greet. {self._way_out(port)}")
         finally:
             for line in lines:
                 if line is not self._socket:
                     line.close()
         raise RacerError(f"The client {self._name} sent no greeting in {GREETING_PATIENCE:g} s. {self._way_out(port)}")
 
-    def _way_out(self, port: int, own: int | None = None) -> str:
-        doubt = f"It must send SCR(init ...) to {LOOPBACK}, port {port}, but may have a fixed port of its own. "
+    def _way_out(self, port: int) -> str:
         return (
-            f"{'' if own else doubt}Let it take the port from its command, or start `racer serve --port "
-            f"{own or 'N'}`{'' if own else ' with its number'} and run the client yourself."
+            f"It must send SCR(init ...) to {LOOPBACK}, port {port}, but may have a fixed port of its own. Let it take "
+            "the port from its command, or start `racer serve --port N` with its number and run the client yourself."
         )
 
     def _is_greeted(self, line: socket.socket, given: int) -> bool:
@@ -167,8 +167,10 @@ class ClientPilot(Pilot):
         if port not in (given, client_ports.SCR_PORT):
             raise RacerError(
                 f"The client {self._name} has a fixed port: it greets port {port}, and its race is on port {given}. "
-                f"{self._way_out(given, port)}"
+                f"Let it take the port from its command, or start `racer serve --port {port}` and run it yourself."
             )
+        if port != given and _on_scr_port:
+            raise self._clash("ignores the port that it is given, and greets")
         if port != given:
             warn_once(f"The client {self._name} ignores the port that it is given, so it races on its own, {port}.")
         self.angles, self._socket, self._address = angles, line, sender

@@ -8,7 +8,7 @@ import shlex
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import lru_cache, reduce
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
 from sim_bridge.pilots import snakeoil, snakeoil_source
-from sim_bridge.pilots.own_program import Greeted, Overreach, OwnProgram, prints_diverted
+from sim_bridge.pilots.own_program import OwnProgram, prints_diverted
+from sim_bridge.pilots.own_stand_ins import Greeted, Overreach
 from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.scr.telemetry import CONTROL_NAMES, META, Telemetry, make_controls
 from sim_bridge.settings import overlay
@@ -32,6 +33,7 @@ OWN_PILOT_CONTRACT = (
 OTHER_WORDS = dict.fromkeys(("throttle", "gas", "accelerate", "acceleration", "accelerator"), "accel")
 OTHER_WORDS |= {"braking": "brake"}
 LIKENESS = 0.75  # of a misspelt control to the right one; "prev_steer" has less
+_NO_CONTROLS = make_controls().tolist()
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -72,6 +74,7 @@ class OwnPilot(Pilot):
         self._drive, self._name = drive, name
         self._takes_a_client = snakeoil_source.takes_a_client(drive)
         self._client: snakeoil.Client | None = None
+        self._sent: dict[str, Any] = {}  # the client's latest controls
         self._sets_controls = self._has_stopped = False
         function = inspect.unwrap(getattr(drive, "func", drive))
         self._their_client = snakeoil_source.client_class(variables or {}, getattr(function, "__globals__", {}))
@@ -81,7 +84,8 @@ class OwnPilot(Pilot):
             self.angles = _checked_angles(tuple(angles) if isinstance(angles, Iterable) else angles)
         except (RacerError, TypeError):
             raise RacerError(
-                f"The pilot {name} has the angles {angles!r}, but they must be 19 numbers, in degrees from -90 to 90."
+                f"The pilot {name} has `angles` = {angles!r}. That name sets the range finders, so it must hold 19 "
+                "numbers from -90 to 90."
             ) from None
 
     def _greeting_angles(self) -> tuple[float, ...]:
@@ -113,15 +117,17 @@ class OwnPilot(Pilot):
         vars(self._client).update(sensors.notes())
         return self._clipped(self._client, reply)
 
-    def _clipped(self, client: snakeoil.Client, reply: Any) -> dict[str, Any]:
+    def _clipped(self, client: snakeoil.Client, reply: Any) -> Mapping[str, Any]:
         """The controls as snakeoil would send them. It ignores what a function returns, but here some only return."""
-        self._sets_controls = self._sets_controls or client.R.d != self._sent
-        if isinstance(reply, Mapping) and (not self._sets_controls or set(reply) <= set(CONTROL_NAMES)):
-            client.R.d.update(reply)
+        controls = client.R.d
+        self._sets_controls = self._sets_controls or any(self._sent.get(key) is not controls[key] for key in controls)
+        is_answer = isinstance(reply, Mapping) and reply is not controls
+        if is_answer and (not self._sets_controls or set(reply) <= set(CONTROL_NAMES)):
+            controls.update(reply)
         with suppress(TypeError):  # what is no number is named later
             client.R.clip_to_limits()
         self._sent = dict(client.R.d)
-        return self._sent
+        return reply if is_answer and not self._sets_controls else self._sent
 
     def _advice(self, error: BaseException, state: Telemetry) -> str:
         return OWN_PILOT_CONTRACT if isinstance(error, TypeError) and state.counting_down else ""
@@ -142,23 +148,24 @@ class OwnPilot(Pilot):
         return controls
 
     def _controls_in(self, reply: Any) -> Array:
+        rounds = reply is self._sent
         try:
             values = self._by_name(reply) if isinstance(reply, Mapping) else np.array(reply, float).tolist()
             if len(values) == len(CONTROL_NAMES) and math.isfinite(sum(values)):
-                return np.array([round(value, snakeoil.DECIMALS) for value in values] if self._client else values)
+                return np.array([round(value, snakeoil.DECIMALS) for value in values] if rounds else values)
         except (TypeError, ValueError, IndexError, OverflowError, RuntimeError):  # the last, a tensor with a gradient
             pass
         raise RacerError(f"The pilot {self._name} {self._told(reply)}. {OWN_PILOT_CONTRACT}")
 
     def _told(self, reply: Any) -> str:
-        return f"left c.R.d as {reply!r}" if self._client else f"returned {reply!r}"
+        return f"left c.R.d as {reply!r}" if reply is self._sent else f"returned {reply!r}"
 
     def _by_name(self, reply: Mapping[Any, Any]) -> list[float]:
-        values: list[float] = make_controls().tolist()
+        values: list[float] = _NO_CONTROLS.copy()
         for key, value in reply.items():
             if key in CONTROL_NAMES:
                 values[CONTROL_NAMES.index(key)] = _number(key, value)
-            elif (meant := control_meant_by(key)) or not self._client:
+            elif (meant := control_meant_by(key)) or reply is not self._sent:
                 hint = f"Did you mean {meant!r}?" if meant else OWN_PILOT_CONTRACT
                 raise RacerError(f"The pilot {self._name} {self._told(reply)}, but {key!r} is no control. {hint}")
             else:  # snakeoil drivers keep notes there, which a server skips
@@ -198,23 +205,22 @@ class _FilePilot(OwnPilot):
 
     def _function_in(self, variables: dict[str, Any]) -> Callable[[Any], Any]:
         """`drive`; or else what a snakeoil script's main loop calls; or else its one function such as drive_example."""
-
-        def named(name: str) -> Any:
-            first, *rest = name.split(".")
-            return reduce(lambda owner, part: getattr(owner, part, None), rest, variables.get(first))
-
-        in_loop = snakeoil_source.called_by_main_loop(self._program.source)
-        looped = [name for name in in_loop or () if callable(named(name))]
+        loop = snakeoil_source.main_loop(self._program.source)
+        looped = {name: snakeoil_source.named(name, variables) for name in loop.drivers} if loop else {}
         if callable(drive := variables.get("drive")):
-            if looped and all(named(name) != drive for name in looped):
-                warn_once(f"{self._name} races with its function drive, although its main loop calls {looped[0]}.")
+            if any(map(callable, looped.values())) and drive not in looped.values():
+                warn_once(f"{self._name} races with its function drive, although its main loop calls another.")
             return drive
-        names = looped or [name for name, value in variables.items() if name.startswith("drive_") and callable(value)]
-        if len(names) == 1 and (looped or in_loop is None):  # a loop that does without it has the real driver
+        offered = looped if loop else {name: value for name, value in variables.items() if name.startswith("drive_")}
+        names = [name for name, value in offered.items() if callable(value)]
+        prepared = loop.preparations(variables) if loop else []
+        if len(names) == 1 and len(looped) <= 1 and not prepared:
             warn_once(f"{self._name} races with its function {names[0]}. Its main block does not run.")
-            return named(names[0])
-        choice = f" Choose among {', '.join(names)} with a line such as `drive = {names[-1]}`." if names else ""
-        raise RacerError(f"{self._file} has no function drive(state).{choice} {self._as_client}")
+            return offered[names[0]]
+        advice = f" Its main block, which sets up {', '.join(prepared)}, would not run." if prepared else ""
+        if names:
+            advice += f" To race {' or '.join(names)} alone, add a line such as `drive = {names[-1]}`."
+        raise RacerError(f"{self._file} has no function drive(state).{advice} {self._as_client}")
 
     def _file_advice(self, error: BaseException) -> str:
         missing = error.filename if isinstance(error, FileNotFoundError) else None

@@ -19,7 +19,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, ClassVar
 
-from sim_bridge.sources import FreshLoader, holds_libraries, is_ours, is_part_of_python
+from sim_bridge.sources import FreshLoader, holds_libraries, installed_in, is_ours, is_part_of_python
 
 MAIN = "__pilot__"  # the file's __name__, so that its main block does not run
 ALIAS = "_own_{}"
@@ -103,7 +103,7 @@ class OwnModules:
     def hide_namesakes(self) -> None:
         """Unpickling asks no finder for a module that the caller's script has imported under the same name."""
         for entry in os.listdir(self._folder):
-            if (name := entry.partition(".")[0]) in sys.modules:
+            if (name := entry.partition(".")[0]) in sys.modules and self._search(name, [self._folder]):
                 self._name_of(name)
 
     def end(self) -> None:
@@ -169,6 +169,10 @@ class OwnModules:
             if top in sys.modules:  # otherwise it may yet add to its path, and try again
                 self._names[top] = top
             return top
+        if top in installed_in(self._folder):
+            if not self._is_library(top):
+                sys.path.append(self._folder)
+            return self._names.setdefault(top, top)
         name = top
         if self._is_library(top):
             spec = self._search(top, self._own_folders(is_library=True))
@@ -207,7 +211,8 @@ class OwnModules:
                 spec.loader.name, spec.loader.modules = name, self
         return spec
 
-    def _translated(self, name: str) -> str:
+    def translated(self, name: str) -> str:
+        """From a module's name as it is written to its name in sys.modules."""
         top, dot, rest = name.partition(".")
         return self._name_of(top) + dot + rest
 
@@ -220,11 +225,11 @@ class OwnModules:
         level: int = 0,
     ) -> ModuleType:
         with self._turn:
-            module = builtins.__import__(name if level else self._translated(name), globals, locals, fromlist, level)
+            module = builtins.__import__(name if level else self.translated(name), globals, locals, fromlist, level)
         return self.stand_ins.get(getattr(module, "__name__", ""), module)
 
     def import_module(self, name: str, package: str | None = None) -> ModuleType:
         """Its importlib.import_module."""
         with self._turn:
-            module = importlib.import_module(self._translated(resolve_name(name, package)))
+            module = importlib.import_module(self.translated(resolve_name(name, package)))
         return self.stand_ins.get(name, module)

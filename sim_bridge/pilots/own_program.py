@@ -2,8 +2,6 @@
 
 import atexit
 import importlib
-import io
-import logging
 import os
 import signal
 import socket
@@ -12,101 +10,13 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any, ClassVar, TextIO
 
 from sim_bridge.pilots.own_imports import OwnModules
+from sim_bridge.pilots.own_stand_ins import GuardedSocket, Overreach, OwnLogging, OwnPickle, OwnSys, StandIn
 from sim_bridge.sources import compiled
 
 OUR_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-class Overreach(BaseException):
-    """The file does what only its main block may. This is no Exception, since clients catch those and try again."""
-
-
-class Greeted(Overreach):
-    """It has tried to join a race by itself."""
-
-
-class _Socket(socket.socket):
-    """Nobody would answer a greeting, and the league's scripts then end every TORCS on the machine."""
-
-    def send(self, data: Any, *rest: Any) -> int:
-        return super().send(self._checked(data), *rest)
-
-    def sendto(self, data: Any, *rest: Any) -> int:
-        return super().sendto(self._checked(data), *rest)
-
-    def _checked(self, data: Any) -> Any:
-        if self.type == socket.SOCK_DGRAM and isinstance(data, bytes) and b"(init" in data:
-            raise Greeted
-        return data
-
-
-class _StandIn(ModuleType):
-    """The real module, but for some attributes."""
-
-    def __init__(self, real: ModuleType, **own: Any) -> None:
-        vars(self).update(own, _real=real, __name__=real.__name__)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        vars(self if name in vars(self) else self._real)[name] = value
-
-
-class _Sys(_StandIn):
-    """With the file's own path. Streams that it assigns stay its own too."""
-
-    def __init__(self, modules: OwnModules) -> None:
-        super().__init__(sys, _modules=modules, _streams=[])
-
-    @property
-    def path(self) -> list[str]:
-        return self._modules.path
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "path":
-            self._modules.path = value
-        elif name in ("stdout", "stderr"):
-            vars(self)[name] = value
-            self._streams.append(value)
-        else:
-            super().__setattr__(name, value)
-
-    def release_streams(self) -> None:
-        """Scripts for Windows wrap the buffer of sys.stdout anew, and the wrapper's end would close ours."""
-        for stream in self._streams:
-            if (
-                type(stream) is io.TextIOWrapper
-                and stream is not sys.stderr
-                and stream.buffer is getattr(sys.stderr, "buffer", 0)
-            ):
-                stream.detach()
-
-
-class _Logging(_StandIn):
-    """Loggers last as long as the process. Without this, each run of a file would add its handlers to them."""
-
-    def __init__(self) -> None:
-        super().__init__(logging, _before={logging.root: list(logging.root.handlers)}, _added=[])
-
-    def getLogger(self, name: str | None = None) -> logging.Logger:
-        logger = logging.getLogger(name)
-        self._before.setdefault(logger, list(logger.handlers))
-        return logger
-
-    def note_handlers(self) -> None:
-        """Once the file has run."""
-        for logger, before in self._before.items():
-            self._added.extend((logger, handler) for handler in logger.handlers if handler not in before)
-
-    def remove_handlers(self) -> None:
-        for logger, handler in self._added:
-            logger.removeHandler(handler)
-            handler.close()
 
 
 class _PrintsDiverted:
@@ -135,7 +45,8 @@ prints_diverted = _PrintsDiverted()
 class OwnProgram:
     """Its code runs in turns, `with program:`. During one, the process has its modules, arguments and folder."""
 
-    _change = threading.Condition()
+    _lock = threading.RLock()
+    _change = threading.Condition(_lock)
     _running: ClassVar["OwnProgram | None"] = None
 
     def __init__(self, file: Path) -> None:
@@ -147,18 +58,19 @@ class OwnProgram:
         self._folder = ""  # where it has moved to, if it has
         self._threads: list[int] = []  # that are within its turn
         self._exit_calls: list[partial[Any]] = []
-        self._sys, self._logging = _Sys(self._modules), _Logging()
+        self._sys, self._logging = OwnSys(self._modules), OwnLogging()
         self._modules.stand_ins = {
             "sys": self._sys,
             "logging": self._logging,
-            "importlib": _StandIn(importlib, import_module=self._modules.import_module),
-            "atexit": _StandIn(atexit, register=self._register, unregister=self._unregister),
-            "socket": _StandIn(socket, socket=_Socket),
+            "pickle": OwnPickle(self._modules),
+            "importlib": StandIn(importlib, import_module=self._modules.import_module),
+            "atexit": StandIn(atexit, register=self._register, unregister=self._unregister),
+            "socket": StandIn(socket, socket=GuardedSocket),
         }
 
     def __enter__(self) -> None:
         thread = threading.get_ident()
-        with self._change:
+        with self._lock:
             while OwnProgram._running not in (None, self):
                 self._change.wait()
             if not self._threads:
@@ -166,7 +78,7 @@ class OwnProgram:
             self._threads.append(thread)
 
     def __exit__(self, *error: object) -> None:
-        with self._change:
+        with self._lock:
             self._threads.remove(threading.get_ident())
             if not self._threads:
                 self._end_turn()

@@ -4,8 +4,10 @@ import ast
 import dis
 import inspect
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache, reduce
 from itertools import pairwise
 from numbers import Real
 from types import CodeType, ModuleType
@@ -27,19 +29,61 @@ def takes_a_client(drive: Callable[..., Any]) -> bool:
     return isinstance(code, CodeType) and code.co_argcount > place and _uses_client(code, code.co_varnames[place])
 
 
+@dataclass
+class MainLoop:
+    """The loops that call a client's get_servers_input, and what comes before them. Names are as written."""
+
+    drivers: list[str] = field(default_factory=list)  # the functions that get the client, and nothing else
+    called_before: list[str] = field(default_factory=list)
+    set_before: list[str] = field(default_factory=list)  # of global variables and of the client
+
+    def add(self, block: ast.stmt, loop: ast.For | ast.While) -> bool:
+        calls = [node for node in ast.walk(loop) if isinstance(node, ast.Call)]
+        written = [(ast.unparse(call.func), [ast.unparse(given) for given in call.args]) for call in calls]
+        clients = [[name.rpartition(".")[0]] for name, _ in written if name.endswith(".get_servers_input")]
+        if not clients:
+            return False
+        self.drivers += [name for name, given in written if given in clients and name not in (*self.drivers, "print")]
+        before = [node for node in ast.walk(block) if getattr(node, "lineno", loop.lineno) < loop.lineno]
+        self.called_before += [ast.unparse(node.func) for node in before if isinstance(node, ast.Call)]
+        declared = [name for node in before if isinstance(node, ast.Global) for name in node.names]
+        for node in before:
+            is_local = isinstance(node, ast.Name) and isinstance(block, ast.FunctionDef) and node.id not in declared
+            if (
+                isinstance(getattr(node, "ctx", None), ast.Store)
+                and not is_local
+                and [ast.unparse(node)] not in clients
+            ):
+                self.set_before.append(ast.unparse(node))
+        return True
+
+    def preparations(self, variables: Mapping[str, Any]) -> list[str]:
+        """What the script does before its loop that may change how it drives."""
+
+        def is_own(name: str) -> bool:
+            own_code = getattr(named(name, variables), "__globals__", {}).get("__builtins__")
+            return own_code is variables["__builtins__"] or isinstance(named(name.rpartition(".")[0], variables), dict)
+
+        changed = [name for name in self.set_before if name in variables or not name.isidentifier()]
+        return [name for name in changed if not name.endswith(".maxSteps")] + list(filter(is_own, self.called_before))
+
+
+def named(name: str, variables: Mapping[str, Any]) -> Any:
+    """What a name such as snakeoil.drive_example stands for, or None."""
+    first, *rest = name.split(".")
+    return reduce(lambda owner, part: getattr(owner, part, None), rest, variables.get(first))
+
+
 @lru_cache(maxsize=64)
-def called_by_main_loop(source: bytes) -> tuple[str, ...] | None:
-    """The functions that get the client alone in a loop that calls its get_servers_input. None without such a loop."""
-    names: list[str] = []
-    has_loop = False
-    for loop in ast.walk(ast.parse(source)) if b"get_servers_input" in source else ():
-        if isinstance(loop, ast.For | ast.While):
-            calls = [node for node in ast.walk(loop) if isinstance(node, ast.Call)]
-            written = [(ast.unparse(call.func), [ast.unparse(given) for given in call.args]) for call in calls]
-            clients = [[name.rpartition(".")[0]] for name, _ in written if name.endswith(".get_servers_input")]
-            names += [name for name, arguments in written if arguments in clients]
-            has_loop = has_loop or bool(clients)
-    return tuple(dict.fromkeys(names)) if has_loop else None
+def main_loop(source: bytes) -> MainLoop | None:
+    if b"get_servers_input" not in source:
+        return None
+    found = MainLoop()
+    with warnings.catch_warnings(action="ignore"):  # compiling it has given them
+        blocks = ast.parse(source).body
+    loops = [(block, node) for block in blocks for node in ast.walk(block) if isinstance(node, ast.For | ast.While)]
+    added = [found.add(block, loop) for block, loop in loops]
+    return found if any(added) else None
 
 
 def client_class(*namespaces: Mapping[str, Any]) -> type | None:
