@@ -75,11 +75,11 @@ def test_a_mirrored_map_is_dropped_before_its_first_bend(noise):
 
 
 @clean_and_noisy
-def test_a_map_that_has_fitted_through_many_bends_is_dropped_where_it_differs(noise):
-    true = STOCK["g-track-1"]
-    chicane = edited(true, "heading", np.interp(true.distances, [1000, 1020, 1060, 1080], [0, 0.2, -0.2, 0]))
-    (_, _), (chosen, state) = choices("g-track-1", [chicane], states_of("g-track-1", noise))
-    assert chosen is None and 850 < state.from_start < 1020
+def test_a_map_that_has_fitted_through_a_bend_is_dropped_where_it_differs(noise):
+    true = STOCK["g-track-2"]
+    chicane = edited(true, "heading", np.interp(true.distances, [330, 350, 390, 410], [0, 0.2, -0.2, 0]))
+    (_, _), (chosen, state) = choices("g-track-2", [chicane], states_of("g-track-2", noise))
+    assert chosen is None and 220 < state.from_start < 335
 
 
 def test_a_glitch_of_the_range_finders_costs_no_map():

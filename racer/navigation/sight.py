@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from sim_bridge.scr.telemetry import Telemetry
 
 # The car must be able to slow for a hairpin at the end of its sight.
@@ -14,7 +12,7 @@ SIGHT_RATE = 0.3  # per tick; it smooths the noise
 
 
 class Sight:
-    """No range finder may point straight ahead, so the focus rays do. A server gives them once a second."""
+    """No range finder may point straight ahead. The focus rays do, about once a second, when ScrClient probes."""
 
     def __init__(self) -> None:
         self._metres = BLIND_SIGHT
@@ -31,8 +29,3 @@ class Sight:
     def speed_limit(self) -> float:
         """In m/s."""
         return math.sqrt(HAIRPIN_SPEED**2 + 2 * BRAKING * max(self._metres - BLIND_SIGHT, 0))
-
-
-def focus_along_the_road(state: Telemetry) -> float:
-    """The control that asks for the focus rays."""
-    return float(np.clip(np.rint(-np.degrees(state.angle)), -90, 90))
