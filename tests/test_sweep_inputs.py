@@ -76,10 +76,12 @@ def test_text_is_no_formula_and_numbers_stay_numbers(tmp_path):
     assert (group["group"], group["mean"]) == ("'@b", "-3.5")
 
 
-def test_a_stored_sweep_with_a_cost_resumes_with_its_weight(tmp_path, refused, capsys):
+def test_a_stored_sweep_resumes_with_a_weight_for_its_cost_and_without_what_it_ignored(tmp_path, refused, capsys):
     folder = shutil.copytree(DATA / "formats/sweep-1", tmp_path / "sweep")
     file = folder / "sweep.json"
-    file.write_text(file.read_text().replace('"steps"', '"episode": {"crash_cost": 3}, "steps"'))
+    file.write_text(
+        file.read_text().replace('"steps"', '"episode": {"crash_cost": 3}, "learner": {"epochs": 2}, "steps"')
+    )
     command = "sweep --env Pendulum-v1 --seeds 0 --steps 32 --net.hidden 4 --replay.capacity 256 --out sweep".split()
     assert "it has episode.reward_terms.crash = -3" in refused(*command)
     main([*command, "--episode.reward-terms.crash", "-3", "--figures"])

@@ -12,7 +12,7 @@ from typing import Any
 
 from racer.collect.collector import Collector
 from racer.collect.local import GRACE, MOST_LOSSES_IN_A_ROW, PATIENCE, SINGLE_THREADED, WATCH_PERIOD, Abandoned
-from racer.collect.messages import EnvInfo, Request, Rollout
+from racer.collect.messages import NO_PROVISIONS, EnvInfo, Provisions, Request, Rollout
 from racer.config.schema import Config
 from racer.resources import usable_cores
 from sim_bridge.errors import RacerError, unexpected
@@ -58,8 +58,10 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
 class _RemoteCollector:
     """Returns its errors and warnings, so that they reach the user, and without a traceback."""
 
-    def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
-        self._arguments = (config, seed, state)
+    def __init__(
+        self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None, provisions: Provisions
+    ) -> None:
+        self._arguments = (config, seed, state, provisions)
         self._collector: Collector | None = None
         self._warnings: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
         logging.getLogger("sim_bridge").addHandler(QueueHandler(self._warnings))
@@ -98,8 +100,10 @@ class Cluster:
         seed: tuple[int, ...],
         state: dict[str, Any] | None,
         interrupted: Callable[[], bool] = lambda: False,
+        provisions: Provisions = NO_PROVISIONS,
     ) -> None:
         self._config, self._seed, self._hired, self._interrupted = config, seed, 0, interrupted
+        self._provisions = provisions
         self.depth = REQUESTS_PER_COLLECTOR * config.collectors
         self._tasks: dict[Any, tuple[int, Request | None]] = {}  # oldest first
         with ExitStack() as stack:
@@ -122,7 +126,7 @@ class Cluster:
         return (
             self._ray.remote(_RemoteCollector)
             .options(**placement)
-            .remote(self._config, (*self._seed, self._hired), state)
+            .remote(self._config, (*self._seed, self._hired), state, self._provisions)
         )
 
     def _dismiss(self) -> None:

@@ -4,15 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from racer.collect.messages import Explore, FinalTrials, RacePopulation, Request, Rollout
+from racer.collect.messages import NO_PROVISIONS, Explore, FinalTrials, Provisions, RacePopulation, Request, Rollout
 from racer.collect.problems import problem_of
 from racer.collect.sampler import Sampler
 from racer.config.schema import Config
 
 
 class Collector:
-    def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None = None) -> None:
-        self._problem, self._random = problem_of(config), np.random.default_rng(seed)
+    def __init__(
+        self,
+        config: Config,
+        seed: tuple[int, ...],
+        state: dict[str, Any] | None = None,
+        provisions: Provisions = NO_PROVISIONS,
+    ) -> None:
+        self._problem, self._random = problem_of(config, provisions), np.random.default_rng(seed)
         self.flat_env = self._problem.make_env(config.loop.cars)
         self.env_info = self._problem.env_info(self.flat_env)
         self._evaluator = self._problem.evaluator(self.flat_env)

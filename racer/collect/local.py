@@ -19,7 +19,7 @@ from typing import Any
 import psutil
 
 from racer.collect.collector import Collector
-from racer.collect.messages import Request, Rollout
+from racer.collect.messages import NO_PROVISIONS, Provisions, Request, Rollout
 from racer.config.schema import Config
 from sim_bridge.errors import RacerError, unexpected
 
@@ -43,8 +43,14 @@ def child_environment() -> dict[str, str]:
 class InProcess:
     depth = 1
 
-    def __init__(self, config: Config, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
-        self._collector = Collector(config, seed, state)
+    def __init__(
+        self,
+        config: Config,
+        seed: tuple[int, ...],
+        state: dict[str, Any] | None,
+        provisions: Provisions = NO_PROVISIONS,
+    ) -> None:
+        self._collector = Collector(config, seed, state, provisions)
         self.env_info = self._collector.env_info
         self._requests: deque[Request] = deque()
 
@@ -140,8 +146,9 @@ class Subprocess:
         seed: tuple[int, ...],
         state: dict[str, Any] | None,
         interrupted: Callable[[], bool] = lambda: False,
+        provisions: Provisions = NO_PROVISIONS,
     ) -> None:
-        self._config, self._seed, self._interrupted = config, seed, interrupted
+        self._config, self._seed, self._interrupted, self._provisions = config, seed, interrupted, provisions
         self._requests: deque[Request | None] = deque([None])  # None asks for the EnvInfo
         self._replacements = 0
         self._hire(seed, state)
@@ -152,7 +159,7 @@ class Subprocess:
 
     def _hire(self, seed: tuple[int, ...], state: dict[str, Any] | None) -> None:
         self._child = _Child(PATIENCE + self._config.sim.patience, self._interrupted)
-        self._child.send((self._config, seed, state))
+        self._child.send((self._config, seed, state, self._provisions))
         for request in self._requests:
             self._child.send(request)
 

@@ -21,6 +21,17 @@ class EnvInfo:
 
 
 @dataclass(frozen=True)
+class Provisions:
+    """What a collector needs beside the config."""
+
+    maps: tuple[TrackMap, ...] = ()  # those that the driver has learned by, in place of today's surveys
+    trust: bool = False  # whether an opponent's file may import the code that it names
+
+
+NO_PROVISIONS = Provisions()
+
+
+@dataclass(frozen=True)
 class Explore:
     """Asks for transitions, with trials beside them when they are due."""
 

@@ -9,7 +9,7 @@ from itertools import cycle
 from typing import Any
 
 from racer.collect.local import InProcess, Subprocess
-from racer.collect.messages import Pool, Request, Rollout
+from racer.collect.messages import NO_PROVISIONS, Pool, Provisions, Request, Rollout
 from racer.collect.problems import problem_of
 from racer.config.schema import Config, task_needs
 from racer.consent import modules_in
@@ -63,7 +63,11 @@ def usual_collectors(config: Config) -> int:
 
 
 def open_pool(
-    config: Config, seed: tuple[int, ...], state: dict[str, Any] | None, interrupted: Callable[[], bool]
+    config: Config,
+    seed: tuple[int, ...],
+    state: dict[str, Any] | None,
+    interrupted: Callable[[], bool],
+    provisions: Provisions = NO_PROVISIONS,
 ) -> Pool:
     """`state` is a collector's, from a checkpoint, and goes to the first."""
     only_here = _only_in_this_process(config)
@@ -76,13 +80,13 @@ def open_pool(
     if config.ray:
         from racer.collect.cluster import Cluster
 
-        return Cluster(config, (*seed, 1), state, interrupted)
+        return Cluster(config, (*seed, 1), state, interrupted, provisions)
     if config.collectors == 1 and (only_here or problem_of(config).collects_in_process):
-        return InProcess(config, (*seed, 1), state)
+        return InProcess(config, (*seed, 1), state, provisions)
     with ExitStack() as stack:
         collectors = []
         for number in range(1, config.collectors + 1):
-            collector = Subprocess(config, (*seed, number), state if number == 1 else None, interrupted)
+            collector = Subprocess(config, (*seed, number), state if number == 1 else None, interrupted, provisions)
             collectors.append(stack.enter_context(closing(collector)))
         for collector in collectors:
             collector.wait_until_ready()

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from racer.collect.evaluator import EpisodeEvaluator, Evaluator
-from racer.collect.messages import EnvInfo
+from racer.collect.messages import NO_PROVISIONS, EnvInfo, Provisions
 from racer.collect.race_evaluator import LONGEST_WAIT, LongRaceEvaluator, RaceEvaluator, lap_steps, torcs_of
 from racer.config.learners import OffPolicySettings
 from racer.config.schema import Config
-from racer.drivers.driver import Driver, load
+from racer.consent import trusting
+from racer.drivers.driver import RACING_ENV, Driver
 from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.protocol import Policy
 from racer.replay.hindsight import HindsightAdder
@@ -21,8 +22,6 @@ from racer.replay.setback import SetbackAdder
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.quiet import undisturbed
-from sim_bridge.torcs.catalog import names_a_robot
-from sim_bridge.torcs.install import has_engine
 
 Adder = NStepAdder | HindsightAdder | MirrorAdder
 
@@ -32,14 +31,16 @@ class Problem:
 
     collects_in_process = True  # the user's environment may exist only in the learner's
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, provisions: Provisions) -> None:
+        self.config, self.provisions = config, provisions
 
     def env_arguments(self) -> dict[str, Any]:
         return {"frame_skip": self.config.net.frame_skip}
 
     def make_env(self, copies: int) -> FlatEnv:
-        env = make_vector(self.config.env or "sim_bridge/Torcs-v0", copies, **self.env_arguments())
+        maps = {"maps": self.provisions.maps} if self.config.in_torcs else {}
+        with trusting(self.provisions.trust):
+            env = make_vector(self.config.env or RACING_ENV, copies, **self.env_arguments(), **maps)
         return FlatEnv(env, self.config.net.frame_stack)
 
     def env_info(self, flat_env: FlatEnv) -> EnvInfo:
@@ -92,32 +93,17 @@ class TorcsProblem(Problem):
 
     def driver(self, policy: Policy, env_info: EnvInfo) -> Driver:
         config = self.config
-        driver = Driver(
-            policy,
-            replace(config.interface, control_period=config.step_seconds),
-            tracks=config.sim.track,
-            maps=env_info.maps if config.interface.needs_map else (),
-            car=config.sim.car,
-            car_spec=env_info.car,
-            fuel=config.sim.fuel,
-            setup=config.sim.scr_car().setup if config.sim.setup and has_engine() else "",
-            track_limit=config.episode.track_limit,
-            env=config.env,
-            env_arguments=self.env_arguments() if config.env else {},
-        )
-        return replace(driver, maps=()) if driver.goes_anywhere else driver
+        interface = replace(config.interface, control_period=config.step_seconds)
+        driver = Driver.trained(policy, config.sim, interface, config.episode, env_info.car, env_info.maps)
+        return replace(driver, env=config.env, env_arguments=self.env_arguments() if config.env else {})
 
 
 class Racing(TorcsProblem):
-    def env_arguments(self) -> dict[str, Any]:
-        opponents = [name if names_a_robot(name) else load(name) for name in self.config.sim.opponents]
-        return super().env_arguments() | {"opponents": opponents}
-
     def evaluator(self, flat_env: FlatEnv) -> Evaluator:
         env, loop = torcs_of(flat_env), self.config.loop
         if self.config.sim.cars_per_race > 1:  # such cars start and end together, so none can be borrowed
             alone = replace(self.config, sim=replace(self.config.sim, cars_per_race=1, transport="batch"))
-            return LongRaceEvaluator(Racing(alone).make_env, alone)
+            return LongRaceEvaluator(Racing(alone, self.provisions).make_env, alone)
         wait = loop.trial_laps * lap_steps(env) * env.num_envs
         if wait > LONGEST_WAIT and env.can_place_cars and loop.kind != "polish":  # polish does nothing but race
             return LongRaceEvaluator(self.make_env, self.config)
@@ -152,7 +138,7 @@ class RemoteRacing(Racing):
         return undisturbed()
 
 
-def problem_of(config: Config) -> Problem:
+def problem_of(config: Config, provisions: Provisions = NO_PROVISIONS) -> Problem:
     if config.racing:
-        return RemoteRacing(config) if config.sim.connect else Racing(config)
-    return TorcsProblem(config) if config.in_torcs else Problem(config)
+        return (RemoteRacing if config.sim.connect else Racing)(config, provisions)
+    return (TorcsProblem if config.in_torcs else Problem)(config, provisions)

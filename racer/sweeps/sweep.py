@@ -17,6 +17,7 @@ from typing import Any
 
 from racer.collect.local import child_environment
 from racer.config.file import config_text
+from racer.config.learners import foreign_settings
 from racer.config.migrations import upgraded
 from racer.consent import is_trusting, remember, requests_in
 from racer.storage import VERSIONS, check_version, read_limited, unpacking, write_text
@@ -56,9 +57,15 @@ def _warn_of(runs: Sequence[PlannedRun]) -> None:
         log.warning("%s", remark)
 
 
-def _upgraded_plan(saved: dict[str, Any], version: int) -> dict[str, Any]:
+def _upgraded_plan(saved: dict[str, Any], version: int, runs: Sequence[PlannedRun]) -> dict[str, Any]:
     """Version 1 had no `vary`. Up to version 3, the values are those of the config format with the same number."""
-    return {"vary": [], **saved, "values": upgraded(saved["values"], version)}
+    values = upgraded(saved["values"], version)
+    if version < 3 and "learner" in values:  # it could hold settings that all its runs ignored
+        unused = set.intersection(
+            *(set(foreign_settings(run.config.learner.algorithm, values["learner"])) for run in runs)
+        )
+        values["learner"] = {name: value for name, value in values["learner"].items() if name not in unused}
+    return {"vary": [], **saved, "values": values}
 
 
 def _differences(saved: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
@@ -80,14 +87,14 @@ class Sweep:
         )
 
     @contextmanager
-    def _opened(self) -> Iterator[None]:
+    def _opened(self, runs: Sequence[PlannedRun]) -> Iterator[None]:
         file, wanted = self.folder / "sweep.json", json.loads(json.dumps(asdict(self._plan)))
         check_plain(self.folder, self.folder.glob("*"))
         if file.exists():
             saved = _read_json(file)
             check_version("sweep", version := saved.pop("format", None), file)
             with unpacking(file, "sweep"):
-                differences = _differences(_upgraded_plan(saved, version), wanted)
+                differences = _differences(_upgraded_plan(saved, version, runs), wanted)
             if differences:
                 raise RacerError(
                     f"{self.folder} holds a sweep with other settings: it has {'; '.join(differences)}. Give those to "
@@ -173,7 +180,7 @@ class Sweep:
         if not plan.search:
             _warn_of(runs)
         work = self._search(jobs) if plan.search else lambda index: [self._finish(runs[index])]
-        with self._opened(), ExitStack() as stack:
+        with self._opened(runs), ExitStack() as stack:
             if ray:
                 from racer.collect.cluster import remote_calls
 

@@ -13,14 +13,13 @@ from racer.config.learners import Td3Settings, without_foreign
 from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, WITH_ROBOTS, Preset
 from racer.config.schema import Config, is_in_torcs, task_needs
 from racer.drivers.driver import load
+from racer.training.opponents import is_a_robot, opponent_texts
 from racer.training.starting_driver import overrides, settings_from
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import unknown
 from sim_bridge.settings import Values, flattened, merged, overlay
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
-from sim_bridge.torcs.catalog import names_a_robot
-from sim_bridge.torcs.install import has_engine
 
 log = logging.getLogger("racer")
 
@@ -46,7 +45,7 @@ def _for_the_transport(values: Values) -> Values:
     episode = overlay(Episode(), _table(values, "episode"), "episode.")
     if sim.uses_udp(task_needs(interface, episode)):
         return OVER_UDP
-    return WITH_ROBOTS if has_engine() and any(map(names_a_robot, sim.opponents)) else {}
+    return WITH_ROBOTS if any(map(is_a_robot, sim.opponents)) else {}
 
 
 def _torcs_layers(preset: Preset, inherited: Values, values: Values) -> Values:
@@ -76,6 +75,8 @@ def _chosen_by_the_user(values: Values, beneath: Values, config: Config) -> list
 def build_with_remarks(preset: str, values: Values) -> Built:
     """The values are the user's own, or have their consent: the terms that they name are imported."""
     chosen, values = _preset_named(preset), merged(values)
+    if "opponents" in (sim := _table(values, "sim")):
+        values["sim"] = {**sim, "opponents": opponent_texts(sim["opponents"])}
     source = values.get("start_from")
     driver = load(source) if source and isinstance(source, str | Path) else None
     in_torcs = is_in_torcs(str(values.get("env", chosen.torcs.get("env", ""))))

@@ -9,11 +9,13 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
+from racer.collect.messages import Provisions
 from racer.collect.pools import open_pool, usual_collectors
 from racer.config.conflicts import config_from
 from racer.config.file import config_text
 from racer.config.schema import Config
-from racer.consent import remember, requests_in
+from racer.consent import is_trusting, remember, requests_in
+from racer.drivers.driver import DRIVER_FILE, load
 from racer.storage import Misfit, Tree, load_tree, unpacking, write_text
 from racer.training.callbacks import Callback
 from racer.training.edits import FIXED_SETTINGS, edits_since, refuse_edits
@@ -22,6 +24,7 @@ from racer.training.run_folder import RunFolder
 from racer.training.session import Session
 from racer.training.signals import stop_signals
 from sim_bridge.errors import RacerError, require
+from sim_bridge.road.track_map import TrackMap
 
 RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors", "callbacks")
 
@@ -55,6 +58,13 @@ def _torch_set_up(config: Config) -> Iterator[str]:
             torch.set_num_threads(threads)
 
 
+def _learned_maps(config: Config, folder: RunFolder, resuming: bool) -> tuple[TrackMap, ...]:
+    """A driver races by the maps that it carries, which may be of an older survey. So it goes on learning by them."""
+    if resuming:
+        return load(folder.best).maps if (folder.best / DRIVER_FILE).exists() else ()
+    return load(config.start_from).maps if config.start_from else ()
+
+
 def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None, report: Callback | None) -> Run:
     with unpacking(folder.checkpoint, "checkpoint"):
         steps, state = (checkpoint["clock"]["steps"], checkpoint["collector"]) if checkpoint else (0, None)
@@ -64,7 +74,8 @@ def _sit(config: Config, folder: RunFolder, device: str, checkpoint: Tree | None
         state = None
     config = replace(config, collectors=config.collectors or usual_collectors(config))
     seed = (config.seed, rank(), steps)
-    with stop_signals() as interrupted, closing(open_pool(config, seed, state, interrupted)) as pool:
+    provisions = Provisions(_learned_maps(config, folder, resuming=bool(checkpoint)), is_trusting())
+    with stop_signals() as interrupted, closing(open_pool(config, seed, state, interrupted, provisions)) as pool:
         try:
             session = Session(config, folder, pool, device, checkpoint)
         except Misfit:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from racer.config.schema import Config, is_in_torcs
-from racer.drivers.driver import Driver, load
+from racer.drivers.driver import LIMITS, Driver, load
 from racer.policies.network import TrainedPolicy
 from racer.policies.protocol import Policy
 from racer.policies.shapes import Shapes
@@ -16,6 +16,7 @@ from sim_bridge.settings import Values, flattened, merged
 from sim_bridge.torcs.catalog import find_car
 from sim_bridge.torcs.install import has_engine
 
+SKETCH_SHARE = 0.2  # of the episodes of a driver that finds its own map, which would otherwise forget how
 MOST_SHOWN = 80  # letters of a value
 
 
@@ -56,8 +57,10 @@ def settings_from(driver: Driver, values: Values, in_torcs: bool, polishing: boo
     race = {
         "sim": _car_of(driver, given),
         "interface": _interface_of(driver, given),
-        "episode": {"track_limit": driver.track_limit},
+        "episode": {name: getattr(driver, name) for name in LIMITS},
     }
+    if driver.goes_anywhere:
+        race = merged(race, {"episode": {"sketch_share": SKETCH_SHARE}})
     tracks = {"sim": {"track": driver.tracks}} if polishing or len(driver.tracks) == 1 else {}
     learner = {"learner": {"algorithm": policy.head, "actors": policy.members("actor")}} if polishing else {}
     return merged(settings, race, tracks, learner)
@@ -78,7 +81,12 @@ def overrides(driver: Driver, inherited: Values, values: Values, config: Config)
     changed = [name for name in its if name in given and now[name] != its[name]]
     if _keeps_its_car(driver, given):
         changed = [name for name in changed if name != "sim.car"]  # another spelling
+    changed = [name for name in changed if name != "episode.sketch_share"]  # any share will do
     sentences = []
+    if driver.goes_anywhere and config.racing and not config.episode.sketch_share:
+        sentences.append(
+            f"With episode.sketch_share at 0, the new driver will not find its own map, as {driver.name} does."
+        )
     for name in changed:
         new = (now[name] or "the stock set-up") if name == "sim.setup" else _shown(name, now[name])
         sentences.append(f"{name} is {new}, in place of {driver.name}'s {_shown(name, its[name])}.")
