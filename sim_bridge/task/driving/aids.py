@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sim_bridge.arrays import Array, clipped
+from sim_bridge.scr.client import PHYSICS_STEP
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, CLUTCH, GEAR, STEER, Telemetry, make_controls
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.interface import Interface
 
 SHIFT_SPEEDS = np.array([50.0, 80.0, 110.0, 140.0, 170.0])  # km/h, as in gym_torcs
 SHIFT_HYSTERESIS = 0.03
-PHYSICS_STEP = 0.002
 GEAR_SLOTS = 10
 # TORCS passes on all the torque until the clutch is two thirds open, and cuts the throttle during a
 # shift only if the clutch is closed.
