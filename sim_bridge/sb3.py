@@ -9,12 +9,13 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from sim_bridge.arrays import Array
-from sim_bridge.envs.infos import of_car, per_car_infos
+from sim_bridge.envs.copies import NeverShallow
+from sim_bridge.envs.infos import Info, of_car, per_car_infos
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError
 
 
-class TorcsVecEnv(VecEnv):
+class TorcsVecEnv(NeverShallow, VecEnv):
     """Keyword arguments are those of sim_bridge/Torcs-v0. The cars share one environment, `vector`, so an attribute
     or a method belongs to all of them."""
 
@@ -33,10 +34,13 @@ class TorcsVecEnv(VecEnv):
 
     def reset(self) -> VecEnvObs:
         observation, info = self.vector.reset(seed=self._seeds, options=self._options[0])
-        self.reset_infos = per_car_infos(info)
+        self.reset_infos = self._infos(info)
         self._reset_seeds()
         self._reset_options()
         return observation
+
+    def _infos(self, info: Info) -> list[Info]:
+        return per_car_infos(info | {"ending": self.vector.scorer.ending_names})
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
@@ -44,7 +48,7 @@ class TorcsVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         observation, rewards, terminated, truncated, info = self.vector.step(self._actions)
         final_observations, final_info = info.pop("final_obs", ()), info.pop("final_info", {})
-        infos, ended = per_car_infos(info), terminated | truncated
+        infos, ended = self._infos(info), terminated | truncated
         for car in np.flatnonzero(ended).tolist():
             self.reset_infos[car] = infos[car]
             infos[car] = of_car(final_info, car) | {"terminal_observation": final_observations[car]}

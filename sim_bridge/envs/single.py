@@ -7,6 +7,7 @@ from gymnasium import Env
 from gymnasium.vector import AutoresetMode
 
 from sim_bridge.engines.simulation import Simulation
+from sim_bridge.envs.copies import NeverShallow
 from sim_bridge.envs.infos import of_car
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.scr.telemetry import Telemetry
@@ -14,7 +15,7 @@ from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
 
 
-class TorcsEnv(Env[Any, Any]):
+class TorcsEnv(NeverShallow, Env[Any, Any]):
     """Keyword arguments are the fields of Simulation, Interface and Episode."""
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 (Gymnasium's way)
