@@ -75,8 +75,8 @@ def publish(name: str, run: Path, seconds: int) -> None:
         (home / "card.json").write_text(json.dumps(card | {"hardware": hardware(), "races": results}, indent=1) + "\n")
     for result in results:
         ours, robot = result["best_lap"], result["robot_best_lap"]
-        rival = robot and f"{robot:.3f} {result['robot']}"
-        print_row(result["track"], seconds, ours, rival, ours and robot and ours / robot, valid_laps(result))
+        named_robot = robot and f"{robot:.3f} {result['robot']}"
+        print_row(result["track"], seconds, ours, named_robot, ours and robot and ours / robot, valid_laps(result))
 
 
 def retrain(name: str) -> None:

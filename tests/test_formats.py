@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +13,8 @@ from torch.nn.utils import parameters_to_vector
 import racer
 from racer.algorithms import make_learner
 from racer.policies.shapes import Shapes
-from racer.records.recording import Recording
+from racer.racing.replays import ReplayRunner
+from racer.records.recording import read_record, write_ticks
 from racer.replay.transitions import Trajectories, Transitions
 from racer.storage import load_tree, save_tree
 from racer.training.run_folder import RunFolder
@@ -122,8 +122,9 @@ def test_config_history_and_checkpoint_2(tmp_path):
 
 
 def test_recording_1():
-    recording = Recording.read(SAMPLES / "race-1.rec")
-    assert recording.replay([])[1] == len(recording.states) == 120
+    runner = ReplayRunner(read_record(SAMPLES / "race-1.rec"))
+    runner.run()
+    assert runner.check.ticks == 120
 
 
 def test_sweep_1(tmp_path):
@@ -144,9 +145,9 @@ def test_arrays_of_every_kind_and_shape_come_back_the_same(tmp_path):
 
 
 def test_a_robots_recording_becomes_a_csv_without_torcs(tmp_path, monkeypatch):
-    recording = Recording.read(SAMPLES / "race-1.rec")
-    grid = [{"robot": "bt:2"}] * len(recording.race["grid"])
-    replace(recording, race=recording.race | {"grid": grid}).save(tmp_path / "robot.rec")
+    tree = load_tree(SAMPLES / "race-1.rec", "recording")
+    tree["race"]["grid"] = [{"robot": "bt:2"}] * len(tree["race"]["grid"])
+    save_tree(tmp_path / "robot.rec", "recording", tree)
     monkeypatch.setenv("RACER_TORCS", str(tmp_path))
-    Recording.read(tmp_path / "robot.rec").write_csv(tmp_path / "robot.csv")
+    write_ticks(read_record(tmp_path / "robot.rec").followed, tmp_path / "robot.csv")
     assert len((tmp_path / "robot.csv").read_text().splitlines()) == 121

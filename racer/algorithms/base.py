@@ -225,6 +225,6 @@ class Learner(nn.Module):
         self.updates = state["updates"]
         self.generator.set_state(torch.tensor(state["generator"]))
         if is_version_1(state):
-            load_learner_1(self, state["tensors"])
+            load_learner_1(self, self.net, self.target, self.averaged_actors, state["tensors"])
         else:
             load_state(self, state)

@@ -70,4 +70,7 @@ class Dynamics(nn.Module):
         return save_state(self)
 
     def restore(self, state: dict[str, Any]) -> None:
-        (load_dynamics_1 if is_version_1(state) else load_state)(self, state)
+        if is_version_1(state):
+            load_dynamics_1(self, self.mlp, self.observations, self.outcomes, state)
+        else:
+            load_state(self, state)

@@ -1,7 +1,7 @@
 """Reads checkpoints of version 1, in which each network and each of Adam's moments is one flat array."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,11 +10,9 @@ from torch import Tensor, nn
 from racer.algorithms.saved_state import load_optimiser, optimisers_of, parameters_of
 from racer.networks.actor_critic import ActorCritic
 from racer.networks.inputs import Normaliser
+from racer.networks.members import Members
+from racer.networks.mlp import Mlp
 from sim_bridge.arrays import Array
-
-if TYPE_CHECKING:
-    from racer.algorithms.base import Learner
-    from racer.algorithms.dynamics import Dynamics
 
 Saved = dict[str, Array]
 
@@ -82,15 +80,16 @@ def _load_net(net: ActorCritic, saved: Saved, prefix: str) -> None:
     _load_statistics(net.critics, saved, f"{prefix}critic")
 
 
-def load_learner_1(learner: "Learner", saved: Saved) -> None:
-    net = learner.net
+def load_learner_1(
+    learner: nn.Module, net: ActorCritic, target: ActorCritic | None, averaged_actors: Members | None, saved: Saved
+) -> None:
     if net.actors.own or net.critics.own:
         raise ValueError("it holds the built-in networks")
     _load_net(net, saved, "")
-    if learner.target:
-        _load_net(learner.target, saved, "target.")
-    if learner.averaged_actors:  # switched on since, by an edit of the config
-        learner.averaged_actors.load_state_dict(net.actors.state_dict())
+    if target:
+        _load_net(target, saved, "target.")
+    if averaged_actors:  # switched on since, by an edit of the config
+        averaged_actors.load_state_dict(net.actors.state_dict())
     if net.inputs.normaliser:
         _load_normaliser(net.inputs.normaliser, saved, "inputs")
     if net.support:
@@ -101,9 +100,9 @@ def load_learner_1(learner: "Learner", saved: Saved) -> None:
     _load_optimisers(learner, states)
 
 
-def load_dynamics_1(model: "Dynamics", saved: Saved) -> None:
-    parameters = _in_flat_order([model.mlp])
+def load_dynamics_1(model: nn.Module, mlp: Mlp, observations: Normaliser, outcomes: Normaliser, saved: Saved) -> None:
+    parameters = _in_flat_order([mlp])
     _fill(parameters, saved["weights"])
-    _load_normaliser(model.observations, saved, "observations")
-    _load_normaliser(model.outcomes, saved, "outcomes")
+    _load_normaliser(observations, saved, "observations")
+    _load_normaliser(outcomes, saved, "outcomes")
     _load_optimisers(model, _adam_states(parameters, saved["moments"], saved["steps"]))

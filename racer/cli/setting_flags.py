@@ -114,7 +114,8 @@ def setting_flags() -> list[Flag]:
 
 def _own_descriptions(settings: type) -> dict[str, str]:
     """pydantic takes its options only for a type that holds the dataclass, such as a list."""
-    adapter: TypeAdapter[Any] = TypeAdapter(GenericAlias(list, settings), config=_WITH_DOCSTRINGS)
+    list_of_them: Any = GenericAlias(list, settings)
+    adapter: TypeAdapter[Any] = TypeAdapter(list_of_them, config=_WITH_DOCSTRINGS)
     with warnings.catch_warnings(action="ignore"):  # of defaults that JSON cannot hold
         properties = adapter.json_schema()["$defs"][settings.__name__]["properties"]
     return {name: schema["description"] for name, schema in properties.items() if "description" in schema}

@@ -38,7 +38,7 @@ class Problem:
         return {"frame_skip": self.config.net.frame_skip}
 
     def make_env(self, copies: int) -> FlatEnv:
-        maps = {"maps": self.provisions.maps} if self.config.in_torcs else {}
+        maps: dict[str, Any] = {"maps": self.provisions.maps} if self.config.in_torcs else {}
         with trusting(self.provisions.trust):
             env = make_vector(self.config.env or RACING_ENV, copies, **self.env_arguments(), **maps)
         return FlatEnv(env, self.config.net.frame_stack)
