@@ -15,9 +15,9 @@ from dialects import Patched
 from helpers import ROOT, TINY, alive, family, free_port, serving, udp
 
 import racer
-from racer.racing.pilot import ScriptedPilot
 from sim_bridge.errors import RacerError
 from sim_bridge.pilots.pilot import Pilot
+from sim_bridge.pilots.scripted import ScriptedPilot
 from sim_bridge.scr.client import ScrClient, parse_address
 from sim_bridge.scr.telemetry import make_controls
 

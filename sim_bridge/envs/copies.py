@@ -1,7 +1,10 @@
 """Pickling and copying. A TORCS process cannot be copied, so a copy is a new environment that starts its own."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any, Self
+
+from sim_bridge.errors import require
 
 
 class NeverShallow:
@@ -37,4 +40,6 @@ class Remade(NeverShallow):
         return new
 
     def __reduce__(self) -> tuple[Any, ...]:
+        for name, argument in self._made_from[1].items():
+            require(not isinstance(argument, Iterator), name, argument, "a list, for the environment to be copied")
         return _remake, (type(self), *self._made_from), self.__getstate__()

@@ -13,7 +13,8 @@ from sim_bridge.errors import require
 
 Seeds = int | None | Sequence[int | None]
 PER_CAR_OPTIONS = {"race_laps": np.inf, "variation": 1, "flying": 1}  # with the largest value of each
-OPTIONS = ("track", "car", "start", "relaunch", *PER_CAR_OPTIONS, "reset_mask")
+CHANGEABLE = ("track", "car")  # fields of the Simulation
+OPTIONS = (*CHANGEABLE, "start", "relaunch", *PER_CAR_OPTIONS, "reset_mask")
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Reset:
             if name in options:
                 setattr(reset, name, per_car(name, options[name], count, 0, most))
         reset.start, reset.relaunch = options.get("start"), bool(options.get("relaunch"))
-        reset.changes = {name: options[name] for name in ("track", "car") if name in options}
+        reset.changes = {name: options[name] for name in CHANGEABLE if name in options}
         return reset
 
 

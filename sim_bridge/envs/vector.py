@@ -12,9 +12,11 @@ from sim_bridge.engines.factory import EngineFactory
 from sim_bridge.engines.protocol import COMMAND, Kind
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.engines.starts import Starts
+from sim_bridge.envs.copies import Remade
 from sim_bridge.envs.disturbances import Disturbances
 from sim_bridge.envs.infos import Info, final_entries, with_masks
-from sim_bridge.envs.resets import Reset, Seeds, seed_per_car, shared_seed
+from sim_bridge.envs.keywords import check_keywords
+from sim_bridge.envs.resets import CHANGEABLE, Reset, Seeds, seed_per_car, shared_seed
 from sim_bridge.envs.spaces import action_space_of, observation_space_of
 from sim_bridge.envs.start_plan import StartPlan
 from sim_bridge.errors import RacerError, require
@@ -36,7 +38,7 @@ from sim_bridge.traffic.robot_laps import robot_laps
 AUTORESET_MODES = [mode.value for mode in AutoresetMode]
 
 
-class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
+class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
     """Keyword arguments are the fields of Simulation, Interface and Episode. TORCS starts at the first reset.
 
     Another task overrides `_make_scorer`, and may extend `_start`, `_observe` and `_info`: see goal.py.
@@ -52,6 +54,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         maps: Sequence[TrackMap] = (),  # a driver's own, in place of the surveyed ones of the same tracks
         **settings: Any,
     ) -> None:
+        check_keywords(type(self), settings, Simulation, Interface, Episode)
         require(render_mode in (None, "rgb_array", "human"), "render_mode", render_mode, "rgb_array or human")
         known_mode = autoreset_mode in (*AutoresetMode, *AUTORESET_MODES)
         require(known_mode, "autoreset_mode", autoreset_mode, f"one of {', '.join(AUTORESET_MODES)}")
@@ -78,6 +81,18 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         self.single_action_space = action_space_of(self.interface.actions)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
+        # A copy makes these anew, and draws random numbers of its own, or all copies would drive the same episodes.
+        self._not_copied = {*vars(self), "_not_copied", "_np_random", "_np_random_seed", "closed"}
+
+    def __getstate__(self) -> tuple[Info, Info]:
+        """What a copy needs beside its arguments: the track and car that resets chose, and attributes added since."""
+        added = {name: value for name, value in vars(self).items() if name not in self._not_copied}
+        return {name: getattr(self.simulation, name) for name in CHANGEABLE}, added
+
+    def __setstate__(self, state: tuple[Info, Info]) -> None:
+        changes, added = state
+        vars(self).update(added)
+        self._change(overlay(self.simulation, changes), self._all_cars)
 
     def _make_scorer(self, cars: int) -> Scorer:
         return Scorer(self.episode, self.interface.control_period, cars)
@@ -141,7 +156,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             self.engines = self._factory.pool(noise_seed=int(self.np_random.integers(1 << 30)))
         self._started = True
         self._start(reset, self.scorer.worth_retrying & ~seeded)
-        return self._observe(reset.cars), with_masks(self._info(), self._all_cars)
+        return self._observe(reset.cars), self._shown(self._info())
 
     def _seed(self, seed: Seeds, cars: Array) -> Array:
         """Returns which cars got a seed."""
@@ -200,6 +215,11 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             "ending": self.scorer.ending_names,
         }
 
+    def _shown(self, info: Info) -> Info:
+        if self.autoreset_mode == AutoresetMode.SAME_STEP:
+            del info["ending"]  # only final_info ever has one, and TorchRL makes a tensor of every other entry
+        return with_masks(info, self._all_cars)
+
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
         if not self._started:
             raise RacerError("Call reset() before step().")
@@ -230,7 +250,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         if self.autoreset_mode == AutoresetMode.SAME_STEP and (ended := scorer.ended).any():
             observation, info = self._restart_at_once(ended, observation, info)
             return observation, rewards, terminated, truncated, info
-        return observation, rewards, terminated, truncated, with_masks(info, self._all_cars)
+        return observation, rewards, terminated, truncated, self._shown(info)
 
     def _drive(self, cars: Array) -> Array:
         """Holds the actions for one control period, and returns the simulated seconds that passed."""
@@ -253,11 +273,7 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
             scorer.end((engines.periods["blown_up"] > 0) & driving, "eliminated")
         if self.simulation.cars_per_race > 1:
             self._end_whole_races(driving)
-        for cars in engines.due_for_relaunch():
-            if scorer.ended[cars].any():  # the others join it, so that all can start in a new TORCS
-                others = np.zeros_like(driving)
-                others[cars] = (driving & ~scorer.ended)[cars]
-                scorer.end(others, "relaunch")
+        self._end_for_relaunches(driving)
         if np.count_nonzero(engines.failed):
             scorer.end(engines.failed & driving, "fault")
 
@@ -266,11 +282,18 @@ class TorcsVectorEnv(VectorEnv[Any, Array, Array]):
         ended, size = self.scorer.ended, self.simulation.cars_per_race
         self.scorer.end(ended.reshape(-1, size).any(1).repeat(size) & driving & ~ended, "race_restart")
 
+    def _end_for_relaunches(self, driving: Array) -> None:
+        for cars in self.engines.due_for_relaunch():
+            if self.scorer.ended[cars].any():  # the others join it, so that all can start in a new TORCS
+                others = np.zeros_like(driving)
+                others[cars] = (driving & ~self.scorer.ended)[cars]
+                self.scorer.end(others, "relaunch")
+
     def _restart_at_once(self, ended: Array, last_observation: Any, last_info: Info) -> tuple[Any, Info]:
         self._restart(ended)
         observation = self._observe(ended)
         info = self._info() | {"lap_time": last_info["lap_time"] * ~ended}
-        return observation, with_masks(info, self._all_cars) | final_entries(last_observation, last_info, ended)
+        return observation, self._shown(info) | final_entries(last_observation, last_info, ended)
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode != "rgb_array":
