@@ -1,5 +1,6 @@
 """Our client keeps the real patched servers alive, and counts all its laps on them."""
 
+import json
 import signal
 import sys
 from contextlib import closing
@@ -9,8 +10,12 @@ import pytest
 from helpers import alive, background, family, slow, until
 from patched_server import WindowsServer
 
+import racer
+from racer.cli import main
 from racer.racing.entrants import entrant_of
-from sim_bridge.errors import TorcsFault
+from sim_bridge.engines.connection import Connection
+from sim_bridge.engines.hosts import remote_host
+from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.rays import SAFE_ANGLES, Swerve
 from sim_bridge.scr.telemetry import FOCUS, make_controls
@@ -30,7 +35,7 @@ time.sleep(60)
 
 def drive(server, driver, angles=None, focus=None, patience=30):
     """To the end of the race. Gives the states."""
-    pilot, states = entrant_of(driver).pilot(server.race.track.name), []
+    pilot, states = entrant_of(driver).remote_pilot(server.race.track.name, ""), []
     with (
         pilot.started(),
         closing(ScrClient(("127.0.0.1", server.port), angles or pilot.angles, patience=patience)) as client,
@@ -125,3 +130,32 @@ def test_nothing_stays_behind_after_a_race_alone_or_one_that_has_ended():
         client.receive()
         client.close()
         assert not keepers()
+
+
+def test_evaluate_counts_the_lap_that_has_no_state_after_it(capsys):
+    with WindowsServer() as server:
+        main(["evaluate", "g-track-1", "--connect", server.address, "--json"])
+    summary = json.loads(capsys.readouterr().out)
+    assert summary["finished"] and [lap["time"] for lap in summary["laps"]] == pytest.approx(server.laps, abs=0.0021)
+
+
+def test_leaving_while_the_race_waits_for_others_neither_restarts_nor_ends_it():
+    with shared_race() as server:
+        server.may_start.clear()
+        with closing(Connection(remote_host(server.address), SAFE_ANGLES)) as connection:
+            connection.launch()
+            connection.join()
+        server.may_start.set()
+        until(lambda: server.ticks > 100 or server.ended.is_set())
+        assert not (server.death or server.restarts)
+
+
+def test_a_driver_that_fails_in_a_shared_race_leaves_the_server_running():
+    def failing(state):
+        return make_controls(accel=1 / int(state.lap_time < 1))
+
+    with shared_race() as server:
+        with pytest.raises(RacerError, match="ZeroDivisionError"):
+            racer.evaluate(failing, connect=server.address)
+        until(lambda: server.ticks > 300 or server.ended.is_set())
+        assert not (server.death or server.restarts)

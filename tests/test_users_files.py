@@ -11,6 +11,7 @@ import racer
 from racer.cli import main
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
+from racer.racing.series import first_race
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
@@ -173,14 +174,15 @@ def test_a_track_without_a_model_is_filmed_and_its_folder_left_alone(tmp_path, c
 
 def test_a_driver_gets_an_edited_tracks_map_and_keeps_its_gears(tmp_path, caplog):
     driver = replace(racer.load("g-track-1"), setup=FIRST_GEAR)
-    pilot = entrant_of(replace(driver, name="mine")).pilot(ring(tmp_path / "g-track-1"))
-    assert pilot.track.length == pytest.approx(554.16, abs=0.01) and "has changed since mine" in caplog.text
-    spec = entrant_of(driver).map_and_car("forza", "Car1-TRB1")[1]
-    assert spec.ratios[0] == pytest.approx(2.5 * FINAL_DRIVE)
+    edited = entrant_of(driver).car_and_map(ring(tmp_path / "g-track-1"))[1]
+    assert edited.length == pytest.approx(554.16, abs=0.01) and "has changed since the driver" in caplog.text
+    race = first_race(entrant_of(driver), "forza", RaceSettings(1, "Car1-TRB1"), ()).race
+    assert survey(race.track, race.grid[0]).car.ratios[0] == pytest.approx(2.5 * FINAL_DRIVE)
 
 
 def test_a_driver_without_tracks_races_on_the_default_one():
-    assert entrant_of(replace(racer.load("allrounder"), tracks=())).tracks == ("g-track-1",)
+    runner = first_race(entrant_of(replace(racer.load("allrounder"), tracks=())), "", RaceSettings(1), ())
+    assert runner.race.track.name == "g-track-1"
 
 
 def test_a_race_runs_without_the_robots_that_cannot(tmp_path, caplog):

@@ -70,7 +70,7 @@ class Connection:
 
     def close(self) -> None:
         if self.client:
-            if self.client.racing and not (self.host.is_ours or self.client.has_company):
+            if self.client.racing and self.client.is_alone and not self.host.is_ours:
                 self.client.request_restart()  # leaves the user's server waiting for its next client
             self.client.close()
         self.host.close()

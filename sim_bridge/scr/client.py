@@ -93,6 +93,11 @@ class ScrClient:
         self._focus_diverted = False  # the focus sensor looks where we sent it, and not where the driver did
         self._expected = False  # the server has taken us into its race, and as far as we know it still runs
 
+    @property
+    def is_alone(self) -> bool:
+        """Before its first state a race may be waiting for other cars."""
+        return self._latest is not None and not self.has_company
+
     def _read(self, patience: float) -> bytes | None:
         assert self._socket
         self._socket.settimeout(patience)
@@ -289,8 +294,7 @@ class ScrClient:
         self._socket, self._keeper, self.racing = None, None, False
 
     def _leave(self) -> None:
-        """Before its first state a race may be waiting for other cars."""
-        if self._expected and not (self._lock_step or self._ended) and (self.has_company or not self._latest):
+        if self._expected and not (self._lock_step or self._ended or self.is_alone):
             self._start_keeper()
             if self._keeper:
                 self._keeper.take_over()

@@ -1,13 +1,12 @@
 """A race: its track, its grid and its race file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from sim_bridge.errors import RacerError, require
 from sim_bridge.torcs import tracks_134
 from sim_bridge.torcs.car_setup import fitted_setup
-from sim_bridge.torcs.catalog import Robot, Track, find_robot
+from sim_bridge.torcs.catalog import Robot, Track
 from sim_bridge.torcs.install import OLDER, STOCK, Installation, find_torcs
 from sim_bridge.torcs.params import new_params, parse_params, section, sections, to_text, update, value
 from sim_bridge.torcs.proofread import NUMBER, UNREAD, Schema, proofread
@@ -119,15 +118,3 @@ _STANDARD = {
         },
     },
 }
-
-
-def grid_in_order(
-    entries: Sequence[ScrCar | str], car: str, torcs: str | Installation = STOCK
-) -> tuple[ScrCar | Robot, ...]:
-    """Each of our cars gets its own slot, and each robot's name a free one, in this car if it has one."""
-    grid: list[ScrCar | Robot] = []
-    for entry in entries:
-        taken = [other for other in grid if isinstance(other, Robot)]
-        slot = len(grid) - len(taken)
-        grid.append(replace(entry, slot=slot) if isinstance(entry, ScrCar) else find_robot(entry, car, taken, torcs))
-    return tuple(grid)
