@@ -51,7 +51,7 @@ def test_each_car_of_a_file_has_its_own_globals_and_its_prints_leave_the_json_al
     main(["evaluate", str(file), *race, "--no-robots", "--json"])
     output = capsys.readouterr()
     standings = json.loads(output.out)["standings"]
-    assert [(row["driver"], row["outcome"]) for row in standings[:2]] == [("Mine", "finished")] * 2
+    assert {row["driver"]: row["outcome"] for row in standings[:2]} == {"Mine": "finished", "Mine 2": "finished"}
     assert output.err.count("hello") == 2
 
 

@@ -93,6 +93,11 @@ def test_harmless_wrappers_are_looked_through(kind):
         assert racer.Driver.from_policy(policy, env).interface.control_period == 0.2
 
 
+def test_a_policy_that_was_trained_among_opponents_needs_none_of_them():
+    with closing(make(opponents=[lambda state: {}], grid=2)) as env:
+        assert racer.Driver.from_policy(policy, env).tracks == ("g-track-1",)
+
+
 def test_environments_that_differ_are_refused():
     with closing(SyncVectorEnv([make, Preset])) as env, pytest.raises(racer.RacerError, match="differ"):
         racer.Driver.from_policy(policy, env)

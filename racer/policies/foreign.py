@@ -17,10 +17,11 @@ from sim_bridge.task.driving.cockpit import Observation
 
 
 def twin_of(env: Any) -> TorcsVectorEnv:
-    """A racing environment with the settings of the user's, and a car per track."""
+    """A racing environment with the settings and maps of the user's, and one car alone on each track."""
     found = look_inside(env)
     settings = {name: value for group in found.settings for name, value in asdict(group).items()}
-    twin = TorcsVectorEnv(len(settings["track"]), **settings)
+    settings = {name: value for name, value in settings.items() if name not in ("opponents", "grid", "cars_per_race")}
+    twin = TorcsVectorEnv(len(settings["track"]), maps=tuple(dict.fromkeys(found.maps)), **settings)
     observed = spaces.flatdim(getattr(env, "single_observation_space", env.observation_space))
     raced = spaces.flatdim(twin.single_observation_space)
     if observed != raced:

@@ -14,6 +14,7 @@ from gymnasium.vector import AsyncVectorEnv
 from sim_bridge.envs.single import TorcsEnv
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError
+from sim_bridge.road.track_map import TrackMap
 
 SETTINGS_GROUPS = ("simulation", "interface", "episode")
 # By package and name, so that Stable-Baselines3 need not be imported.
@@ -44,6 +45,7 @@ UNKNOWN_LAYER = (
 @dataclass
 class Inside:
     settings: list[Any] = field(default_factory=list)  # of the first environment, by SETTINGS_GROUPS
+    maps: list[TrackMap] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)  # each goes on from "The environment"
 
     def add(self, settings: list[Any]) -> None:
@@ -89,6 +91,7 @@ def _look(layer: Any, found: Inside) -> None:
         found.unknown.append(f"is a {name}, with methods of its own" if is_ours else f"is wrapped in {name}")
     if isinstance(layer, TorcsVectorEnv):
         found.add([getattr(layer, name) for name in SETTINGS_GROUPS])
+        found.maps += layer.maps
     elif isinstance(layer, AsyncVectorEnv):
         for make in layer.env_fns:
             with closing(make()) as copy:
@@ -119,6 +122,8 @@ def _look_in_subprocesses(env: Any, found: Inside) -> None:
             found.unknown.append(f"is {text}, with a wrapper or a subclass")
     for settings in zip(*map(env.get_attr, SETTINGS_GROUPS), strict=True):
         found.add(list(settings))
+    if env.has_attr("maps"):
+        found.maps += env.get_attr("maps", [0])[0]
 
 
 def look_inside(env: Any) -> Inside:
