@@ -3,7 +3,9 @@
 import re
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -12,46 +14,110 @@ from test_eyes import mirrored_map
 
 import racer
 from racer.cli import main
+from racer.drivers.entrant import DriverEntrant
+from racer.navigation.mapper import MAPPING_ANGLES
+from racer.navigation.shipped_maps import shipped_maps
 from racer.outputs.export.standalone_arguments import parse_arguments
-from racer.outputs.export.standalone_maps import map_file, read_map
-from racer.piloting.locating import NavigatingPilot
-from racer.racing.entrants import entrant_of
-from racer.racing.runner import LocalRunner, RaceSettings
+from racer.piloting.assembly import LearnedPilot
+from sim_bridge.road.track_map import MAP_COLUMNS
+from sim_bridge.scr.client import ScrClient
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.catalog import find_track
-from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.race import Race, ScrCar
+from sim_bridge.torcs.server import LOOPBACK, Server
 from sim_bridge.torcs.survey import survey
 
 UNKNOWN = "generated-101"  # which champion has not trained on
+STOCK = {track.name: track for track in shipped_maps()}
 
 
-def map_of(track):
-    return survey(find_track(track), ScrCar("car1-trb1")).map
+class Driven(NamedTuple):
+    states: Telemetry
+    names: list[str]  # of the track that the pilot took it for, at each state
 
 
-def told_nothing(track, known, **settings):
+def drive(pilot, track, car="car1-trb1", laps=1, metres=np.inf, noisy=False):
+    """On a server that sends only what a patched TORCS does."""
+    race, states, names = Race(find_track(track), (ScrCar(car),), laps, noise_seed=0 if noisy else None), [], []
+    with closing(Server(race, public=(LOOPBACK, 0))) as server:
+        with closing(ScrClient((LOOPBACK, server.ports[0]), pilot.angles, patience=60)) as client:
+            client.connect(60)
+            while (state := client.receive()) is not None and state.raced < metres:
+                client.send(pilot(state))
+                pilot.check_server(state)
+                states.append(state.data)
+                names.append(pilot.recognised_track)
+    return Driven(Telemetry(np.array(states)), names)
+
+
+def champion_knowing(*maps):
     driver = racer.load("champion")
-    runner = LocalRunner([entrant_of(driver)], track, RaceSettings(1, **settings))
-    runner.pilots[0] = NavigatingPilot(driver.policy, driver.interface, driver.car_spec, known, driver.track_limit)
-    return runner.run().followed, runner.pilots[0]
+    return LearnedPilot(driver.blueprint(driver.car_spec), None, maps)
+
+
+def turns_of(track, places):
+    return track.at("heading", places + 40) - track.at("heading", places)
 
 
 def test_noisy_range_finders_give_a_map_of_a_track_that_only_mirrors_a_known_one():
-    true = map_of(UNKNOWN)
-    result, pilot = told_nothing(UNKNOWN, [mirrored_map(true)], noisy=True)
-    own, places = pilot.own_map, true.distances
-    assert result.outcome == "finished" and not pilot.recognised_track
+    true = survey(find_track(UNKNOWN), ScrCar("car1-trb1")).map
+    pilot = champion_knowing(mirrored_map(true))
+    states, _ = drive(pilot, UNKNOWN, noisy=True)
+    own = pilot.own_map
+    assert states.laps[-1] == 1 and not pilot.recognised_track
     assert (own.length, own.column("width")[0]) == pytest.approx((true.length, true.column("width")[0]), abs=0.2)
-    turns, true_turns = (track.at("heading", places + 40) - track.at("heading", places) for track in (own, true))
+    turns, true_turns = turns_of(own, true.distances), turns_of(true, true.distances)
     assert np.abs(turns - true_turns).mean() < 0.03 < np.abs(true_turns).mean() / 5
     gap = np.hypot(*(own.column(name)[-1] - own.column(name)[0] for name in "xy"))
     assert gap == pytest.approx(2, abs=0.05)  # the lap closes
 
 
-def test_a_known_track_is_recognised_and_driven_as_if_it_had_been_named():
+def test_a_stock_track_is_driven_from_the_grid_as_if_it_had_been_named():
     named = racer.evaluate("champion", track="g-track-1", laps=1, robots=False)[0]
-    longer = replace(map_of("g-track-1"), name="longer", length=map_of("g-track-1").length + 1)
-    result, pilot = told_nothing("g-track-1", [longer, map_of("aalborg"), map_of("g-track-1")])
-    assert pilot.recognised_track == "g-track-1" and result.time == pytest.approx(named["laps"][0]["time"], rel=0.02)
+    states, names = drive(DriverEntrant(racer.load("champion")).remote_pilot("", ""), "g-track-1", noisy=True)
+    assert set(np.array(names)[~states.counting_down]) == {"g-track-1"}
+    assert states.last_lap_time[-1] == pytest.approx(named["laps"][0]["time"], rel=0.005)
+
+
+@pytest.mark.parametrize("track", ["eroad", "dirt-4"])
+def test_tracks_of_one_shape_are_told_apart_by_their_surface(track):
+    other = {"eroad": "dirt-4", "dirt-4": "eroad"}[track]
+    states, names = drive(champion_knowing(STOCK[other], STOCK[track]), track, metres=150, noisy=True)
+    assert set(np.array(names)[~states.counting_down]) == {track}
+
+
+def test_a_mirrored_oval_is_dropped_by_a_car_whose_range_finders_are_blind_beside_the_road():
+    true = STOCK["c-speedway"]
+    # The straight and its verges stay as they are, so that the car takes its usual line, on the apron.
+    samples, heading = true.samples.copy(), MAP_COLUMNS.index("heading")
+    samples[:, heading] *= -1
+    pilot, misled = champion_knowing(true), champion_knowing(replace(true, samples=samples))
+    states, names = drive(pilot, "c-speedway", metres=450)
+    for state in map(Telemetry, states.data):
+        misled(state)
+    assert (states.ranges[states.raced > 130] < 0).all() and names[-1] == "c-speedway"
+    assert not misled.recognised_track
+
+
+def test_a_map_that_differs_late_in_the_lap_gives_way_to_a_sketch_that_keeps_its_good_part():
+    true = STOCK["g-track-1"]
+    samples = true.samples.copy()
+    samples[:, MAP_COLUMNS.index("heading")] += np.interp(true.distances, [1500, 1520, 1560, 1580], [0, 0.2, -0.2, 0])
+    pilot = champion_knowing(replace(true, samples=samples))
+    states, names = drive(pilot, "g-track-1", noisy=True)
+    assert 1350 < states.from_start[np.flatnonzero(names)[-1]] < 1540 and states.damage[-1] == 0
+    errors = np.abs(turns_of(pilot.own_map, true.distances) - turns_of(true, true.distances))
+    assert errors[true.distances < 1200].max() < 0.03 and errors.mean() < 0.02
+
+
+def test_on_an_unmapped_road_the_car_can_always_slow_for_a_hairpin_at_the_end_of_its_sight():
+    states, _ = drive(champion_knowing(), "e-track-4", metres=600)
+    fastest_safe = 3.6 * np.sqrt(13**2 + 2 * 7.5 * (200 - 25))
+    assert 0.8 * fastest_safe < states.speed_x.max() < 1.03 * fastest_safe
+
+
+def test_no_mapping_ray_points_where_it_would_crash_a_patched_server():
+    assert len(MAPPING_ANGLES) == 19 and not [angle for angle in MAPPING_ANGLES if -4 < angle < 12]
 
 
 def test_an_entry_keeps_the_map_of_its_warm_up_for_the_race(tmp_path):
@@ -74,8 +140,3 @@ def test_flags_and_the_championships_words_mean_the_same():
     assert words == flags and parse_arguments(["--track", "port:1"]).port == 3001
     with pytest.raises(SystemExit):
         parse_arguments(["prot:3001"])
-
-
-def test_a_damaged_map_is_named_and_does_not_stop_the_entry(tmp_path, capsys):
-    (file := tmp_path / map_file("secret")).write_bytes(b"PK\3\4 cut off")
-    assert read_map(file) == [] and "secret.map.npz" in capsys.readouterr().err

@@ -28,7 +28,7 @@ class Options:
     out: File = Path("driver.py")
     """The file to write: FILE.py or FILE.onnx."""
     track: TrackName = ""
-    """The track whose map the Python file carries; by default the driver's first, or for champion all."""
+    """The track whose map the Python file carries; by default the driver's first. champion also has every stock one."""
 
 
 def _export(driver: Driver, options: Options) -> None:

@@ -1,12 +1,14 @@
 """A saved driver in a race."""
 
 import copy
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from racer.config.schema import Exploration
 from racer.drivers.driver import Driver
+from racer.navigation.shipped_maps import is_shipped, shipped_maps, twins_of
 from racer.piloting.assembly import LearnedPilot
 from racer.policies.network import NetworkPolicy
 from racer.policies.noise import Explorer
@@ -14,6 +16,7 @@ from sim_bridge.errors import RacerError
 from sim_bridge.field.entrants import Entrant
 from sim_bridge.field.seats import DEFAULT_TRACK
 from sim_bridge.pilots.pilot import BatchPilot
+from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.learned_maps import map_to_drive_by
 from sim_bridge.road.native_atlas import quickest_atlas
 from sim_bridge.road.track_map import TrackMap
@@ -22,7 +25,6 @@ from sim_bridge.task.driving.abilities import sees_opponents
 from sim_bridge.torcs.catalog import Track, find_car, find_track, tracks
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import ScrCar
-from sim_bridge.torcs.stock_maps import stock_maps
 from sim_bridge.torcs.survey import survey
 
 
@@ -47,14 +49,13 @@ class DriverEntrant(Entrant):
         noisy.action_noise = size
         return noisy
 
-    def _build(self, car: CarSpec, track: TrackMap | None, cars: int = 1) -> LearnedPilot:
+    def _build(
+        self, car: CarSpec, track: TrackMap | None, cars: int = 1, known: Sequence[TrackMap] | None = None
+    ) -> LearnedPilot:
         driver = self.driver
         if driver.env:
             raise RacerError(f"{self.name} was trained on {driver.env}, so it cannot race.")
-        if track is None and driver.goes_anywhere:
-            pilot = LearnedPilot(driver.blueprint(car), None, stock_maps() if has_engine() else [])
-        else:
-            pilot = LearnedPilot(driver.blueprint(car), track, cars=cars, atlas_of=quickest_atlas)
+        pilot = LearnedPilot(driver.blueprint(car), track, known, cars, quickest_atlas if known is None else Atlas)
         pilot.policy_stage.reward_scale = driver.training.get("reward_scale", 1)
         if self.action_noise:
             noise, period = Exploration(sigma=(self.action_noise,)), driver.interface.control_period
@@ -75,6 +76,10 @@ class DriverEntrant(Entrant):
             raise RacerError(f"The opponent {self.name} drives by the camera, and a batch draws no 3D view.")
         return pilot
 
+    def stored_map(self, name: str) -> TrackMap | None:
+        """The driver's own map of that name, or else the shipped one."""
+        return next((own for own in (*self.driver.maps, *shipped_maps()) if own.name.lower() == name.lower()), None)
+
     def car_and_map(self, track: str, car: str = "") -> tuple[CarSpec, TrackMap | None]:
         """For a server of someone else, which has no set-ups. What the driver carries will do where this machine
         cannot measure them. Without a track's name there is no map."""
@@ -82,17 +87,21 @@ class DriverEntrant(Entrant):
         in_own_car = car.lower() in ("", driver.car)
         if has_engine() and (name in tracks() or (track and Path(track).expanduser().exists())):
             return self._measured(find_track(track), ScrCar(find_car(car or driver.car)))
-        carried = next((own for own in driver.maps if own.name.lower() == name), None)
+        carried = self.stored_map(name)
         if in_own_car and (carried or driver.goes_anywhere or not driver.interface.needs_map):
             if not (track and has_engine() and driver.goes_anywhere):
                 return driver.car_spec, carried
         elif not has_engine():
             raise RacerError(
                 f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine "
-                "no other track or car can be measured. Use a driver made for them, or champion."
+                "no other car or track of your own can be measured. Use a driver made for them, or champion."
             )
         spec, track_map = self._measured(find_track(track or DEFAULT_TRACK), ScrCar(find_car(car or driver.car)))
         return spec, track_map if track else None
 
     def remote_pilot(self, track: str, car: str) -> LearnedPilot:
-        return self._build(*self.car_and_map(track, car))
+        spec, named = self.car_and_map(track, car)
+        if not self.driver.goes_anywhere:
+            return self._build(spec, named, known=twins_of(named) if named else [])
+        same = named.name if named and is_shipped(named) else ""
+        return self._build(spec, named, known=[shipped for shipped in shipped_maps() if shipped.name != same])

@@ -28,9 +28,11 @@ def _atlas_like(example: Atlas, track: TrackMap) -> Atlas:
 
 
 class Navigator:
-    def __init__(self, known: Sequence[TrackMap], angles: Sequence[float], example: Atlas, plans: bool) -> None:
+    def __init__(
+        self, known: Sequence[TrackMap], angles: Sequence[float], example: Atlas, plans: bool, expects_first: bool
+    ) -> None:
         """`example` has the tables that the driver reads. `plans` tells whether they need the racing line."""
-        self._recogniser, self._mapper = Recogniser(known, angles), Mapper(angles)
+        self._recogniser, self._mapper = Recogniser(known, angles, expects_first), Mapper(angles)
         # They are built before any server is waiting, so that a map can be used in the tick that recognises it.
         self._atlases = {track: _atlas_like(example, track) for track in known}
         self.atlas, self._plans = example, plans

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from racer.piloting.caution import CautionStage
 from racer.piloting.locating import LocateStage, straight_road
+from racer.piloting.map_check import MapCheckStage
 from racer.piloting.policy import PolicyStage
 from racer.policies.protocol import Policy
 from sim_bridge.pilots.recovery import RecoverStage
@@ -38,19 +39,23 @@ class LearnedPilot(StagedPilot):
         self,
         blueprint: Blueprint,
         track: TrackMap | None,  # None where the pilot needs no map, or has to find it
-        known: Sequence[TrackMap] = (),  # the tracks that it may then recognise
+        known: Sequence[TrackMap] | None = None,  # on another's server, the other tracks that it may turn out to run
         cars: int = 1,
         atlas_of: Callable[[Sequence[TrackMap]], Atlas] = Atlas,
     ) -> None:
-        locating = track is None and "locate" in blueprint.stages
+        locating = "locate" in blueprint.stages and (track is None or known is not None)
         first_map = straight_road() if locating else track
         cockpit = Cockpit(blueprint.interface, blueprint.car, atlas_of([first_map] * cars) if first_map else None, cars)
         self.policy_stage = PolicyStage(blueprint.policy, cockpit)
-        stages: list[Stage] = [LocateStage(known, cockpit)] if locating else []
+        stages: list[Stage] = [LocateStage(track, known or (), cockpit)] if locating else []
         if "caution" in blueprint.stages:
             stages.append(CautionStage(cars))
-        super().__init__([*stages, RecoverStage(blueprint.track_limit, cars), self.policy_stage], cars)
-        self._server_check = ServerCheck(blueprint.interface, track if "map" in cockpit.needs else None)
+        stages.append(RecoverStage(blueprint.track_limit, cars))
+        if track and known is not None and "map" in cockpit.needs and not locating:
+            stages.append(MapCheckStage(track, known, cockpit))
+        super().__init__([*stages, self.policy_stage], cars)
+        self._server_check = ServerCheck(blueprint.interface, None)
 
     def check_server(self, state: Telemetry) -> None:
-        self._server_check.notice(state)
+        super().check_server(state)
+        self._server_check.notice_tick(state)

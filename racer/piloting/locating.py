@@ -1,21 +1,18 @@
-"""The stage that finds the map of a track which nobody has named."""
+"""The stage that finds the map of a server's track, which no server tells."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from racer.navigation.mapper import CELL, MAPPING_ANGLES
 from racer.navigation.navigator import NEARBY_CELLS, Navigator
+from racer.navigation.sight import Sight
 from racer.navigation.sketches import SKETCH_NAME, sketch_of
 from sim_bridge.pilots.staged import Board, Stage
 from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.driving.cockpit import Cockpit
-
-# Without a map, the car must be able to slow for a hairpin at the end of its sight.
-HAIRPIN_SPEED = 13.0  # m/s
-BRAKING = 7.5  # m/s²
-BLIND_SIGHT = 25.0  # metres, while it is off the road
+from sim_bridge.task.driving.server_check import warn
 
 
 def straight_road() -> TrackMap:
@@ -23,23 +20,35 @@ def straight_road() -> TrackMap:
     return sketch_of(np.zeros(NEARBY_CELLS), CELL, 12)
 
 
+def angles_for(cockpit: Cockpit) -> tuple[float, ...]:
+    """Of the range finders. A policy that reads them must have those that it has learned with."""
+    return cockpit.interface.angles if "ranges" in cockpit.needs else MAPPING_ANGLES
+
+
 class LocateStage(Stage):
     """For one car, since the tracks of a batch are always known."""
 
-    def __init__(self, known: Sequence[TrackMap], cockpit: Cockpit) -> None:
-        """`known` are the tracks that it may recognise. The cockpit is the policy's, and has built its tables."""
+    def __init__(self, named: TrackMap | None, known: Sequence[TrackMap], cockpit: Cockpit) -> None:
+        """`named` is the user's word for the track, and `known` are the others that it may recognise. The cockpit is
+        the policy's, and has built its tables."""
         assert cockpit.atlas
-        self.angles = cockpit.interface.angles if "ranges" in cockpit.needs else MAPPING_ANGLES
-        self.navigator = Navigator(known, self.angles, cockpit.atlas, "racing_line" in cockpit.needs)
-        self._sight, self._skipped_work = BLIND_SIGHT, False
+        self.angles, self._named = angles_for(cockpit), named
+        maps, plans = [named, *known] if named else known, "racing_line" in cockpit.needs
+        self.navigator = Navigator(maps, self.angles, cockpit.atlas, plans, expects_first=bool(named))
+        self._sight, self._skipped_work = Sight(), False
 
     def step(self, board: Board) -> None:
         state = board.state_of(0)
         self.navigator.follow(state)
-        self._sight += 0.3 * (max(float(state.ranges.max()), BLIND_SIGHT) - self._sight)
+        self._sight.follow(state)
         board.atlas, board.from_start[0] = self.navigator.atlas, self.navigator.from_start(state)
         if not self.navigator.track:
-            board.speed_limits[0] = math.sqrt(HAIRPIN_SPEED**2 + 2 * BRAKING * (self._sight - BLIND_SIGHT))
+            board.speed_limits[0] = self._sight.speed_limit
+
+    def check_server(self, state: Telemetry) -> None:
+        if self._named and self.navigator.track is not self._named:
+            warn("The server runs another track than %s, so the driver finds its map by itself.", self._named.name)
+            self._named = None
 
     def after_step(self, board: Board) -> None:
         # Deciding and mapping take turns, so that each reply is in time.

@@ -12,16 +12,20 @@ from pathlib import Path
 import numpy as np
 
 from racer.drivers.driver import Driver
-from racer.drivers.entrant import DriverEntrant
+from racer.navigation.shipped_maps import SHIPPED_MAPS_FILE, twins_of
+from racer.outputs.export.carried_maps import map_to_carry
 from racer.policies.network import NetworkPolicy
 from racer.storage import write_text
 from sim_bridge.errors import RacerError
 from sim_bridge.plugins import is_plugin
 from sim_bridge.road.track_map import TrackMap
-from sim_bridge.torcs.install import has_engine
-from sim_bridge.torcs.stock_maps import stock_maps
 
-MAIN_MODULES = ("racer.policies.network", "racer.piloting.assembly", "racer.outputs.export.standalone_main")
+MAIN_MODULES = (
+    "racer.policies.network",
+    "racer.piloting.assembly",
+    "racer.navigation.packed_maps",
+    "racer.outputs.export.standalone_main",
+)
 OWN_PACKAGES = ("racer.", "sim_bridge.")
 
 
@@ -56,46 +60,51 @@ def _exportable_policy(driver: Driver) -> NetworkPolicy:
     return driver.policy
 
 
-def _maps_to_carry(entrant: DriverEntrant, track: str) -> list[TrackMap]:
-    driver = entrant.driver
-    _, track_map = entrant.car_and_map(track or ("" if driver.goes_anywhere else driver.tracks[0]))
-    named = [track_map] if track_map and driver.interface.needs_map else []
-    return [*named, *stock_maps()] if driver.goes_anywhere and has_engine() else named
+def _as_text(content: bytes) -> str:
+    return f'"""\n{base64.encodebytes(content).decode()}"""'
 
 
-def write_standalone(driver: Driver, track: str, path: Path) -> None:
-    """With the map of this track, or of the driver's first. One that goes anywhere gets all the installed ones too."""
-    policy, entrant = _exportable_policy(driver), DriverEntrant(driver)
-    if driver.env:
-        raise RacerError(f"{driver.name} was trained on {driver.env}, so it cannot race. Export it as FILE.onnx.")
-    maps = _maps_to_carry(entrant, track)
-    # Column by column, a map packs smaller.
-    arrays = policy.acting_weights() | {f"map{index}": own.samples.T.copy() for index, own in enumerate(maps)}
-    packed = io.BytesIO()
-    np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]
-    imports: dict[str, None] = {"from __future__ import annotations": None, "import base64": None, "import io": None}
-    bodies: dict[str, str] = {}
-    for module in MAIN_MODULES:
-        _gather(module, imports, bodies)
-    its_maps = "None, own_maps + maps" if driver.goes_anywhere else "maps[0]" if maps else "None"
-    data = base64.encodebytes(packed.getvalue()).decode()
-    ending = f'''# ---- the driver
+def _driver_source(driver: Driver, policy: NetworkPolicy, own: TrackMap | None) -> str:
+    """Nothing is zipped or compressed here, since the bytes of that differ from system to system."""
+    weights, stream = policy.acting_weights(), io.BytesIO()
+    maps = [] if not own else [own] if driver.goes_anywhere else [own, *twins_of(own)]
+    for array in (*weights.values(), *(track.samples for track in maps)):
+        np.save(stream, array)
+    if driver.goes_anywhere:
+        stock = f"STOCK_MAPS = unpack_maps(base64.b64decode({_as_text(SHIPPED_MAPS_FILE.read_bytes())}))\n"
+        named_and_known = "None, [*maps, *STOCK_MAPS, *own_maps]"
+    else:
+        stock, named_and_known = "", "maps[0], maps[1:]" if maps else "None"
+    return f"""# ---- the driver
 
-TRACKS = {[(own.name, own.length) for own in maps]!r}
-ARRAYS = """
-{data}"""
+{stock}WEIGHTS = {list(weights)!r}
+TRACKS = {[(track.name, track.length) for track in maps]!r}
+ARRAYS = {_as_text(stream.getvalue())}
 
 
 def make_pilot(own_maps=[]):
-    arrays = dict(np.load(io.BytesIO(base64.b64decode(ARRAYS)), allow_pickle=False))
-    maps = [TrackMap(name, length, arrays.pop(f"map{{index}}").T) for index, (name, length) in enumerate(TRACKS)]
-    policy = NetworkPolicy({policy.head!r}, {policy.shapes!r}, arrays, {policy.layer_norm!r})
+    stream = io.BytesIO(base64.b64decode(ARRAYS))
+    weights = {{name: np.load(stream, allow_pickle=False) for name in WEIGHTS}}
+    maps = [TrackMap(name, length, np.load(stream, allow_pickle=False)) for name, length in TRACKS]
+    policy = NetworkPolicy({policy.head!r}, {policy.shapes!r}, weights, {policy.layer_norm!r})
     blueprint = Blueprint({driver.stages!r}, policy, {driver.interface!r}, {driver.car_spec!r}, {driver.track_limit!r})
-    return LearnedPilot(blueprint, {its_maps})
+    return LearnedPilot(blueprint, {named_and_known})
 
 
 if __name__ == "__main__":
     drive_from_command_line(make_pilot)
-'''
+"""
+
+
+def write_standalone(driver: Driver, track: str, path: Path) -> None:
+    """With the map of this track, or of the driver's first. One that goes anywhere gets all the stock ones too."""
+    policy = _exportable_policy(driver)
+    if driver.env:
+        raise RacerError(f"{driver.name} was trained on {driver.env}, so it cannot race. Export it as FILE.onnx.")
+    ending = _driver_source(driver, policy, map_to_carry(driver, track))
+    imports: dict[str, None] = {"from __future__ import annotations": None, "import base64": None, "import io": None}
+    bodies: dict[str, str] = {}
+    for module in MAIN_MODULES:
+        _gather(module, imports, bodies)
     title = '"""A TORCS driver, exported by torcs-racer. It needs Python 3.10 and numpy; --help lists its options."""'
     write_text(path, "\n\n\n".join([title + "\n\n" + "\n".join(imports), *bodies.values(), ending]))
