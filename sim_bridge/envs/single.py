@@ -10,6 +10,7 @@ from sim_bridge.engines.simulation import Simulation
 from sim_bridge.envs.copies import NeverShallow
 from sim_bridge.envs.infos import of_car
 from sim_bridge.envs.vector import TorcsVectorEnv
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
@@ -39,6 +40,10 @@ class TorcsEnv(NeverShallow, Env[Any, Any]):
     @property
     def episode(self) -> Episode:
         return self.vector.episode
+
+    @property
+    def maps(self) -> list[TrackMap]:
+        return self.vector.maps
 
     @property
     def telemetry(self) -> Telemetry:
