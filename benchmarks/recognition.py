@@ -9,6 +9,7 @@ exported file's own pilot and client drive, against a server that sends only wha
 
 import hashlib
 import json
+import logging
 import re
 import runpy
 import time
@@ -116,6 +117,7 @@ def _mirrored(track: Track, folder: Path) -> Track:
 
 
 def run_case(case: Case, file: Path) -> dict[str, Any]:
+    logging.disable(logging.WARNING)  # a copy of a stock track is proofread, and many have misspellings
     track = find_track(case.track, case.torcs)
     settings = {"track": case.track, "torcs": case.torcs, "laps": case.laps, "noisy": case.sensors == "noisy"}
     (named,) = racer.evaluate(case.driver, seed=SEED, robots=False, **settings)

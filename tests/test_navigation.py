@@ -39,14 +39,16 @@ class Driven(NamedTuple):
 def drive(pilot, track, car="car1-trb1", laps=1, metres=np.inf, noisy=False):
     """On a server that sends only what a patched TORCS does."""
     race, states, names = Race(find_track(track), (ScrCar(car),), laps, noise_seed=0 if noisy else None), [], []
-    with closing(Server(race, public=(LOOPBACK, 0))) as server:
-        with closing(ScrClient((LOOPBACK, server.ports[0]), pilot.angles, patience=60)) as client:
-            client.connect(60)
-            while (state := client.receive()) is not None and state.raced < metres:
-                client.send(pilot(state))
-                pilot.check_server(state)
-                states.append(state.data)
-                names.append(pilot.recognised_track)
+    with (
+        closing(Server(race, public=(LOOPBACK, 0))) as server,
+        closing(ScrClient((LOOPBACK, server.ports[0]), pilot.angles, patience=60)) as client,
+    ):
+        client.connect(60)
+        while (state := client.receive()) is not None and state.raced < metres:
+            client.send(pilot(state))
+            pilot.check_server(state)
+            states.append(state.data)
+            names.append(pilot.recognised_track)
     return Driven(Telemetry(np.array(states)), names)
 
 
