@@ -30,7 +30,7 @@ SPECIAL = {
     "--interface.control-period 0.06 --learner.gamma 0.99 --interface.shift-slip 0.23 --interface.traction-slip 0.25 "
     "--interface.steering-fade 100 --learner.smoothness 0.1 --episode.track-limit 1.8 --episode.margin 0.35 "
     "--steps 2500000",
-    # The last weights are kept: over so many tracks, which trial crashes least is chance.
+    # Only the starting and the last weights are tried: over so many tracks, which trial crashes least is chance.
     "allrounder": f"any-track --track {' '.join(PRACTISED + SLIPPERY)} --loop.cars 60 --steps 800000 "
     "--loop.trial-every 100000000 --episode.margin 1.7 --episode.reward-terms.margin -7 --learner.smoothness 1",
 }

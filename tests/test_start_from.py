@@ -134,3 +134,11 @@ def test_a_resumed_run_goes_on_by_the_map_that_its_driver_carries(tmp_path):
     racer.resume(tmp_path, steps=8)
     assert racer.load(tmp_path).training["steps"] == 16
     np.testing.assert_equal(*(asdict(racer.load(source).maps[0]) for source in (tmp_path, "g-track-1")))
+
+
+def test_among_ghosts_an_unchanged_driver_scores_the_same_in_every_trial(tmp_path):
+    loop = {"learning_starts": 1000, "trial_variants": 2, "trial_every": 128}
+    settings = merged(RUINOUS, {"steps": 192, "loop": loop})
+    racer.train("race", start_from="champion", track="dirt-5", out=tmp_path, **settings)
+    scores = [(trial["eval/finished_share"], trial.get("eval/lap_time")) for trial in trials(tmp_path)]
+    assert scores == [scores[0]] * 3

@@ -15,7 +15,7 @@ GENERATED = [
     "141 144 146 148 160 161 163 166 167 169 173 180 182 183 187 189 190 192 197 198 199 201 204 205 208 212 214 "
     "215 221 227 229 232 234 235 242 245 249 250 251 255 256 257 260 261 262",
 ]
-# The last weights are kept: over so many tracks, which trial crashes least is chance.
+# Only the starting and the last weights are tried: over so many tracks, which trial crashes least is chance.
 COMMON = "--loop.cars 126 --loop.trial-every 100000000 --learner.weight-decay 0.003 --seed 0"
 BOLD = "--config benchmarks/stages/bold.toml"
 OW1 = "--car car1-ow1 --interface.planned-downforce 1.7 --interface.shift-slip 0.23 --interface.steering-fade 100"

@@ -8,7 +8,14 @@ import numpy as np
 
 from racer.collect.evaluator import EpisodeEvaluator, Evaluator
 from racer.collect.messages import NO_PROVISIONS, EnvInfo, Provisions
-from racer.collect.race_evaluator import LONGEST_WAIT, LongRaceEvaluator, RaceEvaluator, lap_steps, torcs_of
+from racer.collect.race_evaluator import (
+    LONGEST_WAIT,
+    LongRaceEvaluator,
+    RaceEvaluator,
+    lap_steps,
+    steps_between_trials,
+    torcs_of,
+)
 from racer.config.learners import OffPolicySettings
 from racer.config.schema import Config
 from racer.consent import trusting
@@ -107,6 +114,10 @@ class Racing(TorcsProblem):
         wait = loop.trial_laps * lap_steps(env) * env.num_envs
         if wait > LONGEST_WAIT and env.can_place_cars and loop.kind != "polish":  # polish does nothing but race
             return LongRaceEvaluator(self.make_env, self.config)
+        if self.config.start_from and self.config.episode.ghosts and loop.kind != "polish":
+            # Borrowed cars would meet other ghosts than the starting driver did, and a worse driver could win by luck.
+            every = steps_between_trials(env, loop.trial_laps + loop.trial_variants)
+            return LongRaceEvaluator(self.make_env, self.config, every)
         return RaceEvaluator(flat_env, self.config)
 
     def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:

@@ -31,12 +31,23 @@ def torcs_of(flat_env: FlatEnv) -> TorcsVectorEnv:
     return flat_env.env
 
 
-class LongRaceEvaluator(PausingEvaluator):
-    """For laps so long that a race among the training cars would end too late, or where no car can be borrowed."""
+def _room_per_track(env: TorcsVectorEnv) -> Array:
+    """How many cars trials may borrow."""
+    return np.maximum(1, BORROWED_SHARE * np.bincount(env.track_of_car)).astype(int)
 
-    def __init__(self, make_env: Callable[[int], FlatEnv], config: Config) -> None:
+
+def steps_between_trials(env: TorcsVectorEnv, laps: int) -> int:
+    """As many as training takes while borrowed cars drive these laps."""
+    return int(laps * lap_steps(env) * env.num_envs / _room_per_track(env).min())
+
+
+class LongRaceEvaluator(PausingEvaluator):
+    """For laps so long that a race among the training cars would end too late, where no car can be borrowed, or where
+    every trial must have the same luck."""
+
+    def __init__(self, make_env: Callable[[int], FlatEnv], config: Config, every: int = LONGEST_WAIT) -> None:
         heats = len(config.sim.track) * (1 + config.trial_variants)
-        super().__init__(lambda: make_env(heats), config.loop.trial_every or LONGEST_WAIT)
+        super().__init__(lambda: make_env(heats), config.loop.trial_every or every)
         self._config = config
 
     def trials(self, env: FlatEnv, policy: Policy, version: int) -> list[Trial]:
@@ -47,13 +58,13 @@ class RaceEvaluator(Evaluator):
     def __init__(self, flat_env: FlatEnv, config: Config) -> None:
         env = torcs_of(flat_env)
         self._flat_env, self._env, self._laps = flat_env, env, config.loop.trial_laps
+        self._repeats_its_luck = bool(config.start_from)  # the luck that the starting driver had
         cars = env.num_envs
-        self._room = np.maximum(1, BORROWED_SHARE * np.bincount(env.track_of_car)).astype(int)  # per track
+        self._room = _room_per_track(env)
         self._variants = config.trial_variants if env.can_place_cars else 0
         variations = [0.0, *((index + 0.5) / self._variants for index in range(self._variants))]
         self._heats = [Heat(track, variation) for track in range(len(self._room)) for variation in variations]
-        trial_steps = (self._laps + self._variants) * lap_steps(env)
-        self._every = config.loop.trial_every or int(trial_steps * cars / self._room.min())
+        self._every = config.loop.trial_every or steps_between_trials(env, self._laps + self._variants)
         self._steps_since = self._every // 2
         self._waiting: Candidate | None = None  # for cars
         self._racing: dict[int, Candidate] = {}  # by car
@@ -150,11 +161,12 @@ class RaceEvaluator(Evaluator):
     def final_trials(self, policy: Policy, version: int) -> list[Trial]:
         self._enter(policy, version)
         trials, every_car = [], np.bincount(self._env.track_of_car)
+        seed = 0 if self._repeats_its_luck else version
         while self._waiting or self._racing:
             starts = np.zeros(self._env.num_envs, bool)
             if self._waiting:
                 starts = ~np.isin(np.arange(len(starts)), list(self._racing))
-                self._observations = self._flat_env.reset(starts, version, **self._borrow(starts, every_car))
+                self._observations = self._flat_env.reset(starts, seed, **self._borrow(starts, every_car))
             trials += self._step_alone(starts)
         return trials
 
