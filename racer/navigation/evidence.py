@@ -46,9 +46,15 @@ def _normal(values: Array, variances: Array) -> Array:
     return np.exp(-(values**2) / (2 * variances)) / np.sqrt(variances)
 
 
+def median_bend(values: Array) -> float:
+    """The median size of the second differences from row to row."""
+    sizes = np.sort(np.abs(np.diff(values, 2, axis=0)), axis=None)
+    return float(sizes[len(sizes) // 2])  # np.median's first call imports for longer than a server waits
+
+
 def noise_of(readings: Array) -> float:
     """As a share of a reading, from ticks x rays. Noise changes from tick to tick, and the road only slowly."""
-    return SPREAD_PER_MEDIAN_BEND * float(np.median(np.abs(np.diff(np.log(readings), 2, axis=0))))
+    return SPREAD_PER_MEDIAN_BEND * median_bend(np.log(readings))
 
 
 def ranges_weight(readings: Array, least: Array, most: Array, noise: float) -> float:

@@ -65,12 +65,13 @@ class MapView:
         # In a ray's own axes, it meets an edge where that edge's imaginary part changes sign.
         in_rays_axes = edges[:, None] * np.exp(1j * (state.angle + angles - heading))[:, None]
         on_the_left = in_rays_axes.imag > 0
-        edge, ray, node = np.nonzero(on_the_left[..., 1:] != on_the_left[..., :-1])
+        crosses = on_the_left[..., 1:] != on_the_left[..., :-1]
+        edge, ray, node = np.unravel_index(np.flatnonzero(crosses), crosses.shape)
         start, end = in_rays_axes[edge, ray, node], in_rays_axes[edge, ray, node + 1]
         lengths = (start.real * end.imag - end.real * start.imag) / (end.imag - start.imag)
         # A ray ends at its first meeting along the road. A nearer one may be on a bridge over it.
         bounds = np.full((2, len(angles)), LONGEST_READING)
-        for meeting in np.argsort(-metres_away[node], kind="stable"):
-            if lengths[meeting] > 0:
-                bounds[edge[meeting] // 2, ray[meeting]] = lengths[meeting]
+        first_last = np.argsort(-metres_away[node], kind="stable")
+        meetings = first_last[lengths[first_last] > 0]
+        bounds[edge[meetings] // 2, ray[meetings]] = lengths[meetings]  # of several for one ray, the last stays
         return np.minimum(bounds, LONGEST_READING)

@@ -74,7 +74,7 @@ class Navigator:
         while True:
             if not self._recognised:
                 yield from self._sketch_nearby()
-                yield
+            yield
             for _ in range(2):
                 assert self._state
                 if 0 < self._recogniser.lap_length < self._state.raced + 2 * CELL:

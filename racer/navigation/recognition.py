@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from racer.navigation.evidence import grid_weight, noise_of, odometry_weight, ranges_weight, surface_weight
+from racer.navigation.evidence import grid_weight, median_bend, noise_of, odometry_weight, ranges_weight, surface_weight
 from racer.navigation.map_view import MapView
 from racer.navigation.odometry import MOST_ASKEW, gain_doubt, metres_gained
 from racer.navigation.sketches import SKETCH_NAME
@@ -154,10 +154,10 @@ class Recogniser:
             return
         self._heights.append(float(state.z))
         if len(self._heights) == LOOKS:
-            shaking = np.median(np.abs(np.diff(self._heights, 2)))
+            shaking = median_bend(np.array(self._heights))
             self._heights.clear()
-            if np.isfinite(shaking):  # some servers send no height
-                self._weigh_surface(state, shaken=bool(shaking > SHAKING))
+            if math.isfinite(shaking):  # some servers send no height
+                self._weigh_surface(state, shaken=shaking > SHAKING)
 
     def _weigh_surface(self, state: Telemetry, shaken: bool) -> None:
         for candidate in self._contenders():
