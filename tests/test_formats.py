@@ -17,6 +17,7 @@ from racer.racing.replays import ReplayRunner
 from racer.records.recording import read_record, write_ticks
 from racer.replay.transitions import Trajectories, Transitions
 from racer.storage import load_tree, save_tree
+from racer.training.edits import edits_since
 from racer.training.run_folder import RunFolder
 from sim_bridge.settings import overlay
 
@@ -151,3 +152,19 @@ def test_a_robots_recording_becomes_a_csv_without_torcs(tmp_path, monkeypatch):
     monkeypatch.setenv("RACER_TORCS", str(tmp_path))
     write_ticks(read_record(tmp_path / "robot.rec").followed, tmp_path / "robot.csv")
     assert len((tmp_path / "robot.csv").read_text().splitlines()) == 121
+
+
+def test_config_and_checkpoint_3(tmp_path):
+    folder = RunFolder(shutil.copytree(SAMPLES / "run-3", tmp_path / "run"))
+    config = folder.config()
+    assert config.learner.initial_temperature == 0.5
+    assert config.episode.weights == {"crash": -7, "damage": -0.05, "steering": -0.2, "margin": -2}
+    assert edits_since(load_tree(folder.checkpoint, "checkpoint"), config) == {}
+    assert racer.resume(folder.path, steps=32).steps == 96
+
+
+def test_sweep_3(tmp_path):
+    folder = shutil.copytree(SAMPLES / "sweep-3", tmp_path / "sweep")
+    arguments = "--env Pendulum-v1 --seeds 0 --steps 32 --net.hidden 4 --replay.capacity 256 --vary learner.rate=.001"
+    done = run_racer("sweep", *arguments.split(), "--out", folder, "--figures", "svg")
+    assert "1 of 1" in done.stdout and done.stderr == ""  # nothing was trained again
