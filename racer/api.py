@@ -47,6 +47,10 @@ def _as_tables(settings: dict[str, Any]) -> dict[str, Any]:
     return merged(settings, {"sim": direct})
 
 
+def _several(torcs: str | Path | Sequence[str | Path]) -> tuple[str, ...]:
+    return tuple(str(own) for own in ([torcs] if isinstance(torcs, str | Path) else torcs) if own)
+
+
 def train(preset: str = "fast", *, out: str | Path | None = None, **settings: Any) -> "Run":
     """Trains a driver. Settings are those of a config file, with tables as dicts; those of [sim], such as
     track and car, may be given directly."""
@@ -101,6 +105,7 @@ def evaluate(
     *,
     track: str | Sequence[str] = (),
     car: str = "",
+    torcs: str | Path | Sequence[str | Path] = (),
     laps: int = 5,
     episodes: int = 10,
     seed: int = 0,
@@ -122,7 +127,9 @@ def evaluate(
         entrant = entrant_of(driver)
         if learned := env_driver_of(entrant):
             return [episode_summary(learned, episodes, seed)]
-        settings = RaceSettings(laps, car, str(setup), fuel, grid, connect, launch, noisy, late_replies, seed)
+        settings = RaceSettings(
+            laps, car, str(setup), fuel, grid, connect, launch, noisy, late_replies, seed, torcs=_several(torcs)
+        )
         return list(evaluated(entrant, tracks, settings, opponents, races, robots))
 
 
@@ -131,6 +138,7 @@ def watch(
     *,
     track: str = "",
     car: str = "",
+    torcs: str | Path = "",
     laps: int = 3,
     opponents: Opponents = (),
     grid: int = 1,
@@ -150,9 +158,12 @@ def watch(
     from racer.outputs.watching import Viewing, WatchedRace, require_display
 
     film, paint = (Path(file).expanduser() if file else None for file in (video, livery))
-    with _user_call(trust), writing([film], driver, track, opponents, paint, setup):
+    with _user_call(trust), writing([film], driver, track, opponents, paint, setup, torcs):
         viewing, entrant = Viewing(size, camera, speed, film, fps, overlay, paint), entrant_of(driver)
-        learned, settings = env_driver_of(entrant), RaceSettings(laps, car, str(setup), fuel, grid)
+        learned, settings = (
+            env_driver_of(entrant),
+            RaceSettings(laps, car, str(setup), fuel, grid, torcs=_several(torcs)),
+        )
         race = None if learned else WatchedRace(entrant, opponents, track, settings, viewing)
         if not video:
             require_display(instead='video="race.mp4"')
@@ -169,6 +180,7 @@ def report(
     track: str = "",
     against: DriverLike = "",
     car: str = "",
+    torcs: str | Path = "",
     laps: int = 5,
     lap: int = 0,
     opponents: Opponents = (),
@@ -182,5 +194,5 @@ def report(
 
     page = Path(out).expanduser()
     with _user_call(trust):
-        write_report(drivers, page, Choices(track, against, car, laps, lap, opponents, grid, setup, fuel))
+        write_report(drivers, page, Choices(track, against, car, laps, lap, opponents, grid, setup, fuel, str(torcs)))
     return page

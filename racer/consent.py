@@ -97,8 +97,6 @@ def _requests(name: str, text: str, folder: Path | None) -> list[str | None]:
         return [f"contact {text!r}"]
     if name == "opponents":
         return _opponent_requests(text, folder)
-    if name == "torcs" and os.path.exists(path := os.path.expanduser(text)):
-        return [f"run the TORCS in {os.path.realpath(path)!r}"]
     return [_file_request(text, folder)] if name in FILE_SETTINGS else []
 
 

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from sim_bridge.arrays import Array
 from sim_bridge.engines.hosts import LocalHost
+from sim_bridge.engines.simulation import Simulation
 from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.envs.copies import NeverShallow
 from sim_bridge.envs.gym_torcs_dialects import DDPG_SCALES, DIALECTS, observation_of, observation_type
@@ -19,6 +20,7 @@ from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require, unknown
 from sim_bridge.notices import warn_once
 from sim_bridge.scr.telemetry import FIELDS
+from sim_bridge.settings import overlay
 from sim_bridge.task.driving.interface import NO_AIDS
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.race import Race, ScrCar
@@ -144,7 +146,8 @@ class TorcsEnv(NeverShallow):
             return None
         if clash := [name for name in ("track", "opponents", "connect") if settings.get(name)]:
             raise RacerError(f"race_config_path sets the race, so {clash[0]} cannot go with it.")
-        race = read_race(Path(path).expanduser(), settings.get("car", "car1-trb1"))
+        chosen = overlay(Simulation(), {name: settings[name] for name in ("car", "torcs") if name in settings})
+        race = read_race(Path(path).expanduser(), chosen.car, chosen.torcs[0])
         clients = sum(isinstance(car, ScrCar) for car in race.grid)
         require(clients == 1, f"In {path}, the number of scr_server drivers", clients, "1")
         preflight(replace(race, use_fuel=False))

@@ -1,4 +1,4 @@
-"""A config file names no driver, program or TORCS without consent, however it spells them."""
+"""A config file names no driver or program without consent, however it spells them."""
 
 import pytest
 import tomli_w
@@ -42,7 +42,6 @@ def against(*opponents):
         (against("client:touch sprung"), "run the command 'touch sprung'"),
         (against("Ada=CLIENT:touch sprung"), "run the command 'touch sprung'"),
         (against("client:touch sprung x=1"), "run the command 'touch sprung x=1'"),
-        ({"sim": {"torcs": "theirs/along"}}, "run the TORCS in '{}/theirs/along'"),
     ],
     ids=str,
 )

@@ -48,7 +48,7 @@ class Options(RaceOptions):
 
 def _play_episodes(driver: Driver, options: Options) -> None:
     racing = (options.track, options.car, options.connect, options.record, options.late_replies, options.opponents)
-    if any(racing) or options.setup or options.fuel or options.races != 1 or options.shows_dashboard:
+    if any(racing) or options.torcs or options.setup or options.fuel or options.races != 1 or options.shows_dashboard:
         raise RacerError(f"{driver.name} was trained on {driver.env}, so only --episodes, --seed and --json apply.")
     summary = episode_summary(driver, options.episodes, options.seed)
     text = "{env}: return {mean_return:.1f} ± {std_return:.1f} over {episodes} episodes".format(**summary)
@@ -77,7 +77,7 @@ def _summaries(entrant: Entrant, options: Options) -> Iterator[Summary]:
         return
     runners = series_of(*races)
     if options.record and len(runners) > 1:
-        raise RacerError("--record covers one race. Name one --track, and leave out --races.")
+        raise RacerError("--record covers one race. Name one --track and one --torcs, and leave out --races.")
     yield from (_attended(runner, options) for runner in runners)
 
 

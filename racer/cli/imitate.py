@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from tyro.conf import Positional, arg
 
 from racer.cli.config_flags import layered
+from racer.cli.race_options import TorcsNames
 from racer.cli.terminal import CarName, OptionalFile, TrackNames, command_line, notes, parse
 from racer.drivers.driver import DRIVER_FILE
 from racer.imitation import CRITIC_STEPS, LAPS, UPDATES
@@ -28,6 +29,8 @@ class Options:
     """Tracks on which robots and drivers teach; by default the first teacher's own."""
     car: CarName = ""
     """The car; by default the first teacher's own."""
+    torcs: TorcsNames = ()
+    """1.3.7, 1.3.4 or the folder of your own TORCS; by default the first teacher's own."""
     setup: OptionalFile = None
     """A TORCS car set-up file for the clone, and for its teachers but robots and recordings."""
     fuel: float = 0
@@ -54,6 +57,7 @@ def _require_free(folder: Path) -> None:
 
 def _flags(options: Options) -> dict[str, Any]:
     given = {"track": options.track, "car": options.car, "setup": str(options.setup or ""), "fuel": options.fuel}
+    given["torcs"] = options.torcs
     sim = {name: value for name, value in given.items() if value}
     return {"sim": sim} if options.seed is None else {"sim": sim, "seed": options.seed}
 

@@ -6,11 +6,13 @@ from typing import Literal
 
 from tyro.conf import Positional
 
+from racer.cli.race_options import TorcsName
 from racer.cli.terminal import notes, parse, print_table
 from racer.config.presets import PRESETS
 from racer.drivers.driver import load, shipped_names
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs import catalog
+from sim_bridge.torcs.install import STOCK, torcs_reference
 
 
 @dataclass(frozen=True)
@@ -18,17 +20,19 @@ class Options:
     """Show what can be named on the command line."""
 
     kind: Positional[Literal["all", "tracks", "cars", "robots", "presets", "drivers"]] = "all"
+    torcs: TorcsName = STOCK
+    """Whose tracks, cars and robots: 1.3.7, 1.3.4 or the folder of your own TORCS."""
 
 
-def _robots() -> list[tuple[object, ...]]:
-    modules = dict.fromkeys(robot.module for robot in catalog.robots())
+def _robots(torcs: str) -> list[tuple[object, ...]]:
+    modules = dict.fromkeys(robot.module for robot in catalog.robots(torcs))
     return [
-        (module, ", ".join(f"{robot.slot}: {robot.car}" for robot in catalog.robots() if robot.module == module))
+        (module, ", ".join(f"{robot.slot}: {robot.car}" for robot in catalog.robots(torcs) if robot.module == module))
         for module in modules
     ]
 
 
-def _drivers() -> list[tuple[object, ...]]:
+def _drivers(torcs: str) -> list[tuple[object, ...]]:
     rows: list[tuple[object, ...]] = []
     for driver in map(load, shipped_names()):
         if driver.maps:
@@ -38,24 +42,25 @@ def _drivers() -> list[tuple[object, ...]]:
     return rows
 
 
-TABLES: dict[str, tuple[list[str], Callable[[], list[tuple[object, ...]]]]] = {
+TABLES: dict[str, tuple[list[str], Callable[[str], list[tuple[object, ...]]]]] = {
     "tracks": (
         ["Track", "Category", "Title"],
-        lambda: [(track.name, track.category, track.title) for track in catalog.tracks().values()],
+        lambda torcs: [(track.name, track.category, track.title) for track in catalog.tracks(torcs).values()],
     ),
-    "cars": (["Car", "Title"], lambda: list(catalog.cars().items())),
+    "cars": (["Car", "Title"], lambda torcs: list(catalog.cars(torcs).items())),
     "robots": (["Robot", "Slots and their cars"], _robots),
-    "presets": (["Preset", "What it is"], lambda: [(name, preset.summary) for name, preset in PRESETS.items()]),
+    "presets": (["Preset", "What it is"], lambda torcs: [(name, preset.summary) for name, preset in PRESETS.items()]),
     "drivers": (["Shipped driver", "Car", "Track", "Best lap"], _drivers),
 }
 
 
 def run(arguments: list[str]) -> None:
-    wanted = parse(Options, "list", arguments).kind
+    options = parse(Options, "list", arguments)
+    wanted, torcs = options.kind, torcs_reference(options.torcs)
     for kind, (headings, rows) in TABLES.items():
         try:
             if wanted in ("all", kind):
-                print_table(headings, rows())
+                print_table(headings, rows(torcs))
         except RacerError as error:
             if wanted != "all":
                 raise

@@ -10,7 +10,6 @@ from racer.cli.terminal import notes
 from racer.config.schema import Config
 from racer.racing.baseline import RobotLap, best_robot
 from sim_bridge.errors import RacerError
-from sim_bridge.torcs.catalog import find_track
 
 if TYPE_CHECKING:
     from racer.training.callbacks import Status
@@ -41,9 +40,9 @@ class ProgressDisplay:
     def _race_robots(self) -> None:
         sim = self._config.sim
         flying = self._config.loop.trial_laps > 1  # as the robot's lap is
-        if self._config.racing and flying and len(sim.track) == 1 and not sim.connect:
+        if self._config.racing and flying and sim.track_count == 1 and not sim.connect:
             with suppress(RacerError):
-                self.robot = best_robot(find_track(sim.track[0]), sim.car)
+                self.robot = best_robot(sim.tracks()[0], sim.car)
 
     def __enter__(self) -> Self:
         self._robot_race.start()

@@ -21,6 +21,9 @@ from sim_bridge.dashboard.packet import Sender
 from sim_bridge.dashboard.panel import Panel
 from sim_bridge.scr.client import parse_address
 
+TorcsName = Annotated[str, arg(metavar="TORCS")]
+TorcsNames = Annotated[tuple[str, ...], arg(metavar="TORCS [TORCS ...]")]
+
 
 @dataclass(frozen=True)
 class LcdOptions:
@@ -58,6 +61,8 @@ class DashboardOptions(LcdOptions):
 class RaceOptions(DashboardOptions):
     car: CarName = ""
     """Everyone's car. By default all get the driver's own, but a saved driver keeps its own."""
+    torcs: TorcsNames = ()
+    """1.3.7, 1.3.4 or the folder of your own TORCS; by default what the driver was trained for."""
     setup: OptionalFile = None
     """A TORCS car set-up file for the driver's car, in place of its own."""
     fuel: float = 0
@@ -82,7 +87,7 @@ class RaceOptions(DashboardOptions):
     @property
     def inputs(self) -> tuple[object, ...]:
         """The arguments that may name files to read."""
-        return self.opponents, self.setup, self.launch
+        return self.opponents, self.setup, self.launch, self.torcs
 
     def race_settings(self, laps: int) -> RaceSettings:
         return RaceSettings(
@@ -96,4 +101,5 @@ class RaceOptions(DashboardOptions):
             noisy=self.noisy,
             late_replies=self.late_replies,
             seed=self.seed,
+            torcs=self.torcs,
         )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
+from racer.cli.race_options import TorcsName
 from racer.cli.terminal import (
     CarName,
     DriverName,
@@ -31,6 +32,8 @@ class Options:
     """A driver, robot or recording to compare the lap with; by default the second source, or the best robot."""
     car: CarName = ""
     """Everyone's car. By default all get the first driver's own, but a saved opponent keeps its own."""
+    torcs: TorcsName = ""
+    """1.3.7, 1.3.4 or the folder of your own TORCS; by default what the first driver was trained for."""
     setup: OptionalFile = None
     """A TORCS car set-up file for the first driver, and for the one that it is compared with unless that is a robot."""
     fuel: float = 0

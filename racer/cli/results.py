@@ -42,19 +42,23 @@ def _print_series(summaries: list[dict[str, Any]]) -> None:
     print(f"Damage: median {statistics.median(damages):,.0f}, most {max(damages):,}.")
 
 
-def _summary_row(summary: dict[str, Any]) -> tuple[object, ...]:
+def _where(summary: dict[str, Any], with_torcs: bool) -> str:
+    return f"{summary['track']} (TORCS {summary['torcs']})" if with_torcs else summary["track"]
+
+
+def _summary_row(summary: dict[str, Any], where: str) -> tuple[object, ...]:
     best_lap, robot_lap = summary["best_lap"], summary["robot_best_lap"]
     robot = f"{robot_lap:.3f} {summary['robot']}" if robot_lap else None
     # The robot's time is a flying lap, which a lone lap from rest cannot be set against.
     comparable = robot_lap and best_lap and len(summary["laps"]) > 1
     gap = f"{best_lap / robot_lap - 1:+.1%}" if comparable else None
     top_speed = f"{summary['top_speed']:.0f} km/h"
-    return summary["track"], best_lap, robot, gap, summary["damage"], top_speed, summary["outcome"]
+    return where, best_lap, robot, gap, summary["damage"], top_speed, summary["outcome"]
 
 
-def _print_remarks(summary: dict[str, Any]) -> None:
+def _print_remarks(summary: dict[str, Any], where: str) -> None:
     times = " ".join(f"{lap['time']:.3f}{'*' if lap['valid'] is False else ''}" for lap in summary["laps"])
-    remarks = [f"Laps on {summary['track']}: {times or 'none'}."]
+    remarks = [f"Laps on {where}: {times or 'none'}."]
     if summary["penalty"]:
         remarks.append(f"Time penalty {summary['penalty']:.2f} s.")
     if summary["recoveries"]:
@@ -73,12 +77,16 @@ def _print_remarks(summary: dict[str, Any]) -> None:
 
 
 def print_summaries(summaries: list[dict[str, Any]]) -> None:
+    first, mixed = summaries[0], len({summary["torcs"] for summary in summaries}) > 1
     in_traffic = [summary for summary in summaries if len(summary["standings"] or ()) > 1]
     for summary in in_traffic:
-        print_standings(summary["standings"], f"{summary['track']}, from place {summary['grid']}")
+        print_standings(summary["standings"], f"{_where(summary, mixed)}, from place {summary['grid']}")
     headings = ["Track", "Best lap", f"Best robot in {ROBOT_LAPS} laps", "Gap", "Damage", "Top speed", "Result"]
-    print_table(headings, map(_summary_row, summaries), f"{summaries[0]['driver']} in {summaries[0]['car']}")
+    title = f"{first['driver']} in {first['car']}" + (
+        f", TORCS {first['torcs']}" if first["torcs"] and not mixed else ""
+    )
+    print_table(headings, (_summary_row(summary, _where(summary, mixed)) for summary in summaries), title)
     for summary in summaries:
-        _print_remarks(summary)
+        _print_remarks(summary, _where(summary, mixed))
     if len(in_traffic) > 1:
         _print_series(in_traffic)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from racer.cli.race_options import TorcsName
 from racer.cli.results import print_standings
 from racer.cli.terminal import (
     CarName,
@@ -26,6 +27,7 @@ from racer.records.summary import summary_of
 from sim_bridge.errors import RacerError, require
 from sim_bridge.field.seats import DEFAULT_CAR, DEFAULT_TRACK, Field, Garage
 from sim_bridge.torcs.catalog import find_track
+from sim_bridge.torcs.install import STOCK
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.race import MOST_LAPS, MOST_SCR_CARS, Race
 from sim_bridge.torcs.race_file import read_race
@@ -57,6 +59,8 @@ class Options:
     """Laps; by default the race file's, or 3; with --vtorcs there is no end."""
     car: CarName = ""
     """Everyone's car; by default car1-trb1, in which case a saved driver keeps its own."""
+    torcs: TorcsName = STOCK
+    """Whose cars, tracks and rules: 1.3.7, 1.3.4 or the folder of your own TORCS."""
     setup: OptionalFile = None
     """A TORCS car set-up file for the clients' cars."""
     fuel: float = 0
@@ -105,19 +109,20 @@ def _our_spelling(arguments: list[str]) -> list[str]:
 
 
 def _race(options: Options) -> tuple[Race, Field]:
-    garage = Garage(options.car, str(options.setup or ""), options.fuel)
+    garage = Garage(options.car, str(options.setup or ""), options.fuel, options.torcs)
     if options.race:
         if options.track or options.opponents or options.cars != 1 or options.grid != 1:
             raise RacerError(
                 "A race file names its own track and drivers, so --track, --cars, --opponents and --grid cannot go "
                 "with --race."
             )
-        race = read_race(options.race, options.car or DEFAULT_CAR)
+        race = read_race(options.race, options.car or DEFAULT_CAR, options.torcs)
         field = field_of_file(race.grid, garage)
     else:
         require(1 <= options.cars <= MOST_SCR_CARS, "--cars", options.cars, f"from 1 to {MOST_SCR_CARS}")
         field = field_for_clients(options.cars, entrants_of(options.opponents), options.grid, garage)
-        race = Race(find_track(options.track or DEFAULT_TRACK), field.grid, MOST_LAPS if options.vtorcs else 3)
+        track = find_track(options.track or DEFAULT_TRACK, options.torcs)
+        race = Race(track, field.grid, MOST_LAPS if options.vtorcs else 3)
     if options.vtorcs and field.piloted:
         raise RacerError("--vtorcs sends a state only every 0.2 s, by which no driver of ours can race. Name robots.")
     rules: dict[str, Any] = {
@@ -180,10 +185,10 @@ def _start(options: Options, race: Race, field: Field) -> Server:
 def _print_result(record: Record, clients: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         summary = summary_of(record)
-        result = {name: summary[name] for name in ("track", "position", "standings", "events")}
+        result = {name: summary[name] for name in ("track", "torcs", "position", "standings", "events")}
         print(json.dumps(result | {"clients": clients}))
         return
-    print_standings(standings(record))
+    print_standings(standings(record), f"{record.track_name}, TORCS {record.torcs}")
     for client in clients:
         print(
             "{driver}: {timeouts} timeouts; dropped {garbled} garbled and {foreign} foreign datagrams".format(**client)
@@ -210,5 +215,5 @@ def _serve(options: Options) -> None:
 
 def run(arguments: list[str]) -> None:
     options = _checked(parse(Options, "serve", _our_spelling(arguments)))
-    with writing([options.record], options.race, options.setup, options.track, options.opponents):
+    with writing([options.record], options.race, options.setup, options.track, options.torcs, options.opponents):
         _serve(options)

@@ -23,6 +23,7 @@ PLACEHOLDERS = {
     "DRIVER": "start_from opponents",
     "TRACK": "track",
     "CAR": "car",
+    "TORCS": "torcs",
     "PRESET": "presets",
     "FILE": "config setup",
     "FOLDER": "out",

@@ -12,7 +12,7 @@ from racer.config.words import TABLES
 from sim_bridge.settings import flattened, merged
 from sim_bridge.task.scoring.rewards import REWARD_TERMS
 
-COMMON = ("sim.track", "sim.car", "minutes", "steps", "seed", "start_from", "env")
+COMMON = ("sim.track", "sim.car", "sim.torcs", "minutes", "steps", "seed", "start_from", "env")
 
 
 def _shown(value: object) -> str:

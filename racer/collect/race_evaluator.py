@@ -46,7 +46,7 @@ class LongRaceEvaluator(PausingEvaluator):
     every trial must have the same luck."""
 
     def __init__(self, make_env: Callable[[int], FlatEnv], config: Config, every: int = LONGEST_WAIT) -> None:
-        heats = len(config.sim.track) * (1 + config.trial_variants)
+        heats = config.sim.track_count * (1 + config.trial_variants)
         super().__init__(lambda: make_env(heats), config.loop.trial_every or every)
         self._config = config
 

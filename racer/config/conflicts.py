@@ -80,8 +80,8 @@ def _dyna(config: Config, import_own: bool) -> Iterator[str]:
 def _polish(config: Config) -> Iterator[str]:
     if not (config.racing and _can_evolve(config)):
         yield "polish takes a racing driver of td3 or ddpg, with one actor and no batch norm."
-    if config.loop.cars < LEAST_POLISH_CARS * len(config.sim.track):
-        yield f"polish races a variant in each car: make loop.cars at least {LEAST_POLISH_CARS} per track."
+    if config.loop.cars < LEAST_POLISH_CARS * config.sim.track_count:
+        yield f"polish races a variant in each car: make loop.cars at least {LEAST_POLISH_CARS} per track and TORCS."
     if config.sim.cars_per_race > 1:
         yield "polish gives each variant a race of its own: set cars_per_race to 1."
     if config.collectors > 1:

@@ -82,7 +82,7 @@ class Config:
     @property
     def trial_variants(self) -> int:
         """Polish drives a trial's races beside its population, which needs some of the cars."""
-        room = self.loop.cars // len(self.sim.track) - LEAST_POLISH_CARS
+        room = self.loop.cars // self.sim.track_count - LEAST_POLISH_CARS
         return min(self.loop.trial_variants, room) if self.loop.kind == "polish" else self.loop.trial_variants
 
     def resolved(self) -> "Config":

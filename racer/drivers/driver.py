@@ -30,8 +30,9 @@ from sim_bridge.settings import overlay, share_out
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
-from sim_bridge.torcs.catalog import find_car
-from sim_bridge.torcs.install import has_engine
+from sim_bridge.torcs.catalog import cars
+from sim_bridge.torcs.install import STOCK, has_engine
+from sim_bridge.torcs.proofread import spelt_as
 
 DRIVER_FILE = "driver.safetensors"
 BEST_FOLDER = "best"
@@ -47,6 +48,7 @@ class Driver:
     interface: Interface = field(default_factory=Interface)
     tracks: tuple[str, ...] = (DEFAULT_TRACK,)  # where it was trained
     maps: tuple[TrackMap, ...] = ()  # of those, if it observes a map
+    torcs: tuple[str, ...] = (STOCK,)  # those that it was trained for: versions, or folders
     car: str = DEFAULT_CAR
     car_spec: CarSpec = field(default_factory=CarSpec)
     fuel: float = 0.0  # 0 is a full tank
@@ -62,6 +64,7 @@ class Driver:
     name: str = "driver"  # not stored
 
     def __post_init__(self) -> None:
+        require(len(self.torcs) > 0, "The driver's torcs", self.torcs, "one or more versions or folders")
         in_order = tuple(name for name in ALL_STAGES if name in self.stages) == self.stages
         fitting = in_order and set(USUAL_STAGES) <= set(self.stages)
         require(fitting, "The driver's list of stages", self.stages, f"the last two or more of {', '.join(ALL_STAGES)}")
@@ -76,6 +79,10 @@ class Driver:
     def goes_anywhere(self) -> bool:
         """Whether it has learned to drive by any map, and by a sketch of its own."""
         return "locate" in self.stages
+
+    def drives(self, car: str) -> bool:
+        """Whether this is the name or the title of its own car."""
+        return bool(spelt_as(car, [self.car, cars().get(self.car, self.car) if has_engine() else self.car]))
 
     def blueprint(self, car: CarSpec) -> Blueprint:
         """Of its pilot in this car."""
@@ -121,6 +128,7 @@ class Driver:
             policy,
             interface,
             tracks=simulation.track,
+            torcs=simulation.torcs,
             maps=tuple(dict.fromkeys(maps)) if interface.needs_map and not goes_anywhere else (),
             car=simulation.car,
             car_spec=car_spec,
@@ -133,7 +141,7 @@ class Driver:
         )
 
     def make_env(self, *, trust: bool = False, **settings: Any) -> Env[Any, Any]:
-        """The Gymnasium environment whose observations and actions are this driver's, on its first track."""
+        """The Gymnasium environment whose observations and actions are this driver's, on its first track and TORCS."""
         with trusting(trust):
             return make_single(self.env or RACING_ENV, **self._env_settings(settings))
 
@@ -148,7 +156,8 @@ class Driver:
             return settings | given
         settings = asdict(self.interface) | {name: getattr(self, name) for name in LIMITS}
         settings |= {"track": self.tracks[:1] or DEFAULT_TRACK, "car": self.car, "maps": self.maps}
-        in_own_car = "car" not in given or (has_engine() and find_car(str(given["car"])) == self.car)
+        settings["torcs"] = self.torcs[:1]
+        in_own_car = "car" not in given or self.drives(str(given["car"]))
         if in_own_car and not given.get("connect"):  # as in a race
             settings |= {"fuel": self.fuel, "setup": self.setup}
         if self.maps:

@@ -23,7 +23,7 @@ from sim_bridge.road.track_map import TrackMap
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.abilities import sees_opponents
 from sim_bridge.torcs.catalog import Track, find_car, find_track, tracks
-from sim_bridge.torcs.install import has_engine
+from sim_bridge.torcs.install import VERSIONS, has_engine
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 
@@ -37,6 +37,7 @@ class DriverEntrant(Entrant):
         self.driver, self.file = driver, file
         self.finds_its_way = driver.goes_anywhere
         self.tracks = driver.tracks[:1] if driver.goes_anywhere else driver.tracks
+        self.torcs = driver.torcs
         self.own_car = ScrCar(driver.car, fuel=driver.fuel or None, setup=driver.setup)
         self.is_portable = isinstance(driver.policy, NetworkPolicy)  # other libraries do not survive a fork
 
@@ -85,18 +86,23 @@ class DriverEntrant(Entrant):
         cannot measure them. Without a track's name there is no map."""
         driver, name = self.driver, Path(track).name.lower()
         in_own_car = car.lower() in ("", driver.car)
-        if has_engine() and (name in tracks() or (track and Path(track).expanduser().exists())):
-            return self._measured(find_track(track), ScrCar(find_car(car or driver.car)))
+        torcs = self.torcs[0]
+        can_measure = has_engine() and (torcs in VERSIONS or Path(torcs).is_dir())
+        if can_measure and (name in tracks(torcs) or (track and Path(track).expanduser().exists())):
+            return self._measured(find_track(track, torcs), ScrCar(find_car(car or driver.car, torcs)))
         carried = self.stored_map(name)
         if in_own_car and (carried or driver.goes_anywhere or not driver.interface.needs_map):
-            if not (track and has_engine() and driver.goes_anywhere):
+            if not (track and can_measure and driver.goes_anywhere):
                 return driver.car_spec, carried
         elif not has_engine():
             raise RacerError(
                 f"{self.name} knows {', '.join(driver.tracks)} in {driver.car}, and without the local engine "
                 "no other car or track of your own can be measured. Use a driver made for them, or champion."
             )
-        spec, track_map = self._measured(find_track(track or DEFAULT_TRACK), ScrCar(find_car(car or driver.car)))
+        anywhere = DEFAULT_TRACK if torcs in VERSIONS else next(iter(tracks(torcs)))  # to measure the car on
+        spec, track_map = self._measured(
+            find_track(track or anywhere, torcs), ScrCar(find_car(car or driver.car, torcs))
+        )
         return spec, track_map if track else None
 
     def remote_pilot(self, track: str, car: str) -> LearnedPilot:

@@ -2,11 +2,13 @@
 
 from racer.piloting.assembly import ALL_STAGES, USUAL_STAGES
 from racer.storage import Tree
+from sim_bridge.torcs.install import STOCK
 
 EARLIER_DAMAGE_LIMIT = 200.0  # every preset but classic trained with it
 
 
 def migrated(tree: Tree) -> Tree:
+    tree = {"torcs": (STOCK,)} | tree  # versions 1 and 2 knew no other
     if "stages" in tree:
         return tree
     # Versions 1 and 2 listed no stages, and knew a driver for any track by these signs.

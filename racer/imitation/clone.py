@@ -44,7 +44,8 @@ def _one_thread() -> Iterator[None]:
 
 
 def _student_config(teachers: Sequence[Teacher], preset: str, values: Values) -> Config:
-    config = build_config(preset, merged({"sim": {"track": usual_tracks(teachers), "car": teachers[0].car}}, values))
+    usual = {"track": usual_tracks(teachers), "car": teachers[0].car, "torcs": teachers[0].torcs}
+    config = build_config(preset, merged({"sim": usual}, values))
     if config.env or config.sim.connect or config.start_from:
         raise RacerError(
             "A clone learns to race in the local engine, from scratch. Leave out env, connect and start_from."
@@ -65,12 +66,12 @@ def _fuel_like(demonstrations: Sequence[Demonstration]) -> float:
 def clone(
     teachers: Sequence[Teacher], preset: str, values: Values, laps: int, updates: int, critic_steps: int
 ) -> Driver:
-    """The values are settings of a config. They default to the first teacher's tracks, car and fuel."""
+    """The values are settings of a config. They default to the first teacher's tracks, TORCS, car and fuel."""
     require(isinstance(updates, int) and 1 <= updates <= 10**8, "updates", updates, "from 1 to 100,000,000")
     require(isinstance(critic_steps, int) and critic_steps >= 0, "critic_steps", critic_steps, "0 or more")
     began, config = time.monotonic(), _student_config(teachers, preset, values)
     problem, random = problem_of(config), np.random.default_rng(config.seed)
-    flat_env = problem.make_env(len(config.sim.track))
+    flat_env = problem.make_env(config.sim.track_count)
     with closing(flat_env.env) as student:
         assert isinstance(student, TorcsVectorEnv)
         env_info = problem.env_info(flat_env)

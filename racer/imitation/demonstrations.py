@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Demonstration:
     """One race, from the green light to the flag."""
 
     track_name: str  # or its folder
+    torcs: str
     track: TrackMap
     car: CarSpec
     tank: float  # litres
@@ -85,14 +87,16 @@ def _demonstration(record: Record, states: Telemetry, controls: Array) -> Demons
         raise RacerError("The teacher's race ended before the green light, so there is nothing to learn from.")
     extra = {name: values[ticks] for name, values in states.extra.items()}
     shown = Telemetry(states.data[racing][ticks].astype(float), extra)
-    return Demonstration(race.track.reference, found.map, found.car, found.fuel, shown, controls[racing][ticks])
+    names = (race.track.reference, race.track.torcs.reference)
+    return Demonstration(*names, found.map, found.car, found.fuel, shown, controls[racing][ticks])
 
 
 class Teacher:
-    """The tracks and the car are those of a student that is given none."""
+    """The tracks, the TORCS and the car are those of a student that is given none."""
 
     name: str
     tracks: tuple[str, ...]
+    torcs: tuple[str, ...]
     car: str
 
     def demonstrate(self, student: TorcsVectorEnv, laps: int, random: np.random.Generator) -> Iterator[Demonstration]:
@@ -103,31 +107,35 @@ class RecordedTeacher(Teacher):
     def __init__(self, record: Record, name: str) -> None:
         self._record, race = record, race_of(record)
         self.name, self.tracks, self.car = name, (race.track.reference,), race.grid[record.followed_seat].car
+        self.torcs = (race.track.torcs.reference,)
 
     def demonstrate(self, student: TorcsVectorEnv, laps: int, random: np.random.Generator) -> Iterator[Demonstration]:
         yield _demonstration(self._record, _sensed_for(student, self._record), self._record.followed.controls)
 
 
 class RacingTeacher(Teacher):
-    """It races on each of the student's tracks, in the student's car."""
+    """It races on each of the student's tracks and TORCS, in the student's car."""
 
     def __init__(self, entrant: Entrant) -> None:
         self._entrant = entrant
         self.name, self.tracks = entrant.name, entrant.tracks or (DEFAULT_TRACK,)
-        self.car = line_up([entrant]).seats[0].car
+        self.torcs, self.car = (
+            entrant.torcs,
+            entrant.own_car.car if entrant.own_car else line_up([entrant]).seats[0].car,
+        )
 
-    def _settings(self, student: Simulation, laps: int) -> RaceSettings:
+    def _settings(self, student: Simulation, torcs: str, laps: int) -> RaceSettings:
         if not isinstance(self._entrant, RobotEntrant):
-            return RaceSettings(laps, student.car, student.setup, student.fuel)
-        if find_robot(self._entrant.robot, car := find_car(student.car)).car != car:
+            return RaceSettings(laps, student.car, student.setup, student.fuel, torcs=(torcs,))
+        if find_robot(self._entrant.robot, car := find_car(student.car, torcs), torcs=torcs).car != car:
             raise RacerError(
                 f"{self.name} has no {car}, so it cannot teach that car. `racer list robots` shows theirs."
             )
-        return RaceSettings(laps, car)  # it chooses its own set-up and fuel
+        return RaceSettings(laps, car, torcs=(torcs,))  # it chooses its own set-up and fuel
 
     def demonstrate(self, student: TorcsVectorEnv, laps: int, random: np.random.Generator) -> Iterator[Demonstration]:
-        for track in student.simulation.track:
-            runner = LocalRunner([self._entrant], track, self._settings(student.simulation, laps))
+        for track, torcs in product(student.simulation.track, student.simulation.torcs):
+            runner = LocalRunner([self._entrant], track, self._settings(student.simulation, torcs, laps))
             # A robot drives inside TORCS, and feels no push.
             runner.pilots[0] = pushed = PushedPilot(runner.pilots[0], random)
             record = runner.run()

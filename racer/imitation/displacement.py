@@ -5,6 +5,7 @@ A robot drives the same line on every lap and cannot be pushed off it. Its clone
 
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +27,12 @@ def _wander(ticks: int, spread: float, random: np.random.Generator) -> Array:
     return np.interp(np.arange(ticks), knots, random.normal(0, spread, len(knots)))
 
 
-def _ranges_at(states: Telemetry, track: str, angles: tuple[float, ...]) -> Array:
+def _ranges_at(states: Telemetry, race: Demonstration, student: TorcsVectorEnv) -> Array:
     """What the range finders read, by setting cars down at these places."""
     ticks = len(states.data)
     readings = np.empty_like(states.ranges)
-    with closing(TorcsVectorEnv(CARS_AT_ONCE, track=track, observation="ranges", angles=angles)) as env:
+    where: dict[str, Any] = {"track": race.track_name, "torcs": race.torcs, "car": student.simulation.car}
+    with closing(TorcsVectorEnv(CARS_AT_ONCE, **where, observation="ranges", angles=student.interface.angles)) as env:
         for first in range(0, ticks, CARS_AT_ONCE):
             rows = np.minimum(first + np.arange(CARS_AT_ONCE), ticks - 1)
             start = {name: getattr(states, name)[rows] for name in ("from_start", "track_pos", "angle")}
@@ -56,5 +58,5 @@ def displaced(race: Demonstration, student: TorcsVectorEnv, random: np.random.Ge
     states.speed_x[:] *= 1 + faster
     states.wheel_spin[:] *= 1 + faster[:, None]
     if "ranges" in student.cockpit.needs:
-        states.ranges[:] = _ranges_at(states, race.track_name, student.interface.angles)
+        states.ranges[:] = _ranges_at(states, race, student)
     return replace(race, states=states, controls=controls)

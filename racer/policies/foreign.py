@@ -21,7 +21,9 @@ def twin_of(env: Any) -> TorcsVectorEnv:
     found = look_inside(env)
     settings = {name: value for group in found.settings for name, value in asdict(group).items()}
     settings = {name: value for name, value in settings.items() if name not in ("opponents", "grid", "cars_per_race")}
-    twin = TorcsVectorEnv(len(settings["track"]), maps=tuple(dict.fromkeys(found.maps)), **settings)
+    twin = TorcsVectorEnv(
+        len(settings["track"]) * len(settings["torcs"]), maps=tuple(dict.fromkeys(found.maps)), **settings
+    )
     observed = spaces.flatdim(getattr(env, "single_observation_space", env.observation_space))
     raced = spaces.flatdim(twin.single_observation_space)
     if observed != raced:

@@ -29,6 +29,7 @@ class RecordedEntrant(Entrant):
         super().__init__(file.name, source=file.resolve())
         self.file, self.record = file, read_record(file)
         self.tracks, self.own_car = (self.record.race["track"],), ScrCar(self.record.followed.car)
+        self.torcs = (self.record.torcs,) if self.record.torcs else self.torcs
 
     def remote_pilot(self, track: str, car: str) -> Pilot:
         raise RacerError(

@@ -17,6 +17,7 @@ from sim_bridge.errors import RacerError
 from sim_bridge.pilots.pilot import Pilot, RobotPilot
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track
+from sim_bridge.torcs.install import STOCK
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.server import Server
 
@@ -24,12 +25,15 @@ COMPARED = ("from_start", "track_pos", "speed_x", "speed_y", "angle")  # on ever
 
 
 def race_of(record: Record) -> Race:
+    torcs, settings = record.torcs or STOCK, {name: own for name, own in record.race.items() if name != "torcs"}
     with unpacking(Path("The file"), "recording"):
         grid = [
-            find_robot(car["robot"], "") if "robot" in car else ScrCar(**car | {"car": find_car(car["car"])})
+            find_robot(car["robot"], "", torcs=torcs)
+            if "robot" in car
+            else ScrCar(**car | {"car": find_car(car["car"], torcs)})
             for car in record.race["grid"]
         ]
-        return replace(Race(**record.race), track=find_track(record.race["track"]), grid=tuple(grid))
+        return replace(Race(**settings), track=find_track(record.race["track"], torcs), grid=tuple(grid))
 
 
 class ReplayCheck:
@@ -45,7 +49,7 @@ class ReplayCheck:
         if not all(getattr(recorded, name) == getattr(again, name) for name in COMPARED):
             cause = "The track, car or TORCS has changed."
             if self._remote:
-                cause = "The server had another grid, rules or tick, or missed a reply."
+                cause = "The server had another version, grid, rules or tick, or missed a reply."
             place = f"at tick {self.ticks}, {float(recorded.raced):.0f} m into the race"
             raise RacerError(f"The replay leaves the recording {place}. {cause} `racer report` still reads it.")
         self.ticks += 1

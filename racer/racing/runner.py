@@ -26,6 +26,7 @@ from sim_bridge.notices import warn_once
 from sim_bridge.pilots.pilot import Pilot
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.torcs.catalog import cars, find_track
+from sim_bridge.torcs.install import torcs_reference
 from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
 from sim_bridge.torcs.server import Server
@@ -50,6 +51,9 @@ class RaceSettings:
     late_replies: float = 0  # the share of the followed car's replies that count as missed
     seed: int = 0  # of those two
     action_noise: float = 0
+    torcs: tuple[
+        str, ...
+    ] = ()  # by default the followed driver's own. A series races on each, and one race on the first
 
     def __post_init__(self) -> None:
         require(1 <= self.laps <= MOST_LAPS, "laps", self.laps, f"from 1 to {MOST_LAPS}")
@@ -60,9 +64,15 @@ class RaceSettings:
                 "--launch starts your own TORCS, so it needs --connect, such as localhost:3001, to reach it."
             )
 
-    @property
-    def garage(self) -> Garage:
-        return Garage(self.car, str(self.setup), self.fuel)
+    def torcs_for(self, entrant: Entrant) -> tuple[str, ...]:
+        try:
+            return tuple(dict.fromkeys(map(torcs_reference, self.torcs or entrant.torcs)))
+        except RacerError as error:
+            if self.torcs:
+                raise
+            raise RacerError(
+                f"{entrant.name} was trained for a TORCS that is not here, so give --torcs. {error}"
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -134,7 +144,7 @@ class EngineRunner(Runner):
 
     def feed(self) -> Feed:
         track = self.race.track
-        return Feed(cars()[self.car], track.title, survey(track, ScrCar(self.car)).car.rev_limit)
+        return Feed(cars(track.torcs)[self.car], track.title, survey(track, ScrCar(self.car)).car.rev_limit)
 
     def robot_lap(self, called_off: threading.Event) -> RobotLap | None:
         return best_robot(self.race.track, self.car, called_off=called_off)
@@ -170,11 +180,12 @@ class LocalRunner(EngineRunner):
         """The followed entrant comes first, and then its opponents in grid order."""
         followed, *opponents = entrants
         self.settings = settings
-        self.field = line_up([_as_followed(followed, settings)], opponents, settings.grid, settings.garage)
+        garage = Garage(settings.car, str(settings.setup), settings.fuel, settings.torcs_for(followed)[0])
+        self.field = line_up([_as_followed(followed, settings)], opponents, settings.grid, garage)
         self.names, self.followed_seat = self.field.names, self.field.followed[0]
         self.is_portable = all(entrant.is_portable for entrant in entrants)
         noise_seed = abs(settings.seed) if settings.noisy else None
-        self.race = Race(find_track(track), self.field.grid, settings.laps, noise_seed=noise_seed)
+        self.race = Race(find_track(track, garage.torcs), self.field.grid, settings.laps, noise_seed=noise_seed)
         preflight(self.race)
         if opponents and followed.is_blind:
             warn_once(f"{followed.name} cannot see other cars, and will drive into them. champion can.")
@@ -186,7 +197,7 @@ class LocalRunner(EngineRunner):
 
 
 class RemoteRunner(Runner):
-    """The server does not tell its track or car, so those are the user's word for them."""
+    """The server does not tell its track, car or version, so those are the user's word for them."""
 
     def __init__(self, entrants: Sequence[Entrant], track: str, settings: RaceSettings) -> None:
         followed, *opponents = entrants
@@ -195,6 +206,10 @@ class RemoteRunner(Runner):
                 "With --connect, robots, opponents, the grid, noise, fuel and the set-up are set in the server's own "
                 "race. Leave them out."
             )
+        if len(settings.torcs) > 1:
+            raise RacerError("With --connect, --torcs says which TORCS the server is. Name one.")
+        self._torcs = torcs_reference(settings.torcs[0]) if settings.torcs else None
+        followed = followed.made_for(self._torcs) if self._torcs else followed
         self._entrant, self._track, self.settings = _as_followed(followed, settings), track, settings
         self._car = settings.car or (followed.own_car.car if followed.own_car else DEFAULT_CAR)
         self.names = [followed.name]
@@ -221,7 +236,7 @@ class RemoteRunner(Runner):
             angles=pilot.angles,
         )
         track = pilot.recognised_track or self._track or UNNAMED_TRACK
-        return record_of_client(car, track, settings.laps, pilot.mishaps, misses)
+        return record_of_client(car, track, settings.laps, pilot.mishaps, misses, self._torcs)
 
 
 def runner_of(entrants: Sequence[Entrant], track: str, settings: RaceSettings) -> Runner:

@@ -1,4 +1,4 @@
-"""The races of one evaluation: on each track, one or several, with the opponents in different orders."""
+"""The races of one evaluation: on each track and TORCS, one or several, with the opponents in different orders."""
 
 import math
 import random
@@ -50,7 +50,7 @@ def require_own_race(recorded: RecordedEntrant, tracks: Sequence[str], settings:
 def series_of(
     entrant: Entrant, tracks: Sequence[str], settings: RaceSettings, opponents: Any, races: int
 ) -> list[Runner]:
-    """By default on the driver's own tracks. It keeps its seat. All are checked before any is raced."""
+    """By default on the driver's own tracks and TORCS. It keeps its seat. All are checked before any is raced."""
     if isinstance(entrant, RecordedEntrant):
         require_own_race(entrant, tracks, settings, opponents, races > 1)
         return [ReplayRunner(entrant.record)]
@@ -62,13 +62,16 @@ def series_of(
             f"--races is {races}, but only {len(orders)} can differ, since the same grid gives the same race. "
             "Add opponents, --noisy or --late-replies."
         )
+    versions = [settings.torcs] if settings.connect else [(torcs,) for torcs in settings.torcs_for(entrant)]
     return [
-        runner_of([entrant, *order], track, replace(settings, seed=abs(settings.seed) + number))
+        runner_of([entrant, *order], track, replace(settings, torcs=torcs, seed=abs(settings.seed) + number))
         for track in tracks or own_tracks(entrant, settings)
+        for torcs in versions
         for number, order in enumerate(islice(cycle(orders), races))
     ]
 
 
 def first_race(entrant: Entrant, track: str, settings: RaceSettings, opponents: Any) -> Runner:
+    require(len(settings.torcs) <= 1, "--torcs", " ".join(settings.torcs), "one version or folder, for one race")
     tracks = [track] if track else [] if isinstance(entrant, RecordedEntrant) else own_tracks(entrant, settings)[:1]
     return series_of(entrant, tracks, settings, opponents, races=1)[0]

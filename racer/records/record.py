@@ -6,6 +6,7 @@ from typing import Any
 from sim_bridge.arrays import Array
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.torcs.install import STOCK
 from sim_bridge.torcs.results import STOPPED, Result
 
 
@@ -47,6 +48,11 @@ class Record:
     @property
     def followed(self) -> CarRecord:
         return self.cars[self.followed_seat]
+
+    @property
+    def torcs(self) -> str | None:
+        """A version or a folder. Another's server does not tell, so there it is the user's word, if any."""
+        return self.race.get("torcs", None if self.remote else STOCK)
 
     @property
     def names(self) -> list[str]:

@@ -49,7 +49,13 @@ def _record_from(tree: Tree) -> Record:
 
 def _check(record: Record) -> None:
     """A file may come from anyone."""
-    texts = [record.race["track"], record.track_name, record.track_title, *(event.kind for event in record.events)]
+    texts = [
+        record.race["track"],
+        "" if record.torcs is None else record.torcs,
+        record.track_name,
+        record.track_title,
+        *(event.kind for event in record.events),
+    ]
     texts += [text for car in record.cars for text in (car.name, car.car, car.outcome)]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("its race has no names")

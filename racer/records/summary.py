@@ -26,6 +26,7 @@ def summary_of(record: Record) -> Summary:
     return {
         "driver": car.name,
         "track": record.track_name,
+        "torcs": record.torcs,
         "car": car.car,
         "finished": car.finished,
         "outcome": car.outcome,

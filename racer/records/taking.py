@@ -39,7 +39,7 @@ class Recorder:
 
 def describe(race: Race) -> dict[str, Any]:
     grid = [{"robot": f"{car.module}:{car.slot}"} if isinstance(car, Robot) else asdict(car) for car in race.grid]
-    return vars(race) | {"track": race.track.reference, "grid": grid}
+    return vars(race) | {"track": race.track.reference, "torcs": race.track.torcs.reference, "grid": grid}
 
 
 def clock_of(states: Array) -> Array:
@@ -67,7 +67,9 @@ def record_of_server(
     return with_events(record, server.process.events, mishaps)
 
 
-def record_of_client(car: CarRecord, track: str, laps: int, mishaps: Sequence[Mishap], missed_replies: int) -> Record:
-    race = {"track": track, "grid": [{"car": car.car, "name": car.name}], "laps": laps}
+def record_of_client(
+    car: CarRecord, track: str, laps: int, mishaps: Sequence[Mishap], missed_replies: int, torcs: str | None = None
+) -> Record:
+    race = {"track": track, "torcs": torcs, "grid": [{"car": car.car, "name": car.name}], "laps": laps}
     record = Record((car,), 0, clock_of(car.states), (), race, track, track, remote=True, missed_replies=missed_replies)
     return with_events(record, mishaps={0: mishaps})

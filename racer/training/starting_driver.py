@@ -13,8 +13,6 @@ from racer.policies.shapes import Shapes
 from racer.policies.widening import widened
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import Values, flattened, merged
-from sim_bridge.torcs.catalog import find_car
-from sim_bridge.torcs.install import has_engine
 
 SKETCH_SHARE = 0.2  # of the episodes of a driver that finds its own map, which would otherwise forget how
 MOST_SHOWN = 80  # letters of a value
@@ -30,13 +28,14 @@ def _trained_policy(driver: Driver) -> TrainedPolicy:
 
 def _keeps_its_car(driver: Driver, given: Mapping[str, Any]) -> bool:
     car = str(given.get("sim.car", driver.car))
-    return car == driver.car or (has_engine() and find_car(car) == driver.car)
+    return driver.drives(car)
 
 
 def _car_of(driver: Driver, given: Mapping[str, Any]) -> Values:
     """Its set-up and fuel suit no other car, and a remote server sets them itself."""
     fitting = _keeps_its_car(driver, given) and not given.get("sim.connect")
-    return {"car": driver.car} | ({"setup": driver.setup, "fuel": driver.fuel} if fitting else {})
+    torcs = driver.torcs[:1] if given.get("sim.connect") else driver.torcs
+    return {"car": driver.car, "torcs": torcs} | ({"setup": driver.setup, "fuel": driver.fuel} if fitting else {})
 
 
 def _interface_of(driver: Driver, given: Mapping[str, Any]) -> Values:

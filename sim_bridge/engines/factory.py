@@ -17,13 +17,13 @@ from sim_bridge.engines.starts import Starts
 from sim_bridge.engines.udp import UdpEngine
 from sim_bridge.errors import RacerError, require
 from sim_bridge.field.entrants import Entrant
-from sim_bridge.road.learned_maps import map_to_drive_by
+from sim_bridge.road.learned_maps import map_to_drive_by, without_repeats
 from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.rays import SAFE_ANGLES
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.aids import Aids
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.driving.server_check import ServerCheck
-from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
 from sim_bridge.torcs.survey import survey
@@ -55,8 +55,10 @@ class EngineFactory:
         render_mode: str | None,
         opponents: Sequence[Entrant],  # those that the simulation names
         learned_maps: Sequence[TrackMap],  # a driver's own, which serve where they fit
+        end_on_foul: bool,
     ) -> None:
         self._simulation, self._interface = simulation, interface
+        self._reads_ranges, self._end_on_foul = "ranges" in needs, end_on_foul
         self._camera = "camera" in needs
         self._view = _view(self._camera, render_mode)
         if self._view and simulation.transport == "batch":
@@ -74,7 +76,7 @@ class EngineFactory:
             )
         self._check_count(cars)
 
-        tracks, races = len(simulation.track), cars // simulation.cars_per_race
+        tracks, races = simulation.track_count, cars // simulation.cars_per_race
         # Of each track, then the end.
         self._first_cars = [races * index // tracks * simulation.cars_per_race for index in range(tracks + 1)]
         self.track_of_car = np.repeat(np.arange(tracks), np.diff(self._first_cars))
@@ -92,20 +94,27 @@ class EngineFactory:
 
     def _check_count(self, cars: int) -> None:
         per_race = self._simulation.cars_per_race
-        least = len(self._simulation.track) * per_race
+        least = self._simulation.track_count * per_race
         most = MOST_BATCH_CARS if self.can_place_cars and not self.has_robots else MOST_ENGINES * per_race
         fitting = isinstance(cars, Integral) and least <= cars <= most
-        require(fitting, "The number of cars", cars, f"a whole number from {least} (a race per track) to {most}")
+        require(
+            fitting, "The number of cars", cars, f"a whole number from {least} (a race per track and TORCS) to {most}"
+        )
         require(cars % per_race == 0, "The number of cars", cars, f"a multiple of cars_per_race, {per_race}")
         if self._simulation.connect:
             require(cars == 1, "The number of cars", cars, "1 with connect; make one environment per port")
 
     def _survey(self, opponents: Sequence[Entrant], learned_maps: Sequence[TrackMap]) -> None:
-        self.tracks = [find_track(name) for name in self._simulation.track]
+        self.tracks = self._simulation.tracks()
         self.field = self._simulation.field(opponents)
         surveys = [survey(track, self._simulation.scr_car()) for track in self.tracks]
         self.car_spec, self.fuel = surveys[0].car, surveys[0].fuel
-        maps = [map_to_drive_by(learned_maps, found.map) for found in surveys]
+        if any(found.car != self.car_spec for found in surveys):
+            raise RacerError(
+                f"{self._simulation.car} has other gears, wheels or another engine in one of "
+                f"{' and '.join(self._simulation.torcs)}, and a driver learns one car. Name one TORCS."
+            )
+        maps = without_repeats([map_to_drive_by(learned_maps, found.map) for found in surveys])
         self.maps = [maps[index] for index in self.track_of_car]
         self.track_lengths = np.array([track.length for track in self.maps])
 
@@ -124,7 +133,8 @@ class EngineFactory:
 
     def _race(self, car: int, noise_seed: int) -> Race:
         seed = noise_seed + car if self._simulation.noisy else None
-        return Race(self.tracks[self.track_of_car[car]], self.field.grid, MOST_LAPS, lap_limit=False, noise_seed=seed)
+        track, grid = self.tracks[self.track_of_car[car]], self.field.grid
+        return Race(track, grid, MOST_LAPS, lap_limit=False, noise_seed=seed, strict=self._end_on_foul)
 
     def _aids(self) -> Aids:
         return Aids(self._interface, self.car_spec, 1)
@@ -148,4 +158,6 @@ class EngineFactory:
 
     def _remote_engine(self) -> UdpEngine:
         host = remote_host(self._simulation.connect, self._simulation.launch, self._simulation.patience)
-        return UdpEngine(host, self._interface.angles, aids=self._aids(), on_tick=self._server_check.notice)
+        chosen = self._reads_ranges or self._interface.angles != Interface().angles
+        angles = self._interface.angles if chosen else SAFE_ANGLES
+        return UdpEngine(host, angles, aids=self._aids(), on_tick=self._server_check.notice)

@@ -13,7 +13,7 @@ from sim_bridge.errors import require
 
 Seeds = int | None | Sequence[int | None]
 PER_CAR_OPTIONS = {"race_laps": np.inf, "variation": 1, "flying": 1}  # with the largest value of each
-CHANGEABLE = ("track", "car")  # fields of the Simulation
+CHANGEABLE = ("track", "car", "torcs")  # fields of the Simulation
 OPTIONS = (*CHANGEABLE, "start", "relaunch", *PER_CAR_OPTIONS, "reset_mask")
 
 

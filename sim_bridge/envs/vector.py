@@ -30,7 +30,6 @@ from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
 from sim_bridge.task.scoring.scorer import Scorer
 from sim_bridge.task.terms.declared import needs_of
-from sim_bridge.torcs.catalog import find_car
 from sim_bridge.traffic.company import Company
 from sim_bridge.traffic.ghosts import Ghosts
 from sim_bridge.traffic.robot_laps import robot_laps
@@ -107,6 +106,7 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
             self.render_mode,
             self._opponents,
             self._learned_maps,
+            self.episode.end_on_foul,
         )
         if not factory.can_place_cars and (self.episode.random_starts or self.episode.retries or self.episode.ghosts):
             raise RacerError("random_starts, retries and ghosts need the batch transport. Over UDP, set them to 0.")
@@ -128,7 +128,7 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
         if not self.episode.ghosts:
             return None
         assert self.cockpit.atlas
-        car, period = find_car(self.simulation.car), self.interface.control_period
+        car, period = self.simulation.scr_car().car, self.interface.control_period
         maps = dict(zip(self.track_of_car.tolist(), self.maps, strict=True))
         laps = [robot_laps(track, car, maps[index]) for index, track in enumerate(self._factory.tracks)]
         return Ghosts(

@@ -13,6 +13,7 @@ from sim_bridge.pilots.pilot import BatchPilot, Pilot, RobotPilot
 from sim_bridge.pilots.scripted import ScriptedPilot
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.catalog import Track
+from sim_bridge.torcs.install import STOCK
 from sim_bridge.torcs.race import ScrCar
 
 
@@ -24,6 +25,7 @@ class Entrant:
     finds_its_way = False  # it needs no track's name
     is_portable = True  # its races may run side by side, in other processes
     tracks: tuple[str, ...] = ()
+    torcs: tuple[str, ...] = (STOCK,)  # those that it was trained for
     own_car: ScrCar | None = None  # with its set-up and fuel
     file: Path | None = None  # from which it was read
 
@@ -34,6 +36,11 @@ class Entrant:
     def called(self, name: str, by_user: bool = False) -> Self:
         other = copy.copy(self)
         other.name, other.is_named_by_user = name, by_user
+        return other
+
+    def made_for(self, torcs: str) -> Self:
+        other = copy.copy(self)
+        other.torcs = (torcs,)
         return other
 
     def pilot(self, track: Track, car: ScrCar) -> Pilot:

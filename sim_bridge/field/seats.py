@@ -9,8 +9,10 @@ from sim_bridge.field.entrants import Entrant, RobotEntrant
 from sim_bridge.field.naming import with_distinct_names
 from sim_bridge.notices import warn_once
 from sim_bridge.pilots.pilot import Pilot
+from sim_bridge.torcs import install
 from sim_bridge.torcs.catalog import Robot, Track, find_car, find_robot
 from sim_bridge.torcs.params import parse_params, read_params, to_text
+from sim_bridge.torcs.proofread import loose
 from sim_bridge.torcs.race import MOST_CARS, MOST_SCR_CARS, ScrCar
 
 DEFAULT_TRACK, DEFAULT_CAR = "g-track-1", "car1-trb1"
@@ -37,6 +39,7 @@ class Garage:
     car: str = ""  # for everyone; by default the followed driver's, but a saved driver keeps its own
     setup: str = ""  # this and the fuel are for the followed driver, in place of its own
     fuel: float = 0.0  # litres
+    torcs: str = install.STOCK  # whose cars they are
 
     def __post_init__(self) -> None:
         require(0 <= self.fuel < MOST_FUEL, "fuel", self.fuel, "0 (the driver's own load) or a number of litres")
@@ -85,17 +88,17 @@ class Field:
         return [index for index, seat in enumerate(self.seats) if not (index in self.followed or seat.entrant.is_robot)]
 
 
-def _entry(entrant: Entrant, car: str, taken: Sequence[ScrCar | Robot]) -> ScrCar | Robot:
+def _entry(entrant: Entrant, car: str, taken: Sequence[ScrCar | Robot], torcs: str) -> ScrCar | Robot:
     if isinstance(entrant, RobotEntrant):
-        return find_robot(entrant.robot, car, [entry for entry in taken if isinstance(entry, Robot)])
+        return find_robot(entrant.robot, car, [entry for entry in taken if isinstance(entry, Robot)], torcs)
     own = entrant.own_car
-    fitted = own if own and find_car(own.car) == car else ScrCar(car)  # a set-up suits one car only
+    fitted = own if own and loose(own.car) == loose(car) else ScrCar(car)  # a set-up suits one car only
     return replace(fitted, car=car, name=entrant.name)
 
 
 def _followed_entry(entrant: Entrant, garage: Garage, taken: Sequence[ScrCar | Robot]) -> ScrCar | Robot:
-    car = find_car(garage.car or (entrant.own_car.car if entrant.own_car else DEFAULT_CAR))
-    entry = _entry(entrant, car, taken)
+    car = find_car(garage.car or (entrant.own_car.car if entrant.own_car else DEFAULT_CAR), garage.torcs)
+    entry = _entry(entrant, car, taken, garage.torcs)
     if isinstance(entry, ScrCar):
         return replace(entry, setup=setup_text(garage.setup) or entry.setup, fuel=garage.fuel or entry.fuel)
     if garage.setup or garage.fuel:
@@ -135,7 +138,7 @@ def line_up(
         entries.append(_followed_entry(entrant, garage, entries))
     for entrant in entrants[len(followed) :]:
         car = garage.car or (entrant.own_car or entries[0]).car
-        entries.append(_entry(entrant, find_car(car), entries))
+        entries.append(_entry(entrant, find_car(car, garage.torcs), entries, garage.torcs))
 
     slots = iter(range(MOST_SCR_CARS))  # the followed cars get the first, and so a server's first ports
     seats = [

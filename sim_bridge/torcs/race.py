@@ -58,6 +58,7 @@ class Race:
     lap_limit: bool = True  # whether a very slow lap eliminates a car
     noise_seed: int | None = None  # noisy range finders
     practice: bool = False  # a practice session, from the middle of the road; some robots learn in one
+    strict: bool = False  # a wall or a cut corner voids a lap even in a race on 1.3.4, as in its qualifying
     template: str = ""  # the text of a race file, whose first session's rules and grid spacing are kept
 
     def __post_init__(self) -> None:
@@ -90,7 +91,7 @@ class Race:
             ours |= {"type": "practice", "Starting Grid": {"rows": 1}}
         update(session, ours)
         if self.track.torcs.version == OLDER:
-            update(session, tracks_134.lap_rules(value(session, "type", "race")))
+            update(session, tracks_134.lap_rules(self.strict or value(session, "type", "race") != "race"))
         return session
 
     def file(self) -> str:

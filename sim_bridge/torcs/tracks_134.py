@@ -25,6 +25,6 @@ def flatten_kerbs(track: Element) -> None:
                 update(border, {"height": 0})
 
 
-def lap_rules(session_type: str) -> dict[str, str]:
+def lap_rules(is_qualifying: bool) -> dict[str, str]:
     """A wall or a cut corner voids a lap in practice and qualifying only, and costs no time."""
-    return dict.fromkeys(LAP_RULES, "no" if session_type == "race" else "yes") | {"corner cutting time penalty": "no"}
+    return dict.fromkeys(LAP_RULES, "yes" if is_qualifying else "no") | {"corner cutting time penalty": "no"}

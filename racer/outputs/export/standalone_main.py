@@ -19,7 +19,11 @@ def _drive_race(client: ScrClient, pilot: Pilot, most_ticks: int, keep: Callable
     kept = None
     while (state := client.receive()) is not None:
         ticks += 1
-        if ticks == most_ticks:
+        if (
+            ticks == most_ticks and client.has_company
+        ):  # a restart would wipe their race, and a parked car is in the way
+            print("The steps are done, but other cars are in this race. Driving on until it ends.", flush=True)
+        elif ticks == most_ticks:
             client.request_restart()
             break
         client.send(pilot(state))

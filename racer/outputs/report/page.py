@@ -28,7 +28,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require
 from sim_bridge.field.entrants import Entrant
 from sim_bridge.field.naming import split_name
-from sim_bridge.field.seats import DEFAULT_CAR, DEFAULT_TRACK
+from sim_bridge.field.seats import DEFAULT_TRACK
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
@@ -51,6 +51,7 @@ class Choices:
     grid: int = 1
     setup: str | Path | None = None
     fuel: float = 0
+    torcs: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def _overview(subjects: list[_Subject], racing: bool) -> str:
         driver = subject.driver
         if driver and driver.training:
             notes = driver.training
-            where = driver.env or f"{', '.join(driver.tracks)} in {driver.car}"
+            where = driver.env or f"{', '.join(driver.tracks)} in {driver.car}, TORCS {' and '.join(driver.torcs)}"
             found = f"{notes.get('steps', 0):,} steps, {notes.get('seconds', 0):.0f} s"
             rows.append((subject.name, where, notes.get("preset"), notes.get("seed"), notes.get(best), found))
     return table(["Driver", "Trained on", "Preset", "Seed", best_heading, "Found after"], rows) if rows else ""
@@ -127,6 +128,7 @@ def _race_of(subject: _Subject, choices: Choices) -> races.RaceData:
     if isinstance(entrant, RecordedEntrant):
         return races.race_data(completed(entrant.record), subject.name)
     settings = RaceSettings(choices.laps, choices.car, str(choices.setup or ""), choices.fuel, choices.grid)
+    settings = replace(settings, torcs=(choices.torcs,) if choices.torcs else ())
     record = first_race(entrant, choices.track, settings, choices.opponents).run()
     if record.interrupted:
         raise KeyboardInterrupt
@@ -139,7 +141,8 @@ def _for_reference(reference: _Subject, choices: Choices) -> Choices:
 
 
 def _endings_section(subject: _Subject, track_map: TrackMap) -> str:
-    own_track = [index for index, name in enumerate(subject.tracks) if Path(name).name == track_map.name]
+    trained_on = [name for name in subject.tracks for _ in subject.entrant.torcs]
+    own_track = [index for index, name in enumerate(trained_on) if Path(name).name == track_map.name]
     episodes = [
         episode | {"seconds": record["seconds"]}
         for record in subject.history
@@ -150,31 +153,43 @@ def _endings_section(subject: _Subject, track_map: TrackMap) -> str:
     return picture_section("Where episodes ended", note, plots.endings(track_map, episodes)) if episodes else ""
 
 
-def _is_at_hand(track: str, recorded_map: TrackMap) -> bool:
+def _is_at_hand(track: str, torcs: str, car: str, recorded_map: TrackMap) -> bool:
     """A recording's track may be gone, or have changed."""
     with suppress(RacerError):
-        return recorded_map.matches(survey(find_track(track), ScrCar(DEFAULT_CAR)).map)
+        return recorded_map.matches(survey(find_track(track, torcs), ScrCar(car)).map)
     return False
 
 
 def _racing_sections(subjects: list[_Subject], choices: Choices) -> Iterator[str]:
     first = subjects[0]
     recorded = isinstance(first.entrant, RecordedEntrant)
-    if recorded and (choices.track or choices.car or choices.opponents or choices.setup or choices.fuel):
-        raise RacerError(f"{first.name} is a recording, which brings its own track, car and opponents. Leave them out.")
+    if recorded and (
+        choices.track or choices.car or choices.opponents or choices.setup or choices.fuel or choices.torcs
+    ):
+        raise RacerError(
+            f"{first.name} is a recording, which brings its own track, TORCS, car and opponents. Leave them out."
+        )
     yield _overview(subjects, racing=True)
     if not (has_engine() or recorded):
         yield _learning_section(subjects, racing=True)
         yield paragraph("Lap telemetry needs the local engine, or a recording.")
         return
     race = _race_of(first, choices)
-    track = choices.track or first.tracks[0]
-    alone = replace(choices, track=track, car=race.result.car, opponents=(), grid=1)
+    track, torcs = choices.track or first.tracks[0], race.record.torcs or first.entrant.torcs[0]
+    alone = replace(choices, track=track, torcs=torcs, car=race.result.car, opponents=(), grid=1)
     wants_robot = any(subject.history for subject in subjects) or not choices.against
     robot = None
-    if wants_robot and has_engine() and race.track.name != SKETCH_NAME and _is_at_hand(track, race.track):
-        robot = best_robot(find_track(track), race.result.car)
-    same_track = all([Path(name).name for name in own.tracks] == [race.track.name] for own in subjects)
+    if (
+        wants_robot
+        and has_engine()
+        and race.track.name != SKETCH_NAME
+        and _is_at_hand(track, torcs, race.result.car, race.track)
+    ):
+        robot = best_robot(find_track(track, torcs), race.result.car)
+    same_track = all(
+        [Path(name).name for name in own.tracks] == [race.track.name] and own.entrant.torcs == (torcs,)
+        for own in subjects
+    )
     yield _learning_section(subjects, racing=True, robot=robot if same_track else None)
     reference = _reference(subjects, choices.against, robot)
     yield from race_sections(

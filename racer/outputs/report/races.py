@@ -12,6 +12,7 @@ from sim_bridge.errors import RacerError
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.catalog import find_track
+from sim_bridge.torcs.install import STOCK
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 
@@ -52,7 +53,7 @@ def _map_for(record: Record, states: Telemetry, name: str) -> tuple[TrackMap, st
     crossing = int(steps.argmax())
     length, line_at = float(steps[crossing]), float(states.raced[crossing + 1] - states.from_start[crossing + 1])
     with suppress(RacerError):
-        track = find_track(record.race["track"])
+        track = find_track(record.race["track"], record.torcs or STOCK)
         found = survey(track, ScrCar(record.followed.car)).map
         if length < SAME_LENGTH or abs(found.length - length) < SAME_LENGTH:
             return found, track.title
@@ -67,4 +68,5 @@ def race_data(record: Record, name: str) -> RaceData:
     if len(controls) < 2:
         raise RacerError(f"The race of {name} ended before the green light, so there is nothing to report.")
     track, title = _map_for(record, states, name)
+    title += f" (TORCS {record.torcs})" if record.torcs else ""
     return RaceData(record, name, title, track, states, controls)

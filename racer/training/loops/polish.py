@@ -56,7 +56,7 @@ class Polish(Loop):
         """The mean itself first, then mirrored pairs."""
         features = self.learner.net.inputs(self.learner.tensor(observations))
         hidden = self._actor.hidden(features).numpy(force=True)
-        mean, size = self._layer(), self.config.loop.cars // len(self.config.sim.track) - self.config.trial_variants
+        mean, size = self._layer(), self.config.loop.cars // self.config.sim.track_count - self.config.trial_variants
         noise = self.random.standard_normal((size // 2, *mean.shape))
         noise[:, 1:] *= 2
         steps = self._spread * noise @ whitening(np.column_stack([hidden, np.ones(len(hidden))])).T
