@@ -77,12 +77,12 @@ def test_training_on_both_has_trials_on_both_and_is_continued_on_both(tmp_path):
     from racer.training.layers import build_config
 
     loop = {"cars": 8, "trial_laps": 1, "trial_variants": 0}
-    run = racer.train(torcs=BOTH, start_from="g-track-1", steps=100, out=tmp_path / "run", loop=loop)
-    driver = racer.load(run.folder)
+    racer.train(torcs=BOTH, start_from="g-track-1", steps=100, out=tmp_path / "run", loop=loop)
+    driver = racer.load(tmp_path / "run")
     assert driver.torcs == BOTH and len(driver.maps) == 1
     laps = [race["best_lap"] for race in racer.evaluate(driver, laps=1, robots=False)]
     assert laps[0] != laps[1] and driver.training["eval/lap_time"] == pytest.approx(np.mean(laps), abs=0.002)
-    assert build_config("fast", {"start_from": str(run.folder)}).sim.torcs == BOTH
+    assert build_config("fast", {"start_from": str(tmp_path / "run")}).sim.torcs == BOTH
 
 
 def test_a_folder_is_stored_by_its_path_needs_no_consent_and_may_be_missing(tmp_path, refused):

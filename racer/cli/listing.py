@@ -12,7 +12,7 @@ from racer.config.presets import PRESETS
 from racer.drivers.driver import load, shipped_names
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs import catalog
-from sim_bridge.torcs.install import STOCK, torcs_reference
+from sim_bridge.torcs.install import STOCK, find_torcs
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ TABLES: dict[str, tuple[list[str], Callable[[str], list[tuple[object, ...]]]]] =
 
 def run(arguments: list[str]) -> None:
     options = parse(Options, "list", arguments)
-    wanted, torcs = options.kind, torcs_reference(options.torcs)
+    wanted, torcs = options.kind, options.torcs
+    if torcs != STOCK:
+        find_torcs(torcs)  # a mistake in it is an error, even where a missing engine is only a remark
     for kind, (headings, rows) in TABLES.items():
         try:
             if wanted in ("all", kind):
