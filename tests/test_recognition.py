@@ -107,3 +107,11 @@ def test_a_car_that_starts_far_from_the_line_recognises_the_track_there():
     far_behind.from_start[0] -= 600
     ((chosen, state),) = choices("g-track-2", shipped_maps(), far_behind)[-1:]
     assert chosen is true and state.from_start < 10
+
+
+@clean_and_noisy
+def test_a_saved_sketch_is_kept_only_on_its_own_track(noise):
+    own, states = replace(STOCK["g-track-2"].sketch(), name="sketch"), states_of("g-track-2", noise)
+    assert [chosen for chosen, _ in choices("g-track-2", [own], states)] == [own]
+    for other in (mirrored_map(own), replace(STOCK["e-track-1"].sketch(), name="sketch")):
+        assert choices("g-track-2", [other], states)[-1][0] is None

@@ -11,6 +11,7 @@ from test_navigation import drive
 import racer
 from racer.cli import main
 from racer.drivers.entrant import DriverEntrant
+from racer.navigation.mapper import MAPPING_ANGLES
 
 
 def pilot_for(driver, track):
@@ -46,3 +47,8 @@ def test_a_champion_that_is_told_the_wrong_track_finds_the_right_one(caplog):
     states, names = drive(pilot_for("champion", "forza"), "aalborg", metres=50)
     assert names[0] == "forza" and set(np.array(names)[~states.counting_down]) == {"aalborg"}
     assert caplog.text.count("another track than forza") == 1
+
+
+def test_a_driver_that_reads_no_range_finders_asks_for_rays_that_crash_no_server():
+    assert pilot_for("e-track-1", "e-track-1").angles == MAPPING_ANGLES
+    assert pilot_for("allrounder", "e-track-1").angles == racer.load("allrounder").interface.angles

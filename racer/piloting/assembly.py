@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from racer.piloting.caution import CautionStage
-from racer.piloting.locating import LocateStage, straight_road
+from racer.piloting.locating import LocateStage, angles_for, straight_road
 from racer.piloting.map_check import MapCheckStage
 from racer.piloting.policy import PolicyStage
 from racer.policies.protocol import Policy
@@ -52,8 +52,10 @@ class LearnedPilot(StagedPilot):
             stages.append(CautionStage(cars))
         stages.append(RecoverStage(blueprint.track_limit, cars))
         if track and known is not None and "map" in cockpit.needs and not locating:
-            stages.append(MapCheckStage(track, known, cockpit))
+            stages.append(MapCheckStage(track, known, angles_for(cockpit)))
         super().__init__([*stages, self.policy_stage], cars)
+        if known is not None:
+            self.angles = angles_for(cockpit)
         self._server_check = ServerCheck(blueprint.interface, None)
 
     def check_server(self, state: Telemetry) -> None:

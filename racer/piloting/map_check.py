@@ -3,22 +3,19 @@
 from collections.abc import Sequence
 
 from racer.navigation.recognition import Recogniser
-from racer.piloting.locating import angles_for
 from sim_bridge.pilots.scripted import scripted_controls
 from sim_bridge.pilots.staged import Board, Stage
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.task.driving.cockpit import Cockpit
 from sim_bridge.task.driving.server_check import warn
 
 
 class MapCheckStage(Stage):
     """For one car. Its policy has learned one track by heart and would crash by any sketch, so rules take over."""
 
-    def __init__(self, track: TrackMap, twins: Sequence[TrackMap], cockpit: Cockpit) -> None:
+    def __init__(self, track: TrackMap, twins: Sequence[TrackMap], angles: Sequence[float]) -> None:
         """`twins` are other tracks of this length, which only their surface may tell from it."""
-        self.angles = angles_for(cockpit)
-        self._track, self._recogniser = track, Recogniser([track, *twins], self.angles, expects_first=True)
+        self._track, self._recogniser = track, Recogniser([track, *twins], angles, expects_first=True)
         self._fits, self._has_warned = True, False
 
     def step(self, board: Board) -> None:

@@ -74,7 +74,7 @@ def _driver_source(driver: Driver, policy: NetworkPolicy, own: TrackMap | None) 
         stock = f"STOCK_MAPS = unpack_maps(base64.b64decode({_as_text(SHIPPED_MAPS_FILE.read_bytes())}))\n"
         named_and_known = "None, [*maps, *STOCK_MAPS, *own_maps]"
     else:
-        stock, named_and_known = "", "maps[0], maps[1:]" if maps else "None"
+        stock, named_and_known = "", "maps[0], maps[1:]" if maps else "None, []"
     return f"""# ---- the driver
 
 {stock}WEIGHTS = {list(weights)!r}
