@@ -5,6 +5,8 @@ import pytest
 from racer.piloting.caution import CautionStage, SpeedLimits
 from racer.racing.entrants import entrant_of
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.torcs.catalog import find_track
+from sim_bridge.torcs.race import ScrCar
 
 
 def state(from_start, **values):
@@ -45,7 +47,7 @@ def test_the_limits_end_where_a_spin_began():
 
 
 def test_a_champion_brakes_where_it_hit_a_wall_a_lap_ago():
-    pilot = entrant_of("champion").remote_pilot("forza", "")
+    pilot = entrant_of("champion").pilot(find_track("forza"), ScrCar("car1-trb1"))
     on_the_straight = state(250, gear=4, lap_time=5)
     assert pilot(on_the_straight)[0] > 0.5
     for metres in range(300):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.client import parse_address
-from sim_bridge.scr.codec import decode_state, encode_controls
+from sim_bridge.scr.codec import _decode_any, decode_state, encode_controls
 from sim_bridge.scr.telemetry import make_controls
 
 STATE = gzip.decompress((DATA / "scr/g-track-1_car1-trb1.log.gz").read_bytes()).splitlines()[2][2:]
@@ -69,3 +69,13 @@ def test_addresses():
     ]
     with pytest.raises(RacerError, match="HOST:PORT"):
         parse_address("box:99999")
+
+
+@given(st.text("0123456789.+-e ()x", max_size=4), st.integers(0, len(STATE)), st.integers(0, 9))
+def test_a_remembered_layout_changes_no_reading(junk, at, cut):
+    sound = STATE + b"(lap 3)(robotControls 1 0 2)"
+    damaged = sound[:at] + junk.encode() + sound[at + cut :]
+    decode_state(sound)
+    expected = _decode_any(damaged)
+    for state in (decode_state(damaged), decode_state(damaged)):
+        np.testing.assert_equal(state and (state.data, state.extra), expected and (expected.data, expected.extra))

@@ -30,19 +30,20 @@ class SpeedLimits:
 
     def at(self, state: Telemetry) -> float:
         """In m/s."""
-        return self._limits.get(_place(state), math.inf)
+        return self._limits.get(_place(state), math.inf) if self._limits else math.inf
 
     def follow(self, state: Telemetry, recovering: bool) -> None:
         """Call it on every tick."""
-        damaged, self._damage = float(state.damage) > self._damage, float(state.damage)
-        if state.opponents.min() < BLAME_DISTANCE:
+        damage, speed = float(state.damage), float(state.speed_x)  # plain numbers are the quicker by far
+        damaged, self._damage = damage > self._damage, damage
+        if min(state.opponents.tolist()) < BLAME_DISTANCE:
             self._approach.clear()
         elif recovering or (damaged and abs(state.track_pos) > NEAR_THE_EDGE):
             if len(self._approach) == APPROACH_TICKS:  # or it follows from the last mistake, or from another car
                 self._lower_limits()
             self._approach.clear()
-        elif abs(state.speed_y) < SKID * state.speed_x:  # a skid is the mistake already, and its speeds no guide
-            self._approach.append((_place(state), float(state.speed_x) / 3.6))
+        elif abs(float(state.speed_y)) < SKID * speed:  # a skid is the mistake already, and its speeds no guide
+            self._approach.append((_place(state), speed / 3.6))
 
     def _lower_limits(self) -> None:
         for tick, (place, speed) in enumerate(self._approach):

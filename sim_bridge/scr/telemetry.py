@@ -74,7 +74,8 @@ class Telemetry:
     @property
     def counting_down(self) -> Array:
         """Rounding can also make the clock negative for one tick at the line, so its sign alone does not tell."""
-        return (self.lap_time < 0) & (self.last_lap_time == 0)
+        negative = self.lap_time < 0
+        return negative & (self.last_lap_time == 0) if np.count_nonzero(negative) else negative
 
     def copy(self) -> Telemetry:
         return Telemetry(self.data.copy(), dict(self.extra))
