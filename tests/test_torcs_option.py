@@ -81,7 +81,8 @@ def test_training_on_both_has_trials_on_both_and_is_continued_on_both(tmp_path):
     driver = racer.load(tmp_path / "run")
     assert driver.torcs == BOTH and len(driver.maps) == 1
     laps = [race["best_lap"] for race in racer.evaluate(driver, laps=1, robots=False)]
-    assert laps[0] != laps[1] and driver.training["eval/lap_time"] == pytest.approx(np.mean(laps), abs=0.002)
+    # A trial's cars share one matrix product, whose rounding moves a lap by a hundredth or two.
+    assert laps[1] > laps[0] + 0.1 and driver.training["eval/lap_time"] == pytest.approx(np.mean(laps), abs=0.03)
     assert build_config("fast", {"start_from": str(tmp_path / "run")}).sim.torcs == BOTH
 
 
