@@ -12,6 +12,7 @@
 
 #define MOST_SEATS 11   /* ten clients, and a robot that is watched */
 #define MOST_QUEUED 256 /* read per tick, so that a flood cannot stop the race */
+#define RETIRE 2        /* as meta, from a client of ours */
 #define VTORCS_TICK 0.2
 #define PICTURE_VALUES (64 * 64 * 3)
 #define LONGEST_STATE (4096 + 4 * PICTURE_VALUES)
@@ -229,6 +230,13 @@ static bool has_seat(int car)
     return false;
 }
 
+bool has_retired(int car)
+{
+    EACH(seat)
+        if (seat->car == car) return seat->own && seat->controls.meta == RETIRE;
+    return false;
+}
+
 /* Every car that is still on the track, once the replies are in. */
 static void record_tick(Logbook logbooks[])
 {
@@ -267,6 +275,7 @@ bool exchange(Logbook logbooks[])
         Car *car = &engine->cars[seat->car];
         const Request *asked = &seat->controls;
         if (is_ours(car)) car->pedals = (Pedals){asked->steer, asked->accel, asked->brake, asked->clutch, asked->gear};
+        if (has_retired(seat->car)) car->state |= CAR_ELIMINATED; /* TORCS lifts it off the road once it stands */
     }
     if (recording) record_tick(logbooks);
     return false;

@@ -1,5 +1,6 @@
 """A user's SCR program as a pilot. It is served on a port of its own, and the race is relayed to it tick by tick."""
 
+import math
 import os
 import re
 import select
@@ -64,7 +65,7 @@ class ClientPilot(Pilot):
 
     @contextmanager
     def started(self) -> Iterator[None]:
-        self._controls, self._silent_ticks, self._retired = make_controls(brake=1), 0, False
+        self._controls, self._silent_ticks, self.has_stopped = make_controls(brake=1), 0, False
         self._address: tuple[str, int] | None = None
         self._garbled = b""  # its latest datagram that held no controls
         self._has_replied = False
@@ -81,13 +82,19 @@ class ClientPilot(Pilot):
             self._tell(SHUTDOWN + b"\0")
             self._program.wait(EXIT_PATIENCE)
 
+    def _patience(self, seconds: float) -> float:
+        return seconds
+
+    def _bind(self, port: int) -> socket.socket:
+        return bind(LOOPBACK, port)
+
     def _listen(self) -> socket.socket:
         if not has_fixed_port(self._words):
-            return bind(LOOPBACK, 0)
+            return self._bind(0)
         if _on_scr_port:
             raise self._clash("is not told a port, so it needs")
         try:
-            return bind(LOOPBACK, client_ports.SCR_PORT)
+            return self._bind(client_ports.SCR_PORT)
         except RacerError:
             raise RacerError(
                 f"The client {self._name} is not told a port, so it races on UDP port {client_ports.SCR_PORT}, but "
@@ -126,7 +133,7 @@ class ClientPilot(Pilot):
         lines, has_guessed = [self._socket], False
         borrowed = [other._socket for other in _on_scr_port if not other._has_replied]  # it waits for the same race
         try:
-            while (waited := time.monotonic() - start) < GREETING_PATIENCE:
+            while (waited := time.monotonic() - start) < self._patience(GREETING_PATIENCE):
                 status = self._program.status
                 strays = [line for line in client_ports.udp_sockets(self._program.pid) if line.raddr[1:] != (port,)]
                 ready, _, _ = select.select(lines + borrowed, [], [], LOOK_INTERVAL)
@@ -141,7 +148,7 @@ class ClientPilot(Pilot):
                     has_guessed = True
                     for guess in client_ports.likely_ports(self._words, strays):
                         with suppress(RacerError):  # it is busy
-                            lines.append(bind(LOOPBACK, guess))
+                            lines.append(self._bind(guess))
                 if waited > HINT_PATIENCE:
                     warn_once(f"Still waiting for the client {self._name} to greet. {self._way_out(port)}")
         finally:
@@ -211,7 +218,7 @@ class ClientPilot(Pilot):
     def _retire(self, reason: str) -> None:
         warn_once(f"The client {self._name} {reason}, so its car stops.")
         self._tell(SHUTDOWN + b"\0")
-        self._controls, self._retired = make_controls(brake=1), True
+        self._controls, self.has_stopped = make_controls(brake=1), True
 
     def _note_silence(self) -> None:
         self._silent_ticks += 1
@@ -228,15 +235,34 @@ class ClientPilot(Pilot):
             )
 
     def __call__(self, state: Telemetry) -> Array:
-        if self._retired:
+        if self.has_stopped:
             return self._controls
         for late in self._replies(0):  # left in the queue, they would delay every later one
             self._controls = late
         self._tell(encode_state(state))
-        if (reply := next(self._replies(REPLY_PATIENCE), None)) is None:
+        if (reply := next(self._replies(self._patience(REPLY_PATIENCE)), None)) is None:
             self._note_silence()
         else:
             self._controls, self._silent_ticks = reply, 0
         if self._controls[META]:
             self._retire("asked for a restart")
         return self._controls
+
+
+class SupervisedClientPilot(ClientPilot):
+    """For a caller that judges by itself when the client hangs, so that no reply is ever late on a busy machine.
+
+    Any number of these can race on SCR's own port, if they start one at a time: once a client has greeted, its socket
+    takes only its datagrams, which leaves the port free for the next greeting.
+    """
+
+    def _patience(self, seconds: float) -> float:
+        return math.inf
+
+    def _bind(self, port: int) -> socket.socket:
+        return client_ports.bind_shared() if port == client_ports.SCR_PORT else bind(LOOPBACK, port)
+
+    def _await_greeting(self) -> None:
+        super()._await_greeting()
+        assert self._address
+        self._socket.connect(self._address)

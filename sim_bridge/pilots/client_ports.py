@@ -1,6 +1,7 @@
 """Where a client program may be sending its greeting, when none arrives on the port that it was given."""
 
 import re
+import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,12 +9,27 @@ from typing import Any
 
 import psutil
 
+from sim_bridge.errors import RacerError
+from sim_bridge.torcs.server import LOOPBACK
+
 SCR_PORT, VTORCS_PORT = 3001, 3101  # which nearly all clients have built in
 PORT_LINE = re.compile(r"^.*(?:port|sendto|connect|client\(|localhost|127\.0\.0\.1).*$", re.IGNORECASE | re.MULTILINE)
 PORT_NUMBER = re.compile(r"(?<![\w.])\d{4,5}(?![\w.])")
 UNPRIVILEGED_PORTS = range(1024, 65536)
 LONGEST_SCRIPT = 1 << 20  # bytes that are searched
 MOST_GUESSES = 16
+
+
+def bind_shared() -> socket.socket:
+    """SCR's own port, beside other sockets that were bound in this way."""
+    line = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    line.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        line.bind((LOOPBACK, SCR_PORT))
+    except OSError:
+        line.close()
+        raise RacerError(f"Another program holds UDP port {SCR_PORT}, such as a TORCS or another race.") from None
+    return line
 
 
 def udp_sockets(ancestor: int) -> list[Any]:

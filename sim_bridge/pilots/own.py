@@ -66,6 +66,7 @@ class OwnPilot(Pilot):
     """It gets a copy of the state, and its mistakes are named. What it prints goes to standard error."""
 
     _turn: AbstractContextManager[None] = nullcontext()  # surrounds the user's code
+    has_stopped = False  # it has given up, and its car only brakes
 
     def __init__(
         self, drive: Callable[[Any], Any], name: str, angles: Any = None, variables: Mapping[str, Any] | None = None
@@ -75,7 +76,7 @@ class OwnPilot(Pilot):
         self._takes_a_client = snakeoil_source.takes_a_client(drive)
         self._client: snakeoil.Client | None = None
         self._sent: dict[str, Any] = {}  # the client's latest controls
-        self._sets_controls = self._has_stopped = False
+        self._sets_controls = self.has_stopped = False
         function = inspect.unwrap(getattr(drive, "func", drive))
         self._their_client = snakeoil_source.client_class(variables or {}, getattr(function, "__globals__", {}))
         if angles is None:
@@ -133,7 +134,7 @@ class OwnPilot(Pilot):
         return OWN_PILOT_CONTRACT if isinstance(error, TypeError) and state.counting_down else ""
 
     def __call__(self, state: Telemetry) -> Array:
-        if self._has_stopped:
+        if self.has_stopped:
             return make_controls(brake=1)
         try:
             with prints_diverted, self._turn:
@@ -143,7 +144,7 @@ class OwnPilot(Pilot):
         controls = self._controls_in(reply)
         if controls[META]:
             warn_once(f"The pilot {self._name} asked for a restart, so its car stops.")
-            self._has_stopped = True
+            self.has_stopped = True
             return make_controls(brake=1)
         return controls
 
