@@ -46,7 +46,7 @@ class HostedRace:
         ]
         self._pilots: dict[int, Pilot] = {}
         self._threads: list[threading.Thread] = []
-        self._failures: list[Exception] = []
+        self._failures: list[BaseException] = []
 
     def _as_shown(self, seat: int) -> Entrant:
         entrant = self._field.seats[seat].entrant
@@ -63,7 +63,7 @@ class HostedRace:
                 for pilot in self._pilots.values():
                     stack.enter_context(pilot.started())
                 drive_seats(self._server, self._pilots, {}, patience=math.inf)  # the clients may come at any time
-        except Exception as error:
+        except BaseException as error:  # for the main thread to raise
             self._failures.append(error)
 
     def _start_opponents(self) -> None:
