@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from racer.api import demonstrate, evaluate, imitate, report, resume, train, watch
+    from racer.api import compare, demonstrate, evaluate, imitate, league, report, resume, train, watch
     from racer.drivers.driver import Driver, load
     from racer.training.callbacks import Status
     from racer.training.model_env import ModelEnv
@@ -15,9 +15,11 @@ __all__ = [
     "ModelEnv",
     "RacerError",
     "Status",
+    "compare",
     "demonstrate",
     "evaluate",
     "imitate",
+    "league",
     "load",
     "report",
     "resume",

@@ -23,7 +23,7 @@ from racer.training.layers import build_config
 from sim_bridge.arrays import Array
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.plugins import refresh_parts
-from sim_bridge.settings import merged
+from sim_bridge.settings import merged, overlay as laid_over
 from sim_bridge.torcs.view import Camera
 
 if TYPE_CHECKING:
@@ -196,3 +196,32 @@ def report(
     with _user_call(trust):
         write_report(drivers, page, Choices(track, against, car, laps, lap, opponents, grid, setup, fuel, str(torcs)))
     return page
+
+
+def compare(
+    *drivers: Opponents,
+    track: str | Sequence[str] = (),
+    car: str = "",
+    laps: int = 3,
+    seeds: int = 8,
+    seed: int = 0,
+    noisy: bool = False,
+    torcs: str | Path = "",
+    trust: bool = False,
+) -> dict[str, Any]:
+    """Races the drivers against each other in equal cars. Gives the dict that `racer compare --json` prints."""
+    from racer.comparison.comparing import compared
+    from racer.comparison.races import Terms
+
+    terms = {"track": track, "car": car, "laps": laps, "seeds": seeds, "seed": seed, "noisy": noisy, "torcs": torcs}
+    with _user_call(trust):
+        return compared(drivers, laid_over(Terms(), terms))
+
+
+def league(season: str | Path, out: str | Path | None = None, *, trust: bool = False) -> dict[str, Any]:
+    """Runs or resumes the season of this file, by default in runs/NAME. Gives the content of its results.json."""
+    from racer.seasons.running import default_folder, run_season
+
+    file = Path(season).expanduser()
+    with _user_call(trust):
+        return run_season(file, Path(out).expanduser() if out else default_folder(file))

@@ -15,6 +15,8 @@ COMMANDS = {
     "train": "Train a driver, or resume a run",
     "imitate": "Clone a robot, a driver or a recording into a driver",
     "evaluate": "Time a driver's laps beside the built-in robots' best of five",
+    "compare": "Race drivers against each other, and tell a real difference from chance",
+    "league": "Run a season of qualifying, heats and finals for many teams",
     "watch": "Watch a race in TORCS's 3D window, or film it",
     "report": "Write an HTML page of learning curves and telemetry",
     "export": "Write a driver as ONNX, or as one standalone Python file",

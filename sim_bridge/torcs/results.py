@@ -6,7 +6,7 @@ from typing import Any
 
 Announcement = dict[str, Any]  # one line from native/steward.c
 FINISHED, STOPPED = "finished", "stopped"  # the second by Ctrl-C
-RETIREMENTS = ("eliminated", "wrecked", "out of fuel")
+RETIREMENTS = ("retired", "eliminated", "wrecked", "out of fuel")
 INCIDENTS = ("contact", "wall", "ground", "void lap")  # the announcements that have a time, a lap, a place and cars
 
 

@@ -1,0 +1,1 @@
+"""A fair comparison of drivers: its races, and its statistics."""
