@@ -1,5 +1,6 @@
 """Train, load and evaluate drivers for TORCS. The names in __all__ are the whole public API."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from racer.training.callbacks import Status
     from racer.training.model_env import ModelEnv
     from sim_bridge.errors import RacerError
+
+if "gymnasium" in sys.modules:  # such a script gets our environments' ids, while the command line starts without them
+    import_module("sim_bridge")
 
 __all__ = [
     "Driver",

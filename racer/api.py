@@ -23,7 +23,7 @@ from racer.training.layers import build_config
 from sim_bridge.arrays import Array
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.plugins import refresh_parts
-from sim_bridge.settings import merged, overlay as laid_over
+from sim_bridge.settings import merged, overlay
 from sim_bridge.torcs.view import Camera
 
 if TYPE_CHECKING:
@@ -215,7 +215,7 @@ def compare(
 
     terms = {"track": track, "car": car, "laps": laps, "seeds": seeds, "seed": seed, "noisy": noisy, "torcs": torcs}
     with _user_call(trust):
-        return compared(drivers, laid_over(Terms(), terms))
+        return compared(drivers, overlay(Terms(), terms))
 
 
 def league(season: str | Path, out: str | Path | None = None, *, trust: bool = False) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from tyro.conf import Positional, arg
 
@@ -37,11 +37,13 @@ def _outcome(race: RaceResult) -> str:
     return f"{first.best_lap:.3f} s" if first.best_lap else "no valid lap" if first.laps else first.outcome
 
 
+def _score(score: dict[str, Any]) -> str:
+    return f"{score['points']} (P{score['position']})" if score["position"] else score["outcome"]
+
+
 def _print_standings(results: Results) -> None:
     rows = [
-        (row["position"], row["team"], str(row["points"]))
-        + tuple(f"{own['points']} (P{own['position']})" if own["position"] else own["outcome"] for own in row["rounds"])
-        for row in results["standings"]
+        (own["position"], own["team"], str(own["points"]), *map(_score, own["rounds"])) for own in results["standings"]
     ]
     print_table(["", "Team", "Points", *(printable(round["track"]) for round in results["rounds"])], rows)
 

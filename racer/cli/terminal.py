@@ -1,5 +1,6 @@
 """Results go to standard output, everything else to standard error. Users' text is never taken for markup."""
 
+import inspect
 import logging
 import os
 import re
@@ -7,7 +8,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import tyro
 from rich import box
@@ -28,6 +29,7 @@ Address = Annotated[str, tyro.conf.arg(metavar="HOST:PORT")]
 Host = Annotated[str, tyro.conf.arg(metavar="HOST")]
 DriverNames = Annotated[tuple[str, ...], tyro.conf.arg(metavar="DRIVER [DRIVER ...]")]
 TrackNames = Annotated[tuple[str, ...], tyro.conf.arg(metavar="TRACK [TRACK ...]")]
+USUAL_FLAGS = ("out", "track", "car", "laps", "opponents", "grid", "video", "record")
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -67,7 +69,16 @@ def show_warnings() -> None:
         logging.getLogger(name).handlers = [Handler(logging.WARNING)]
 
 
+def _order_for_help(options: Any) -> None:
+    """A dataclass lists its bases' fields first. Help leads with the usual flags, then has the command's own, and
+    ends with those that it shares, of which the LCD's are the last."""
+    own_first = [name for base in options.__mro__ for name in inspect.get_annotations(base)]
+    fields = options.__dataclass_fields__
+    options.__dataclass_fields__ = {name: fields[name] for name in (*USUAL_FLAGS, *own_first) if name in fields}
+
+
 def parse(options: type[Options], command: str, arguments: list[str]) -> Options:
+    _order_for_help(options)
     return tyro.cli(options, prog=f"racer {command}", args=arguments, config=(tyro.conf.FlagCreatePairsOff,))
 
 

@@ -31,7 +31,9 @@ def compared(
     entrants = _entrants(drivers)
     terms, names = settled(terms, entrants), [entrant.name for entrant in entrants]
     seeds = range(terms.seed, terms.seed + terms.seeds)
-    races = [(own, seed, race) for own in terms.track for seed in seeds for race in rotation(entrants, own, seed, terms)]
+    races = [
+        (own, seed, race) for own in terms.track for seed in seeds for race in rotation(entrants, own, seed, terms)
+    ]
     outcomes: dict[tuple[str, int], list[Outcome]] = {}
     jobs = [partial(raced, runner) for _, _, runner in races]
     with side_by_side(jobs, all(entrant.is_portable for entrant in entrants)) as ended:

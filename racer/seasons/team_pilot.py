@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def _turn_to_greet(team: Team) -> AbstractContextManager[Any]:
 def _gist(story: str) -> str:
     """Of a traceback, the exception."""
     lines = story.partition("Traceback (most recent call last):\n")[2].splitlines()
-    errors = [line for before, line in zip(lines, lines[1:], strict=False) if before[:1] == " " != line[:1]]
+    errors = [line for before, line in pairwise(lines) if before.startswith(" ") and not line.startswith(" ")]
     gist = f"Its program raised {errors[-1]}" if errors else story
     gist = "".join(letter if letter.isprintable() else " " for letter in gist[: LONGEST_REASON + 1])
     return gist if len(gist) <= LONGEST_REASON else f"{gist[:-2]}…"
