@@ -1,15 +1,30 @@
-"""The cores and memory that this process may use, which under a container or Slurm are less than the machine has."""
+"""What training may use: PyTorch, and cores and memory, of which a container or Slurm grants only a part."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 
+from sim_bridge.errors import RacerError
+
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUPS = Path("/sys/fs/cgroup")
 MEBIBYTE = 2**20  # Slurm's unit
+
+
+def require_torch() -> None:
+    if find_spec("torch"):
+        return
+    if sys.platform == "darwin":  # where pyproject.toml leaves it out for Intel's processors
+        raise RacerError(
+            "Training needs PyTorch 2.4 or later, which pip does not have for Intel Macs. Train in Docker or on Colab; "
+            "see docs/getting-started.md. On Apple silicon, install torcs-racer with a Python that is built for arm64."
+        )
+    raise RacerError("Training needs PyTorch, which is not installed. Run `pip install torch`.")
 
 
 def _slurm(name: str) -> int:

@@ -6,6 +6,7 @@ standard input or die. The guard's exit status is the program's.
 
 import ctypes
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import sys
 import threading
 import time
 import weakref
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import IO, Any
 
@@ -25,9 +27,28 @@ KILL_PATIENCE = 5.0  # seconds; a process that runs as another user cannot be ki
 GUARD_PATIENCE = 60.0  # seconds; on a busy machine it may still be starting
 
 
+def split_command(command: str) -> list[str]:
+    """As this system's shell would. It may raise ValueError."""
+    reader = shlex.shlex(command, posix=True)
+    reader.whitespace_split, reader.commenters = True, ""
+    if sys.platform == "win32":  # backslashes and apostrophes are parts of file names there
+        reader.escape, reader.quotes = "", '"'
+    return list(reader)
+
+
+def _quoted_for_windows(word: str) -> str:
+    return word if re.fullmatch(r"[\w.:/\\-]+", word) else '"' + word.replace('"', '""') + '"'
+
+
+def command_of(words: Iterable[object]) -> str:
+    """For the user to paste into this system's shell."""
+    quoted = _quoted_for_windows if sys.platform == "win32" else shlex.quote
+    return " ".join(quoted(str(word)) for word in words)
+
+
 def words_of(command: str, kind: str) -> list[str]:
     try:
-        words = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
+        words = split_command(command)
     except ValueError as error:
         raise RacerError(f"The {kind} {command!r} cannot be read: {error}.") from None
     if not words or not shutil.which(words[0]):

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import socket
+import sys
 import time
 import zlib
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from pathlib import Path
 import psutil
 
 ABANDONED_AFTER = 3600.0  # seconds without a write; only age can tell of another machine's scratch file
+READERS_PATIENCE = 10.0  # seconds
 _SCRATCH_NAME = re.compile(r"\.racer-partial-(?P<machine>[0-9a-f]{8})-(?P<pid>[0-9]{1,9})-[0-9a-f]{16}(\.[^.]*)?")
 
 
@@ -34,6 +36,16 @@ def _remove_leftovers(folder: Path) -> None:
                 file.unlink()
 
 
+def _replace(scratch: Path, path: Path) -> None:
+    """Windows refuses while anyone has either file open, such as our own report or a virus scanner."""
+    deadline = time.monotonic() + READERS_PATIENCE
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return os.replace(scratch, path)
+        time.sleep(0.05)
+    os.replace(scratch, path)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a new, empty file with the same suffix, which then takes the place of `path`. It may raise OSError."""
@@ -43,7 +55,7 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch.touch(exist_ok=False)
     try:
         yield scratch
-        scratch.replace(path)
+        _replace(scratch, path)
     finally:
         with suppress(OSError):
             scratch.unlink()

@@ -10,13 +10,16 @@ from racer.cli.terminal import parse
 from racer.outputs.video import find_encoder
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
-from racer.storage import write_text
+from racer.resources import require_torch
 from sim_bridge.cache import cache_folder
 from sim_bridge.errors import RacerError
 from sim_bridge.field.seats import DEFAULT_TRACK
+from sim_bridge.scratch import replacing
 from sim_bridge.torcs import catalog
 from sim_bridge.torcs.install import find_module, find_torcs
 from sim_bridge.torcs.view import has_display
+
+Checks = dict[str, Callable[[], str]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ def _lap() -> str:
 
 
 def _torch() -> str:
+    require_torch()
     try:
         import torch
     except (ImportError, OSError) as error:
@@ -47,8 +51,15 @@ def _torch() -> str:
 
 
 def _cache() -> str:
-    write_text(probe := cache_folder() / "doctor", "")
-    probe.unlink(missing_ok=True)
+    try:
+        with replacing(probe := cache_folder() / "doctor"):
+            pass
+        probe.unlink(missing_ok=True)
+    except OSError as error:
+        raise RacerError(
+            f"Cannot write in {cache_folder()}: {error.strerror}. That only costs time, and changes no result. "
+            "Set XDG_CACHE_HOME to a folder that you may write in."
+        ) from None
     return str(cache_folder())
 
 
@@ -68,8 +79,8 @@ def _extra(package: str, extra: str) -> Callable[[], str]:
     return check
 
 
-NEEDED = {"TORCS": _torcs, "module": lambda: find_module().name, "engine": _lap, "PyTorch": _torch}
-OPTIONAL = {
+NEEDED: Checks = {"TORCS": _torcs, "module": lambda: find_module().name, "engine": _lap, "PyTorch": _torch}
+OPTIONAL: Checks = {
     "cache": _cache,
     "window": lambda: _present(
         has_display(), "DISPLAY is set", "DISPLAY is not set; `racer watch --video` needs none."
@@ -82,17 +93,27 @@ OPTIONAL = {
     "Ray": _extra("ray", "ray"),
     "search": _extra("optuna", "search"),
 }
+LINUX_ONLY = ("window", "off screen", "video")  # no use without TORCS
+
+
+def _checks() -> tuple[Checks, Checks]:
+    """The needed and the optional ones. Off Linux, the lack of a local engine is no fault that could be fixed."""
+    if sys.platform == "linux":
+        return NEEDED, OPTIONAL
+    optional = {"TORCS": _torcs} | {name: check for name, check in OPTIONAL.items() if name not in LINUX_ONLY}
+    return {"PyTorch": _torch}, optional
 
 
 def run(arguments: list[str]) -> None:
     parse(Options, "doctor", arguments)
     faults: list[str] = []
-    for name, check in (NEEDED | OPTIONAL).items():
+    needed, optional = _checks()
+    for name, check in (needed | optional).items():
         if name == "engine" and faults:
             continue
         try:
             print(f"ok       {name}: {check()}", flush=True)
         except RacerError as error:
-            print(f"{'FAULT   ' if name in NEEDED else 'optional'} {name}: {error}", flush=True)
-            faults += [name] * (name in NEEDED)
+            print(f"{'FAULT   ' if name in needed else 'optional'} {name}: {error}", flush=True)
+            faults += [name] * (name in needed)
     sys.exit(1 if faults else 0)

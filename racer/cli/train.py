@@ -1,7 +1,6 @@
 """racer train"""
 
 import os
-import shlex
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +9,12 @@ from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.progress import ProgressDisplay
 from racer.cli.terminal import command_line
 from racer.drivers.driver import load
+from racer.resources import require_torch
 from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 from racer.training.signals import ending_at_once
 from sim_bridge.errors import RacerError
+from sim_bridge.programs import command_of
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ def run(arguments: list[str]) -> None:
         else build_config(preset, values).resolved()
     )
 
+    require_torch()
     with ending_at_once():
         from racer.training import runs  # torch takes seconds to import, so mistakes are reported first
 
@@ -63,4 +65,4 @@ def run(arguments: list[str]) -> None:
     print(f"  {command_line('evaluate', folder, *server)}\n  {command_line('watch', folder, *server)}")
     print(f"  {command_line('report', folder, '--out', folder / 'report.html')}")
     print(f"  {command_line('train', '--resume', folder, *(['--minutes', 2] if result.finished else []))}")
-    print(f"  {os.environ.get('RACER_TOOLS', '')}tensorboard --logdir {shlex.quote(str(folder))}")
+    print(f"  {os.environ.get('RACER_TOOLS', '')}tensorboard --logdir {command_of([folder])}")

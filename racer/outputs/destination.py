@@ -1,7 +1,6 @@
 """Refuses a place for a result where it would be lost, or would destroy other work."""
 
 import os
-import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from typing import Any
 from racer.storage import stored_kind
 from sim_bridge.errors import RacerError
 from sim_bridge.field.naming import split_name
+from sim_bridge.programs import split_command
 
 INPUT_SUFFIXES = (".xml", ".toml")  # tracks, races, set-ups and configs: no command's result is one
 RUN_FILES = ("history.jsonl", "sweep.json", "checkpoint.safetensors", "driver.safetensors")
@@ -59,7 +59,7 @@ def _paths_in(arguments: Iterable[Any]) -> Iterator[str]:
             text = split_name(given)[1] if isinstance(given, str) else os.fspath(given)
             words = [text]
             with suppress(ValueError):  # it is no command
-                words += shlex.split(text.partition(":")[2] if text.lower().startswith("client:") else text)
+                words += split_command(text.partition(":")[2] if text.lower().startswith("client:") else text)
             yield from (os.path.expanduser(part) for word in words for part in (word, word.rpartition("=")[2]))
 
 

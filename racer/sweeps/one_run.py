@@ -18,10 +18,18 @@ from racer.training.run_folder import RunFolder
 from sim_bridge.errors import RacerError, unexpected
 
 
-def _follow_sweep() -> None:
-    while os.read(0, 1):
+def _take_standard_input() -> int:
+    """On Windows, loading a library or starting a program may hang for as long as a thread waits on standard input."""
+    line = os.dup(0)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return line
+
+
+def _follow_sweep(line: int) -> None:
+    while os.read(line, 1):
         pass
-    os.kill(os.getpid(), signal.SIGTERM)  # training saves on it
+    signal.raise_signal(signal.SIGTERM)  # training saves on it; on Windows, os.kill would leave it no time to
 
 
 def _finish(folder: Path, config_file: Path) -> dict[str, Any]:
@@ -35,7 +43,7 @@ def _finish(folder: Path, config_file: Path) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_follow_sweep, daemon=True).start()
+    threading.Thread(target=_follow_sweep, args=[_take_standard_input()], daemon=True).start()
     try:
         with trusting("--trust" in sys.argv[3:]):
             row = _finish(Path(sys.argv[1]), Path(sys.argv[2]))

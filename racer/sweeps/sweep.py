@@ -20,6 +20,7 @@ from racer.config.file import config_text
 from racer.config.learners import foreign_settings
 from racer.config.migrations import upgraded
 from racer.consent import is_trusting, remember, requests_in
+from racer.resources import require_torch
 from racer.storage import VERSIONS, check_version, read_limited, unpacking, write_text
 from racer.sweeps.plan import Plan, PlannedRun, distinct, distribution, remarks_on
 from racer.training.run_folder import RunFolder, check_plain
@@ -177,6 +178,7 @@ class Sweep:
             remember(requests_in(asdict(run.config)))  # for the report, if the runs are on other machines
         count = len(runs) * (plan.trials if plan.search else 1)
         require(1 <= count <= MOST_RUNS, "The number of runs", count, f"from 1 to {MOST_RUNS}")
+        require_torch()
         if not plan.search:
             _warn_of(runs)
         work = self._search(jobs) if plan.search else lambda index: [self._finish(runs[index])]

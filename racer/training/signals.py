@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-# A closed terminal, Ctrl-\, and the warnings that job schedulers send before they kill. Windows has none of them.
-_OTHER_ENDINGS = ("SIGHUP", "SIGQUIT", "SIGXCPU", "SIGUSR1", "SIGUSR2")
+# A closed terminal, Ctrl-\, and the warnings that job schedulers send before they kill. Windows has only Ctrl-Break.
+_OTHER_ENDINGS = ("SIGHUP", "SIGQUIT", "SIGXCPU", "SIGUSR1", "SIGUSR2", "SIGBREAK")
 
 
 def ending_signals() -> list[signal.Signals]:
