@@ -148,7 +148,11 @@ def watch(
     speed: float = 1,
     fps: float = 0,
     overlay: bool = True,
-    livery: str | Path | None = None,
+    livery: str | Path | Mapping[str, str | Path] | None = None,
+    follow: str = "",
+    from_: float = 0,
+    to: float | None = None,
+    highlights: float | None = None,
     setup: str | Path = "",
     fuel: float = 0,
     trust: bool = False,
@@ -157,9 +161,10 @@ def watch(
     from racer.outputs.video import show_episode
     from racer.outputs.watching import Viewing, WatchedRace, require_display
 
-    film, paint = (Path(file).expanduser() if file else None for file in (video, livery))
-    with _user_call(trust), writing([film], driver, track, opponents, paint, setup, torcs):
-        viewing, entrant = Viewing(size, camera, speed, film, fps, overlay, paint), entrant_of(driver)
+    film = Path(video).expanduser() if video else None
+    with _user_call(trust), writing([film], driver, track, opponents, livery, setup, torcs):
+        viewing = Viewing(size, camera, speed, film, fps, overlay, livery, follow, from_, to, highlights)
+        entrant = entrant_of(driver)
         learned, settings = (
             env_driver_of(entrant),
             RaceSettings(laps, car, str(setup), fuel, grid, torcs=_several(torcs)),
@@ -168,6 +173,7 @@ def watch(
         if not video:
             require_display(instead='video="race.mp4"')
         if learned:
+            viewing.check_for_environment()
             episode_return = show_episode(learned, film, seed=0)
             return {"driver": entrant.name, "env": learned.env, "episodes": 1, "mean_return": episode_return}
         assert race
@@ -179,6 +185,7 @@ def report(
     out: str | Path = "report.html",
     track: str = "",
     against: DriverLike = "",
+    follow: str = "",
     car: str = "",
     torcs: str | Path = "",
     laps: int = 5,
@@ -194,7 +201,9 @@ def report(
 
     page = Path(out).expanduser()
     with _user_call(trust):
-        write_report(drivers, page, Choices(track, against, car, laps, lap, opponents, grid, setup, fuel, str(torcs)))
+        write_report(
+            drivers, page, Choices(track, against, car, laps, lap, opponents, grid, setup, fuel, str(torcs), follow)
+        )
     return page
 
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Annotated
 
-from tyro.conf import Positional
+from tyro.conf import Positional, arg
 
 from racer.cli.race_options import TorcsName
 from racer.cli.terminal import (
@@ -29,7 +30,10 @@ class Options:
     track: TrackName = ""
     """The track of that lap; by default the first driver's own."""
     against: DriverName = ""
-    """A driver, robot or recording to compare the lap with; by default the second source, or the best robot."""
+    """A driver, robot, recording or car of the race to compare the lap with; by default the second source, the best
+    opponent, or the best robot."""
+    follow: Annotated[str, arg(metavar="NAME")] = ""
+    """In a recording, the car to analyse, in place of the one that it follows."""
     car: CarName = ""
     """Everyone's car. By default all get the first driver's own, but a saved opponent keeps its own."""
     torcs: TorcsName = ""
@@ -51,7 +55,7 @@ class Options:
 def run(arguments: list[str]) -> None:
     options = parse(Options, "report", arguments)
     with ending_at_once():
-        from racer.outputs.report.page import Choices, write_report  # matplotlib is slow to import
+        from racer.outputs.report.page import Choices, write_report  # Plotly is slow to import
 
     choices = Choices(**{field.name: getattr(options, field.name) for field in fields(Choices)})
     write_report(options.sources, options.out, choices)

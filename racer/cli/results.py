@@ -8,6 +8,8 @@ from racer.cli.terminal import print_table
 from racer.racing.baseline import ROBOT_LAPS
 from racer.records.standings import gap_text
 
+MOST_CONTACTS = 5  # that are told one by one
+
 
 def print_standings(standings: list[dict[str, Any]], title: str = "") -> None:
     """Columns that tell nothing are left out, so that it fits a terminal."""
@@ -56,6 +58,18 @@ def _summary_row(summary: dict[str, Any], where: str) -> tuple[object, ...]:
     return where, best_lap, robot, gap, summary["damage"], top_speed, summary["outcome"]
 
 
+def _print_contacts(summary: dict[str, Any]) -> None:
+    """The driver's own. Another's server does not tell with whom."""
+    contacts = [own for own in summary["events"] if own.get("manner") and summary["driver"] in own["cars"]]
+    for own in contacts[:MOST_CONTACTS]:
+        print(
+            "  Contact on lap {lap} at {place:.0f} m: {cars[0]} hit {cars[1]}, {manner}, "
+            "closing at {closing_speed:.0f} km/h.".format(**own)
+        )
+    if rest := Counter(own["manner"] for own in contacts[MOST_CONTACTS:]):
+        print(f"  Later contacts: {', '.join(f'{count} {manner}' for manner, count in rest.items())}.")
+
+
 def _print_remarks(summary: dict[str, Any], where: str) -> None:
     times = " ".join(f"{lap['time']:.3f}{'*' if lap['valid'] is False else ''}" for lap in summary["laps"])
     remarks = [f"Laps on {where}: {times or 'none'}."]
@@ -69,6 +83,7 @@ def _print_remarks(summary: dict[str, Any], where: str) -> None:
     for number, lap in enumerate(summary["laps"], 1):
         if lap["foul"]:
             print("  * Lap {} is void: {cause} on the {side} at {from_start:.0f} m.".format(number, **lap["foul"]))
+    _print_contacts(summary)
     if summary["off_road_share"] is not None:
         print(
             f"  Off the road {summary['off_road_share']:.1%} of the time; "

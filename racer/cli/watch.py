@@ -1,9 +1,10 @@
 """racer watch"""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated
 
-from tyro.conf import Positional, arg
+from tyro.conf import Positional, UseAppendAction, arg
 
 from racer.cli.live import live_view
 from racer.cli.race_options import RaceOptions
@@ -42,14 +43,32 @@ class Options(RaceOptions):
     """Frames per second of the video; by default 25, or 10 for a GIF."""
     no_overlay: bool = False
     """Show the picture alone, without instruments, timing or the result."""
-    livery: OptionalFile = None
-    """A picture to paint the driver's car with, laid out like TORCS's cars/CAR/CAR.rgb."""
+    start: Annotated[float, arg(name="from", metavar="SECONDS")] = 0
+    """Film from this time on, counted from the green light."""
+    to: Annotated[float | None, arg(metavar="SECONDS")] = None
+    """Film up to this time; by default to the driver's flag."""
+    highlights: Annotated[float | None, arg(metavar="SECONDS")] = None
+    """Film only the driver's start, passes, incidents and finish, in at most this length."""
+    follow: Annotated[str, arg(metavar="NAME")] = ""
+    """In a recording, the car to follow, in place of its own."""
+    livery: Annotated[UseAppendAction[tuple[str, ...]], arg(metavar="[NAME=]FILE")] = ()
+    """A picture to paint the driver's car with, or the car of that name; laid out like TORCS's cars/CAR/CAR.rgb."""
 
 
 def _watch(options: Options, arguments: list[str]) -> None:
     require(0 <= options.action_noise <= 10, "--action-noise", options.action_noise, "from 0 to 10")
     viewing = Viewing(
-        options.size, options.camera, options.speed, options.video, options.fps, not options.no_overlay, options.livery
+        options.size,
+        options.camera,
+        options.speed,
+        options.video,
+        options.fps,
+        not options.no_overlay,
+        options.livery,
+        options.follow,
+        options.start,
+        options.to,
+        options.highlights,
     )
     settings = replace(options.race_settings(options.laps), action_noise=options.action_noise)
     entrant = entrant_of(options.driver)
@@ -58,15 +77,14 @@ def _watch(options: Options, arguments: list[str]) -> None:
     if not (options.video or options.connect):
         require_display(instead=command_line("watch", *arguments, "--video", "race.mp4"))
     if driver:
+        viewing.check_for_environment()
         print(f"{driver.env}: return {show_episode(driver, options.video, abs(options.seed)):.1f}")
         return
     assert race
     runner, feed = race.runner, race.runner.feed()
     with options.dashboard(feed) as (observers, panel), live_view(feed, panel, runner.pilots[runner.followed_seat]):
-        record = race.run(observers)
-    if options.record:
-        save_record(record, options.record)
-    if film := race.film:
+        record = race.run(observers, partial(save_record, path=options.record) if options.record else None)
+    if (film := race.film) and film.frames:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
     print_summaries([race.summary(record)])
 

@@ -1,6 +1,6 @@
-"""What a film shows on top of TORCS's picture: the clock, the tower, the car's instruments, the map and the result."""
+"""What a film shows on top of TORCS's picture: names, the clock, the tower, instruments, the map and the result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,9 @@ THROTTLE, BRAKE, TROUGH = "#35d05a", "#f0403a", (255, 255, 255, 50)
 READABLE_LINE = 11  # pixels
 LEAST_WIDTH, LEAST_HEIGHT = 14, 9  # lines that the parts need
 MOST_ROWS = 10
+NEAREST_TAG = 2.5  # metres from the camera, which may sit in the car
+TAG_REACH = 60.0  # metres from the followed car; further away, a name would show through hills and walls
+CAPTION_SECONDS = 2.0  # before and after its moment
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
@@ -27,6 +30,14 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     from matplotlib import get_data_path
 
     return ImageFont.truetype(f"{get_data_path()}/fonts/ttf/DejaVuSans-Bold.ttf", size)
+
+
+def _printable(text: str) -> str:
+    return "".join(own if own.isprintable() else " " for own in text[:80])
+
+
+def _overlap(one: Box, other: Box) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 
 
 class _Canvas:
@@ -46,13 +57,18 @@ class _Canvas:
         self, x: float, y: float, text: str, colour: str = WHITE, side: str = "l", size: float = 0.7, room: float = 99
     ) -> None:
         """`y` is the middle of the line, and `side` is l, m or r."""
-        font, text = (
-            _font(max(1, round(size * self.line))),
-            "".join(own if own.isprintable() else " " for own in text[:80]),
-        )
+        font, text = _font(max(1, round(size * self.line))), _printable(text)
         while len(text) > 1 and font.getlength(text) > room * self.line:
             text = text[:-2] + "…"
         self.draw.text((x * self.line, y * self.line), text, colour, font, f"{side}m")
+
+    def text_width(self, text: str, size: float = 0.7) -> float:
+        return _font(max(1, round(size * self.line))).getlength(_printable(text)) / self.line
+
+    def arrow(self, x: float, y: float, colour: str) -> None:
+        """It points down at that place."""
+        corners = ((x, y), (x - 0.45, y - 0.65), (x + 0.45, y - 0.65))
+        self.draw.polygon([(across * self.line, down * self.line) for across, down in corners], colour, "black")
 
     def dot(self, x: float, y: float, radius: float, colour: str) -> None:
         self.draw.ellipse(
@@ -66,12 +82,50 @@ def _shown(count: int, own: int, most: int) -> list[int]:
 
 
 class Overlay:
-    def __init__(self, track: TrackMap, title: str, names: Sequence[str], followed: int, laps: int) -> None:
-        self._names = [name.removeprefix("robot:") for name in names]
+    def __init__(
+        self,
+        track: TrackMap,
+        title: str,
+        colours: Mapping[str, str],  # by name, in grid order
+        followed: int,
+        laps: int,
+        captions: Sequence[tuple[float, str]] = (),  # with their times
+    ) -> None:
+        self._names, self._colours = [name.removeprefix("robot:") for name in colours], list(colours.values())
+        self._captions = captions
         self._title, self._followed, self._laps, self._timing = title, followed, laps, Timing(track.length)
         points = np.stack([track.column("x"), -track.column("y")], 1)
         self._corner, self._extent = points.min(0), np.ptp(points, axis=0)
         self._outline = points[:: max(1, len(points) // 300)]
+
+    def _tags(self, canvas: _Canvas, frame: Frame) -> None:
+        """The names over the cars nearby, and an arrow over the followed one. The nearer of two names is shown."""
+        cars, own = frame.cars, frame.cars[self._followed]
+        distances = np.hypot(cars["x"] - own["x"], cars["y"] - own["y"])
+        in_view = (cars["depth"] > NEAREST_TAG) & (abs(cars["picture_x"] - 0.5) < 0.5) & (distances < TAG_REACH)
+        taken: list[Box] = []
+        for seat in sorted(np.flatnonzero(in_view).tolist(), key=lambda seat: distances[seat]):
+            x, y = cars["picture_x"][seat] * canvas.width, cars["picture_y"][seat] * canvas.height
+            if is_own := seat == self._followed:
+                canvas.arrow(x, y, OURS)
+            bottom, half = y - 0.75 * is_own, min(3.5, canvas.text_width(self._names[seat], 0.6) / 2) + 0.25
+            box = (x - half, bottom - 0.95, x + half, bottom)
+            if len(cars) > 1 and not any(_overlap(box, other) for other in taken):
+                taken.append((*box[:3], y))
+                canvas.fill(box)
+                canvas.fill((box[0], bottom - 0.12, box[2], bottom), self._colours[seat])
+                canvas.text(x, bottom - 0.52, self._names[seat], OURS if is_own else WHITE, "m", 0.6, room=7)
+
+    def _caption(self, canvas: _Canvas, frame: Frame) -> None:
+        now = float(frame.followed["time"])
+        time, text = min(self._captions, key=lambda caption: abs(caption[0] - now), default=(np.inf, ""))
+        if abs(time - now) < CAPTION_SECONDS:
+            middle, room = canvas.width / 2, canvas.width - 1.8
+            half = min(room, canvas.text_width(text)) / 2 + 0.4
+            between_the_panels = half < middle - 8
+            y = canvas.height - (1.1 if between_the_panels else 4.8)
+            canvas.fill((middle - half, y - 0.6, middle + half, y + 0.6))
+            canvas.text(middle, y, text, side="m", room=room)
 
     def _clock(self, canvas: _Canvas, frame: Frame) -> None:
         car, right = frame.cars[self._followed], canvas.width - 0.5
@@ -93,7 +147,8 @@ class Overlay:
             (seat, gap), y, colour = lines[position], 1.15 + row, OURS if position == own else WHITE
             gap = gap if len(lines) > 1 and right > 9 else ""
             canvas.text(1.7, y, str(position + 1), colour, "r")
-            canvas.text(2.1, y, self._names[seat], colour, room=right - (5.4 if gap else 2.4))
+            canvas.fill((1.9, y - 0.35, 2.1, y + 0.35), self._colours[seat])
+            canvas.text(2.35, y, self._names[seat], colour, room=right - (5.6 if gap else 2.6))
             canvas.text(right - 0.3, y, gap, GREY, "r")
 
     def _instruments(self, canvas: _Canvas, frame: Frame) -> None:
@@ -116,14 +171,19 @@ class Overlay:
         outline = ((self._outline - self._corner) * scale + origin) * canvas.line
         canvas.draw.line([*map(tuple, outline), tuple(outline[0])], GREY, max(1, round(canvas.line / 9)), "curve")
         dots = (np.stack([frame.cars["x"], -frame.cars["y"]], 1) - self._corner) * scale + origin
-        for x, y in np.delete(dots, self._followed, 0):
-            canvas.dot(x, y, 0.18, WHITE)
+        for (x, y), colour in zip(dots, self._colours, strict=True):
+            canvas.dot(x, y, 0.2, colour)
         x, y = dots[self._followed]
-        canvas.dot(x, y, 0.26, OURS)
+        canvas.dot(x, y, 0.36, OURS)
+        canvas.dot(x, y, 0.2, self._colours[self._followed])
+
+    def skip(self, frame: Frame) -> None:
+        """For one that is not shown, which the later gaps still depend on."""
+        self._timing.lines(frame)
 
     def on(self, frame: Frame) -> Array:
         canvas = _Canvas(frame.pixels)
-        for part in (self._clock, self._tower, self._instruments, self._map):
+        for part in (self._tags, self._clock, self._tower, self._instruments, self._map, self._caption):
             part(canvas, frame)
         return np.asarray(canvas.picture)
 
@@ -153,7 +213,8 @@ class Overlay:
         for row, position in enumerate(shown):
             (seat, time, best), y, colour = rows[position], top + 3.2 + 1.1 * row, OURS if position == own else WHITE
             canvas.text(left + 1.5, y, str(position + 1), colour, "r")
-            canvas.text(left + 2, y, self._names[seat], colour, room=time_at - left - 6.3)
+            canvas.fill((left + 1.75, y - 0.35, left + 1.95, y + 0.35), self._colours[seat])
+            canvas.text(left + 2.2, y, self._names[seat], colour, room=time_at - left - 6.5)
             canvas.text(time_at, y, time, colour, "r")
             canvas.text(right - 0.5, y, best * wide, colour, "r")
         return np.asarray(canvas.picture)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from racer.records.contacts import with_manner
 from racer.records.record import Event, Record
 from sim_bridge.arrays import Array
 from sim_bridge.pilots.pilot import Mishap
@@ -62,10 +63,15 @@ def _passes(record: Record, lap_length: float) -> Iterator[Event]:
             yield _event_at(record, "pass", first + (level[-1] + 1 if len(level) else 0), seats)
 
 
+def spin_ticks(angle: Array) -> list[tuple[int, int]]:
+    """For each spin, the tick at which the car is lost, and the one at which it is straight again or the last."""
+    switches = [*_switches(np.abs(angle) >= LOST_ANGLE, np.abs(angle) < STRAIGHT_AGAIN), len(angle) - 1]
+    return list(zip(switches[::2], switches[1::2], strict=False))
+
+
 def _spins(record: Record, seat: int) -> Iterator[Event]:
     ticks = record.racing_ticks(seat)
-    angle = np.abs(Telemetry(record.cars[seat].states[ticks]).angle)
-    for tick in _switches(angle >= LOST_ANGLE, angle < STRAIGHT_AGAIN)[::2]:
+    for tick, _ in spin_ticks(Telemetry(record.cars[seat].states[ticks]).angle):
         yield _event_at(record, "spin", ticks.start + tick, (seat,))
 
 
@@ -79,7 +85,8 @@ def _hits(record: Record, seat: int) -> Iterator[Event]:
     for hit in np.split(ticks, np.flatnonzero(pauses) + 1) if len(ticks) else ():
         points = int(damage[hit].sum())
         if states.opponents[hit[0]].min() < CONTACT_DISTANCE:
-            yield _event_at(record, "contact", hit[0], (seat,), closing_speed=None, damages=[points], damage=points)
+            unknown = {"closing_speed": None, "manner": None}
+            yield _event_at(record, "contact", hit[0], (seat,), **unknown, damages=[points], damage=points)
         else:
             yield _event_at(record, "wall", hit[0], (seat,), damages=[points], damage=points)
 
@@ -97,7 +104,7 @@ def with_events(
     record: Record, announcements: Iterable[Announcement] = (), mishaps: Mapping[int, Sequence[Mishap]] | None = None
 ) -> Record:
     """`mishaps` are the pilots', by seat."""
-    events = list(announced(announcements))
+    events = [with_manner(record, own) if own.kind == "contact" else own for own in announced(announcements)]
     if record.track_map:
         events += _passes(record, record.track_map.length)
     for seat in range(len(record.cars)):

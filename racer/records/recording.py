@@ -1,6 +1,7 @@
 """A recording is the record of a race in a file."""
 
 import math
+import re
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,13 @@ def _shallow(thing: Any) -> Tree:
     return {part.name: getattr(thing, part.name) for part in fields(thing)}
 
 
+def _car_tree(car: CarRecord) -> Tree:
+    return _shallow(car) | {"laps": [asdict(lap) for lap in car.laps], "livery": np.frombuffer(car.livery, np.uint8)}
+
+
 def save_record(record: Record, path: Path) -> None:
     tree = _shallow(record) | {
-        "cars": [_shallow(car) | {"laps": [asdict(lap) for lap in car.laps]} for car in record.cars],
+        "cars": [_car_tree(car) for car in record.cars],
         "events": [asdict(event) for event in record.events],
         "track_map": record.track_map and _shallow(record.track_map),
     }
@@ -34,7 +39,7 @@ def save_record(record: Record, path: Path) -> None:
 
 def _car_from(tree: Tree) -> CarRecord:
     laps = tuple(Lap(float(lap["time"]), lap["valid"], lap["foul"] and Foul(**lap["foul"])) for lap in tree["laps"])
-    parts: Tree = {"laps": laps, "angles": tuple(tree["angles"])}
+    parts: Tree = {"laps": laps, "angles": tuple(tree["angles"]), "livery": tree["livery"].tobytes()}
     return CarRecord(**tree | parts)
 
 
@@ -62,6 +67,8 @@ def _check(record: Record) -> None:
     for car in record.cars:
         if car.states.shape[1:] != (COLUMN_COUNT,) or car.controls.shape[1:] != (len(CONTROL_NAMES),):
             raise ValueError("its states or controls have the wrong size")
+        if not re.fullmatch("(#[0-9a-fA-F]{6})?", car.colour):
+            raise ValueError("a car's colour is none")
     if not len(record.clock) >= len(record.followed.states) == len(record.followed.controls):
         raise ValueError("its states and controls do not match")
     if any(seat not in range(len(record.cars)) for event in record.events for seat in event.cars):

@@ -1,4 +1,5 @@
 /* TORCS's 3D window: opening it without menus, pacing the race to the wall clock, reading frames. */
+#include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@ void glutCloseFunc(void (*)(void)), glutKeyboardFunc(void (*)(unsigned char, int
 void glutSetOption(unsigned, int), glPixelStorei(unsigned, int), glReadBuffer(unsigned);
 void glReadPixels(int, int, int, int, unsigned, unsigned, void *);
 void *XSetErrorHandler(int (*)(void *, void *)), *XSetIOErrorHandler(int (*)(void *));
+void camera_placement(void *context, float matrix[4][4]) LINKED("_ZN10ssgContext18getModelviewMatrixEPA4_f");
+void camera_projection(void *context, float matrix[4][4]) LINKED("_ZN10ssgContext19getProjectionMatrixEPA4_f");
 enum { ON_WINDOW_CLOSE = 0x01F9, KEEP_RUNNING = 2, ESCAPE = 27 };
 enum { GL_BACK = 0x0405, GL_PACK_ALIGNMENT = 0x0D05, GL_UNSIGNED_BYTE = 0x1401, GL_RGB = 0x1907 };
 
@@ -21,13 +24,18 @@ enum { GL_BACK = 0x0405, GL_PACK_ALIGNMENT = 0x0D05, GL_UNSIGNED_BYTE = 0x1401, 
 #define CAMERA_LAG 0.15  /* seconds, which we give it instead */
 #define CAMERA_REACH 0.3 /* radians that one frame can turn it */
 
-/* A frame is one header, a row for each car, and the pixels. torcs/frames.py reads them. */
-typedef struct { double time, lap_time, speed, gear, accel, brake; } FrameHeader;
-typedef struct { double lap, from_start, x, y, position, last_lap_time, finished, removed; } FrameRow;
+#define ABOVE_THE_ROOF 1.0f /* metres from a car's centre */
+
+/* A frame is one header, a row for each car, and the pixels if it was drawn. torcs/frames.py reads them. */
+typedef struct { double time, lap_time, speed, gear, accel, brake, drawn; } FrameHeader;
+typedef struct { double lap, from_start, x, y, position, last_lap_time, finished, removed, picture_x, picture_y, depth; } FrameRow;
 
 static int width, height, frame_pipe, followed;
 static bool visible, chasing, flag_filmed;
-static int settling_draws;
+static bool after_a_cut = true;
+static int settling_draws, draws_after_a_cut;
+static const char *parts; /* the first frame's number and the one past the last, for each part to draw; NULL for all */
+static long frame_number;
 static void (*before_exit)(void);
 static double speed, frame_period, next_frame_at, started_at, drawn_at;
 
@@ -60,6 +68,9 @@ bool open_view(void (*on_lost)(void))
     speed = setting("SPEED", 0);
     chasing = setting("CHASING", 0) != 0;
     settling_draws = (int)setting("SETTLING_DRAWS", 0);
+    draws_after_a_cut = (int)setting("DRAWS_AFTER_A_CUT", 0);
+    parts = setting_text("PARTS");
+    if (parts && !*parts) parts = NULL;
     if (!width) return false;
     screen_open(1, (char *[]){"TORCS", NULL});
     scene_graph_start();
@@ -75,6 +86,7 @@ bool open_view(void (*on_lost)(void))
 void adopt_view(void)
 {
     next_frame_at = 0;
+    after_a_cut = true;
     started_at = NAN;
     if (!visible) return;
     glutDisplayFunc(ignore_display);
@@ -101,7 +113,7 @@ static void draw_chasing(void)
     static double camera_yaw; /* as TORCS has it */
     Car *car = &engine->cars[followed];
     float yaw = car->local.position.yaw;
-    double share = next_frame_at > 0 ? 1 - exp(-frame_period / CAMERA_LAG) : 1;
+    double share = after_a_cut ? 1 : 1 - exp(-frame_period / CAMERA_LAG);
     double turn = share * remainder(yaw - camera_yaw, 2 * M_PI);
     int draws = 1 + (int)(fabs(turn) / CAMERA_REACH);
     for (int draw = 0; draw < draws; draw++) {
@@ -121,13 +133,50 @@ const unsigned char *draw_frame(size_t *size)
     *size = (size_t)width * (size_t)height * 3;
     if (!pixels && !(pixels = malloc(*size))) fail("memory");
     menus_draw(); /* sets the drawing state that the scene expects, and shows the last picture */
-    for (int draw = 0; draw < settling_draws; draw++) engine->draw(engine->situation);
+    int settling = after_a_cut && frame_number ? draws_after_a_cut : settling_draws;
+    for (int draw = 0; draw < settling; draw++) engine->draw(engine->situation);
     if (chasing) draw_chasing();
     else engine->draw(engine->situation);
+    after_a_cut = false;
     glPixelStorei(GL_PACK_ALIGNMENT, 1);
     glReadBuffer(GL_BACK);
     glReadPixels(0, 0, width, height, GL_RGB, GL_UNSIGNED_BYTE, pixels);
     return pixels;
+}
+
+static void transform(float point[4], float matrix[4][4])
+{
+    const float x = point[0], y = point[1], z = point[2], w = point[3];
+    for (int axis = 0; axis < 4; axis++) point[axis] = x * matrix[0][axis] + y * matrix[1][axis] + z * matrix[2][axis] + w * matrix[3][axis];
+}
+
+/* The scene graph still holds the camera of the picture that it has just drawn. */
+static void find_in_picture(const Pose *pose, FrameRow *row)
+{
+    void *context = *(void **)dlsym(RTLD_DEFAULT, "_ssgCurrentContext");
+    float point[4] = {pose->x, pose->y, pose->z + ABOVE_THE_ROOF, 1}, matrix[4][4];
+    camera_placement(context, matrix);
+    transform(point, matrix);
+    camera_projection(context, matrix);
+    transform(point, matrix);
+    if (point[3] <= 0) return;
+    row->picture_x = (1 + point[0] / point[3]) / 2;
+    row->picture_y = (1 - point[1] / point[3]) / 2;
+    row->depth = point[3];
+}
+
+static void send_figures(bool drawn)
+{
+    const Car *car = &engine->cars[followed];
+    FrameHeader header = {engine->situation->time, car->lap_time, car->local.velocity.x * 3.6, car->gear, car->pedals.accel, car->pedals.brake, drawn};
+    write_all(&header, sizeof header);
+    for (car = engine->cars; car < engine->cars + engine->situation->cars; car++) {
+        const Pose *pose = &car->local.position;
+        FrameRow row = {car->lap, car->from_start, pose->x, pose->y, car->position, car->last_lap_time,
+                        (car->state & CAR_FINISHED) != 0, (car->state & CAR_REMOVED) != 0};
+        if (drawn) find_in_picture(pose, &row);
+        write_all(&row, sizeof row);
+    }
 }
 
 void send_frame(void)
@@ -135,16 +184,29 @@ void send_frame(void)
     size_t size;
     const unsigned char *pixels = draw_frame(&size);
     if (!pixels || frame_pipe < 0) return;
-    const Car *car = &engine->cars[followed];
-    FrameHeader header = {engine->situation->time, car->lap_time, car->local.velocity.x * 3.6, car->gear, car->pedals.accel, car->pedals.brake};
-    write_all(&header, sizeof header);
-    for (car = engine->cars; car < engine->cars + engine->situation->cars; car++) {
-        const Pose *pose = &car->local.position;
-        FrameRow row = {car->lap, car->from_start, pose->x, pose->y, car->position, car->last_lap_time,
-                        (car->state & CAR_FINISHED) != 0, (car->state & CAR_REMOVED) != 0};
-        write_all(&row, sizeof row);
-    }
+    send_figures(true);
     write_all(pixels, size);
+}
+
+static bool is_in_a_part(long number)
+{
+    if (!parts) return true;
+    char *next = (char *)parts;
+    for (long first, stop; first = strtol(next, &next, 10), (stop = strtol(next, &next, 10)) > 0;)
+        if (first <= number && number < stop) return true;
+    return false;
+}
+
+/* Outside the parts only the figures are sent, from which a film's gaps are worked out. */
+static void film_frame(void)
+{
+    if (is_in_a_part(frame_number)) send_frame();
+    else {
+        send_figures(false);
+        after_a_cut = true;
+    }
+    frame_number++;
+    next_frame_at += frame_period;
 }
 
 /* Call before every physics step. Frames follow simulated time, however slow the renderer is. */
@@ -154,8 +216,7 @@ void present(bool on_tick)
     bool at_flag = engine->cars[followed].state & (CAR_FINISHED | CAR_REMOVED);
     if (frame_period > 0 && !flag_filmed && (time >= next_frame_at || at_flag)) {
         flag_filmed = at_flag;
-        send_frame();
-        next_frame_at += frame_period;
+        film_frame();
     }
     if (!on_tick || speed <= 0) return;
     double now = wall_clock();

@@ -12,29 +12,40 @@ from sim_bridge.torcs.view import readable
 
 FRAME_PATIENCE = 60.0
 # The race's clock, and the followed car's; its speed is in km/h.
-HEADER = np.dtype([(name, float) for name in ("time", "lap_time", "speed", "gear", "accel", "brake")])
-# The lap is 0 on the grid, and 1 from the first crossing.
-ROW = np.dtype([(name, float) for name in "lap from_start x y position last_lap_time finished removed".split()])
+HEADER = np.dtype([(name, float) for name in ("time", "lap_time", "speed", "gear", "accel", "brake", "drawn")])
+# The lap is 0 on the grid, and 1 from the first crossing. The last three tell of a point just above the car: where it
+# is in the picture, from 0 to 1 and from the top left, and how many metres it is in front of the camera.
+_ROW_NAMES = "lap from_start x y position last_lap_time finished removed picture_x picture_y depth"
+ROW = np.dtype([(name, float) for name in _ROW_NAMES.split()])
 
 
 @dataclass(frozen=True)
 class Frame:
-    pixels: Array  # height x width x RGB, top row first
+    pixels: Array  # height x width x RGB, top row first; empty outside the view's parts
     followed: Array  # one HEADER
     cars: Array  # a ROW for each, in grid order
+
+
+def _read(server: Server, size: int, patience: float | None) -> bytearray | None:
+    data = bytearray()
+    while len(data) < size:
+        if not readable(server.frame_pipe, patience):
+            raise TorcsFault(f"TORCS drew no frame for {patience:g} s.")
+        if not (part := os.read(server.frame_pipe, size - len(data))):
+            return None
+        data += part
+    return data
 
 
 def read_frame(server: Server, patience: float | None = FRAME_PATIENCE) -> Frame | None:
     """The next frame, or None once TORCS has ended."""
     assert server.view
-    picture = (server.view.height, server.view.width, 3)
-    layout = np.dtype([("followed", HEADER), ("cars", ROW, (len(server.race.grid),)), ("pixels", np.uint8, picture)])
-    data = bytearray()
-    while len(data) < layout.itemsize:
-        if not readable(server.frame_pipe, patience):
-            raise TorcsFault(f"TORCS drew no frame for {patience:g} s.")
-        if not (part := os.read(server.frame_pipe, layout.itemsize - len(data))):
-            return None
-        data += part
-    frame = np.frombuffer(data, layout)[0]
-    return Frame(frame["pixels"][::-1].copy(), frame["followed"], frame["cars"])
+    layout = np.dtype([("followed", HEADER), ("cars", ROW, (len(server.race.grid),))])
+    if (data := _read(server, layout.itemsize, patience)) is None:
+        return None
+    figures = np.frombuffer(data, layout)[0]
+    height, width = server.view.height if figures["followed"]["drawn"] else 0, server.view.width
+    if (data := _read(server, height * width * 3, patience)) is None:
+        return None
+    pixels = np.frombuffer(data, np.uint8).reshape(height, width, 3)[::-1].copy()
+    return Frame(pixels, figures["followed"], figures["cars"])

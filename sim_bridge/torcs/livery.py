@@ -10,6 +10,7 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from sim_bridge.errors import RacerError
 
+Livery = bytes | str  # a picture from `load_livery`, or a plain colour as #rrggbb
 TEXTURE_SIZE = (1024, 1024)  # pixels; TORCS needs powers of two
 OPAQUE = 255
 USUAL_WHITES = (1, 2**8 - 1, 2**16 - 1, 2**31 - 1)  # in pictures of floats and of 32-bit numbers, which do not say
@@ -58,11 +59,37 @@ def read_livery(file: Path) -> Image.Image:
         raise RacerError(f"Cannot read the livery {file}: {getattr(error, 'strerror', '') or error}.") from None
 
 
-def painted(texture: Path, livery: Path) -> Image.Image:
+def load_livery(file: Path) -> bytes:
+    """As a PNG picture, which a recording can keep."""
+    read_livery(file).save(picture := io.BytesIO(), "PNG")
+    return picture.getvalue()
+
+
+def _unpacked(livery: bytes) -> Image.Image:
+    """It may come from a stranger's recording."""
+    try:
+        with Image.open(io.BytesIO(livery), formats=["PNG"]) as picture:
+            return picture.convert("RGBA").resize(TEXTURE_SIZE)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise RacerError("A livery in the recording is no picture. Give that car another with --livery.") from None
+
+
+def _tinted(texture: Image.Image, colour: str) -> Image.Image:
+    """Its usual shade becomes the colour, and what is lighter or darker stays so."""
+    grey = texture.convert("L")
+    usual = int(np.clip(np.median(np.asarray(grey)), 1, 254))
+    tinted = ImageOps.colorize(grey, "black", "white", mid=colour, midpoint=usual)
+    tinted.putalpha(texture.getchannel("A"))
+    return tinted
+
+
+def painted(texture: Path, livery: Livery) -> Image.Image:
     """A car's own texture with the livery over it. TORCS draws what is transparent as glass, so the car's own paint
     must show through instead. Its windows stay glass, unless the livery covers them."""
-    above = np.asarray(read_livery(livery), float)
-    below = np.asarray(read_livery(texture) if texture.is_file() else Image.new("RGBA", TEXTURE_SIZE, "white"), float)
+    own = read_livery(texture) if texture.is_file() else Image.new("RGBA", TEXTURE_SIZE, "white")
+    if isinstance(livery, str):
+        return _tinted(own, livery)
+    above, below = np.asarray(_unpacked(livery), float), np.asarray(own, float)
     alpha = np.maximum(above[..., 3:], below[..., 3:])
     cover = above[..., 3:] / np.maximum(alpha, 1)
     colour = cover * above[..., :3] + (1 - cover) * below[..., :3]

@@ -1,13 +1,13 @@
 """Lays out the private folder that one TORCS runs in, so that the user's own profile is never touched."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sim_bridge.torcs.car_file import car_definition
 from sim_bridge.torcs.catalog import Robot, Track, car_folder, plain
 from sim_bridge.torcs.install import Installation, find_module
-from sim_bridge.torcs.livery import painted
+from sim_bridge.torcs.livery import Livery, painted
 from sim_bridge.torcs.own_torcs import children
 from sim_bridge.torcs.params import new_params, read_params, section, sections, to_text, update, value
 from sim_bridge.torcs.race import SCR_MODULE, Race, ScrCar
@@ -54,12 +54,22 @@ def _lay_cars(race: Race, data: Path) -> None:
         _write(data / "categories" / f"{category}.xml", new_params({"Car": {"category": category}}))
 
 
-def _paint(car: ScrCar | Robot, livery: Path, torcs: Installation, drivers: Path) -> None:
-    """TORCS looks for a car's texture in its driver's folder first."""
-    assert isinstance(car, ScrCar)
-    _link_children(torcs.data / "drivers", drivers, but=[SCR_MODULE])
-    (home := drivers / SCR_MODULE / str(car.slot)).mkdir(parents=True)
-    painted(car_folder(torcs, car.car) / f"{car.car}.rgb", livery).save(home / f"{car.car}.rgb", "SGI")
+def _paint(race: Race, liveries: Sequence[Livery], drivers: Path) -> None:
+    """TORCS looks for a car's texture in its driver's folder first. The rest of a robot's folders stays as it is."""
+    torcs = race.track.torcs
+    painted_cars = [(car, livery) for car, livery in zip(race.grid, liveries, strict=True) if livery]
+    robots = [car for car, _ in painted_cars if isinstance(car, Robot)]
+    modules = {robot.module for robot in robots}
+    _link_children(torcs.data / "drivers", drivers, but=[SCR_MODULE, *modules])
+    for module in modules:
+        slots = [str(robot.slot) for robot in robots if robot.module == module]
+        _link_children(torcs.data / "drivers" / module, drivers / module, but=slots)
+    for car, livery in painted_cars:
+        home, name = Path(car.module if isinstance(car, Robot) else SCR_MODULE, str(car.slot)), f"{car.car}.rgb"
+        if isinstance(car, Robot) and (torcs.data / "drivers" / home).is_dir():
+            _link_children(torcs.data / "drivers" / home, drivers / home, but=[name])
+        (drivers / home).mkdir(parents=True, exist_ok=True)
+        painted(car_folder(torcs, car.car) / name, livery).save(drivers / home / name, "SGI")
 
 
 def _name_in_torcs(car: ScrCar | Robot, torcs: Installation) -> str:
@@ -78,12 +88,13 @@ def write_profile(folder: Path, race: Race, view: View | None) -> None:
     _link_children(torcs.library / "drivers", folder / "lib/drivers", but=[SCR_MODULE])
     (folder / "lib/drivers" / SCR_MODULE).mkdir()
     (folder / "lib/drivers" / SCR_MODULE / f"{SCR_MODULE}.so").symlink_to(find_module())
-    rewritten = ["tracks", *["drivers"] * bool(view and view.livery), *["cars", "categories"] * (not torcs.is_stock)]
+    liveries = view.liveries if view else ()
+    rewritten = ["tracks", *["drivers"] * any(liveries), *["cars", "categories"] * (not torcs.is_stock)]
     _link_children(torcs.data, folder / "data", but=rewritten)
     if not torcs.is_stock:
         _lay_cars(race, folder / "data")
-    if view and view.livery:
-        _paint(race.grid[view.followed], view.livery, torcs, folder / "data/drivers")
+    if any(liveries):
+        _paint(race, liveries, folder / "data/drivers")
     _lay_track(race.track, folder / "data" / race.track.place_in_torcs)
     (folder / "results/race").mkdir(parents=True)
     _write(folder / "race.xml", race.file())

@@ -7,7 +7,6 @@ import subprocess
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from sim_bridge.errors import RacerError, require
@@ -23,7 +22,7 @@ _CAMERAS = {
     "side": (2, 0),
     "above": (3, 0),
     "trackside": (7, 0),
-    "tv": (9, 0),
+    "tv": (7, 0),  # TORCS's own TV director uses the same cameras, but cuts to other cars
 }
 SMOOTH_RATE = 25  # frames a second, at which TORCS's cameras keep up by themselves
 
@@ -37,7 +36,8 @@ class View:
     frames_per_second: float = 0  # of simulated time; 0 gives frames on request only
     instruments: bool = True
     followed: int = 0  # place on the grid
-    livery: Path | None = None  # a picture, in place of the followed car's texture
+    liveries: tuple[bytes | str, ...] = ()  # by seat, as livery.painted takes them; an empty one is the car's own
+    parts: tuple[range, ...] = ()  # the numbers of the frames to draw, in order; by default all
 
     def __post_init__(self) -> None:
         fits = 64 <= self.width <= 3840 and 64 <= self.height <= 2160
@@ -47,7 +47,10 @@ class View:
         """For native/view.c. TORCS's two chase cameras catch up by a share per frame, so a slow film needs help."""
         rate = self.frames_per_second
         settling = int(SMOOTH_RATE / rate) - 1 if rate and self.camera == "far" else 0
-        filming = {"FRAME_PERIOD": rate and 1 / rate, "SETTLING_DRAWS": max(0, min(settling, SMOOTH_RATE))}
+        filming: dict[str, object] = {"FRAME_PERIOD": rate and 1 / rate}
+        filming["SETTLING_DRAWS"] = max(0, min(settling, SMOOTH_RATE))
+        filming["DRAWS_AFTER_A_CUT"] = SMOOTH_RATE if self.camera == "far" else 0
+        filming["PARTS"] = " ".join(f"{part.start} {part.stop}" for part in self.parts)
         filming["CHASING"] = int(rate > 0 and self.camera == "behind")
         return {"WIDTH": self.width, "HEIGHT": self.height, "FOLLOWED_CAR": self.followed, **filming}
 

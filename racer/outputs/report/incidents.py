@@ -1,46 +1,35 @@
-"""What went wrong in the followed car's race, in words."""
+"""What went wrong in a race, in words, and where."""
 
 from typing import NamedTuple
 
-import numpy as np
-
-from racer.outputs.report.races import RaceData
-from racer.records.record import Event
-
-KINDS = ("void lap", "contact", "wall", "ground", "spin", "recovery", "retirement")
+from racer.records.record import Event, Record
+from sim_bridge.scr.telemetry import Telemetry
 
 
 class Incident(NamedTuple):
-    lap: int
-    from_start: float
-    kind: str
-    cause: str
+    event: Event
+    story: str
+    track_pos: float  # of its first car
 
 
-def _cause(race: RaceData, event: Event) -> str:
-    details, seat = event.details, race.record.followed_seat
+def _story(event: Event) -> str:
+    details = event.details
     if event.kind == "void lap":
-        return f"{details['cause']} on the {details['side']}"
+        return f"void lap: {details['cause']} on the {details['side']}"
     if "damages" not in details:
-        return details.get("cause", "")
-    damage = f"{details['damages'][event.cars.index(seat)]} damage"
+        return f"{event.kind}: {details['cause']}" if details.get("cause") else event.kind
+    damage = f"damage {' and '.join(map(str, details['damages']))}"
     if event.kind != "contact":
-        return damage
-    other = next((race.names[other] for other in event.cars if other != seat), "a car")
-    speed = "" if details["closing_speed"] is None else f" at {details['closing_speed']:.0f} km/h"
-    return f"with {other}{speed}: {damage}"
+        return f"hit the {event.kind}: {damage}"
+    if len(event.cars) == 1:
+        return f"contact with a car: {damage}"
+    return f"{details.get('manner', 'contact')}, closing at {details['closing_speed']:.0f} km/h: {damage}"
 
 
-def incidents_of(race: RaceData) -> list[Incident]:
-    """An event has the lap of its first car, and the followed one may be on another."""
-    record = race.record
-    lap_ends = np.cumsum([lap.time for lap in race.result.laps])
+def incidents_of(record: Record) -> list[Incident]:
+    """Of every car, in the order of time."""
     return [
-        Incident(
-            own.lap if own.cars[0] == record.followed_seat else int(np.searchsorted(lap_ends, own.time)) + 1,
-            own.place,
-            own.kind,
-            _cause(race, own),
-        )
-        for own in record.events_of(record.followed_seat, *KINDS)
+        Incident(event, _story(event), float(Telemetry(record.state_at(event.cars[0], event.time)).track_pos))
+        for event in record.events
+        if event.kind != "pass"
     ]

@@ -19,6 +19,7 @@ class DrivenLap:
     states: Telemetry
     controls: Array
     distance: Array  # metres from the line, never falling; negative on the grid
+    setting: str = ""  # such as "driven alone"
 
     def time_at(self, distance: Array) -> Array:
         """On the lap's clock. NaN where it never got."""
@@ -41,7 +42,7 @@ def _best_number(race: RaceData) -> int:
     return next((number for number, lap in enumerate(laps, 1) if lap.valid is not False and lap.time == best), 1)
 
 
-def lap_of(race: RaceData, number: int = 0) -> DrivenLap:
+def lap_of(race: RaceData, number: int = 0, setting: str = "") -> DrivenLap:
     """0 is the best."""
     laps, states, length = race.result.laps, race.states, race.track.length
     most = max(1, len(laps))
@@ -52,7 +53,7 @@ def lap_of(race: RaceData, number: int = 0) -> DrivenLap:
     distance = states.from_start[ticks] + length * np.round((roughly - states.from_start[ticks]) / length)
     time = laps[number - 1].time if laps else None
     own_states, controls = Telemetry(states.data[ticks]), race.controls[ticks]
-    return DrivenLap(race.name, number, time, length, own_states, controls, np.maximum.accumulate(distance))
+    return DrivenLap(race.name, number, time, length, own_states, controls, np.maximum.accumulate(distance), setting)
 
 
 def time_gained(lap: DrivenLap, reference: DrivenLap, distance: Array) -> Array:

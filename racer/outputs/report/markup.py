@@ -1,55 +1,63 @@
-"""Pieces of the page. All text goes through `escape`."""
+"""Pieces of a report, and the page that holds them."""
 
-import base64
-import io
-import warnings
-from collections.abc import Iterable, Sequence
-from html import escape
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-from matplotlib.figure import Figure
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
 
-STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white;
-       max-width: 1200px; margin: 2em auto; padding: 0 1em }
-h1 { margin-bottom: .3em } h2 { margin: 1.6em 0 0; border-bottom: 1px solid #ddd } p { color: #555; margin: .4em 0 }
-img { width: 100% } table { border-collapse: collapse; margin: .8em 0; font-variant-numeric: tabular-nums }
-th, td { padding: .25em 1.4em .25em 0; text-align: left; border-bottom: 1px solid #eee; vertical-align: top }
-pre { columns: 3; font-size: 12px; white-space: pre-wrap } .wide { overflow-x: auto }
-.linked { display: grid; grid-template-columns: minmax(0, 3fr) minmax(0, 2fr); align-items: start }
-#map { position: sticky; top: 1em }
-@media (max-width: 800px) { .linked { grid-template-columns: minmax(0, 1fr) } }
-"""
-# The page may run its own scripts, and fetch nothing.
-POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+from racer.outputs.report.pages import TEMPLATES, render, script
+
+Chart = dict[str, Any]  # as Plotly takes it
+PARTS: Any = TEMPLATES.get_template("parts.html").module
 
 
-def heading(title: str, note: str = "") -> str:
-    return f"<h2>{escape(title)}</h2>" + paragraph(note)
+@dataclass(frozen=True)
+class Section:
+    html: Markup
+    charts: dict[str, Chart] = field(default_factory=dict)  # by the id of the element that shows it
+    data: dict[str, Any] = field(default_factory=dict)  # by the name of the script in scripts/ that reads it
 
 
-def paragraph(text: str) -> str:
-    return f"<p>{escape(text)}</p>" if text else ""
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], name: str = "") -> Markup:
+    return PARTS.table(headings, rows, name)
 
 
-def picture_section(title: str, note: str, figure: Figure) -> str:
-    picture = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # about letters that the font lacks
-        figure.savefig(picture, format="png", dpi=150)
-    data = base64.b64encode(picture.getvalue()).decode()
-    return f'{heading(title, note)}<img alt="{escape(title)}" src="data:image/png;base64,{data}">'
+def driver_label(name: str, colour: str) -> Markup:
+    return PARTS.driver(name, colour)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], name: str = "") -> str:
-    def row(cells: Sequence[object], tag: str) -> str:
-        texts = ("–" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
-        return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
-
-    body = row(headings, "th") + "".join(row(cells, "td") for cells in rows)
-    return f'<div class="wide"><table class="{name}">{body}</table></div>'
+def section(title: str, note: str = "", *parts: Markup, charts: dict[str, Chart] | None = None) -> Section:
+    """Its charts stand side by side, or one below the other on a phone."""
+    return Section(PARTS.section(title, note, parts, charts or {}), charts or {})
 
 
-def document(title: str, body: str) -> str:
-    head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-    head += '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">'
-    head += f"<title>{escape(title)}</title><style>{STYLE}</style>"
-    return f'<!doctype html><html lang="en"><head>{head}</head><body><h1>{escape(title)}</h1>{body}</body></html>\n'
+def _address(file: Path, page: Path) -> str:
+    return quote(Path(os.path.relpath(file, page.parent)).as_posix())
+
+
+def document(
+    title: str,
+    sections: Iterable[Section | None],
+    out: Path,
+    library: Path | None = None,
+    links: Mapping[str, Path] | None = None,
+) -> str:
+    """For the place `out`. Without a `library` beside it, it holds Plotly itself."""
+    shown = [own for own in sections if own]
+    content = {"charts": {name: chart for own in shown for name, chart in own.charts.items()}}
+    content |= {name: data for own in shown for name, data in own.data.items()}
+    return render(
+        "report.html",
+        title=title,
+        sections=shown,
+        content=content,
+        scripts=[script(f"{name}.js") for name in content],
+        library=library and _address(library, out),
+        own_library="" if library else Markup(get_plotlyjs()),
+        links={text: _address(file, out) for text, file in (links or {}).items()},
+    )

@@ -1,7 +1,8 @@
 """The race that a report analyses, as its record tells it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,25 +18,62 @@ from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 
 SAME_LENGTH = 1.0  # metres
+OPPONENT_RANGE = 150.0  # metres; the sensors read about 200 where there is no car, with or without noise
 
 
 @dataclass(frozen=True)
 class RaceData:
     record: Record
-    name: str  # by which the page knows the followed car
     title: str  # of the track
     track: TrackMap
-    states: Telemetry  # the followed car's, with a row per tick from the green light
-    controls: Array
 
     @property
     def result(self) -> CarRecord:
         return self.record.followed
 
     @property
-    def names(self) -> list[str]:
-        """By seat."""
-        return [self.name if car is self.result else car.name for car in self.record.cars]
+    def name(self) -> str:
+        return self.result.name
+
+    @cached_property
+    def states(self) -> Telemetry:
+        """The followed car's, with a row per tick from the green light."""
+        return _racing_states(self.record)
+
+    @property
+    def controls(self) -> Array:
+        return self.result.controls[self.record.racing_ticks(self.record.followed_seat)]
+
+    def of_seat(self, seat: int) -> "RaceData":
+        """The same race, for another of its cars."""
+        return replace(self, record=replace(self.record, followed_seat=seat))
+
+    @property
+    def rivals(self) -> list[int]:
+        """The other seats whose telemetry is known, from the best placed."""
+        record = self.record
+        return [seat for seat in record.result_order if seat != record.followed_seat and has_raced(record, seat)]
+
+    def best_rival(self) -> "RaceData | None":
+        return self.of_seat(self.rivals[0]) if self.rivals else None
+
+    def is_part_of(self, race: "RaceData") -> bool:
+        return self.record.cars is race.record.cars
+
+    def setting_beside(self, race: "RaceData") -> str:
+        """Where its laps come from, for a page about that race. Another's server tells only of cars that are near."""
+        if len(self.record.cars) == 1 and not (self.states.opponents < OPPONENT_RANGE).any():
+            return "driven alone"
+        return "in this race" if self.is_part_of(race) else "in another race"
+
+
+def has_raced(record: Record, seat: int) -> bool:
+    ticks = record.racing_ticks(seat)
+    return ticks.stop - ticks.start >= 2
+
+
+def _racing_states(record: Record) -> Telemetry:
+    return Telemetry(record.followed.states[record.racing_ticks(record.followed_seat)].astype(float))
 
 
 def _own_map(record: Record, states: Telemetry, line_at: float, length: float) -> TrackMap:
@@ -63,10 +101,12 @@ def _map_for(record: Record, states: Telemetry, name: str) -> tuple[TrackMap, st
 
 
 def race_data(record: Record, name: str) -> RaceData:
-    ticks = record.racing_ticks(record.followed_seat)
-    states, controls = Telemetry(record.followed.states[ticks].astype(float)), record.followed.controls[ticks]
-    if len(controls) < 2:
+    """The page knows the followed car by this name, unless another car has it."""
+    if not has_raced(record, record.followed_seat):
         raise RacerError(f"The race of {name} ended before the green light, so there is nothing to report.")
-    track, title = _map_for(record, states, name)
+    track, title = _map_for(record, _racing_states(record), name)
     title += f" (TORCS {record.torcs})" if record.torcs else ""
-    return RaceData(record, name, title, track, states, controls)
+    if name not in record.names:
+        cars = tuple(replace(car, name=name) if car is record.followed else car for car in record.cars)
+        record = replace(record, cars=cars)
+    return RaceData(record, title, track)
