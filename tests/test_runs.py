@@ -60,7 +60,7 @@ def test_the_default_recipe_learns_to_race(tmp_path):
     board = EventAccumulator(str(folder.tensorboard)).Reload()
     standard = "rollout/ep_rew_mean rollout/ep_len_mean time/fps"
     standard += " train/actor_loss train/critic_loss train/n_updates train/learning_rate"
-    own = "eval/lap_time rollout/distance noise/steering noise/throttle"
+    own = "eval/lap_time rollout/distance rollout/damage noise/steering noise/throttle"
     own += " q/online_start q/online_end q/target_start q/target_end"
     assert set(f"{standard} {own}".split()) <= set(board.Tags()["scalars"]) and len(board.Graph().node) > 10
 

@@ -1,6 +1,8 @@
 import csv
 import shutil
+from contextlib import closing
 
+import gymnasium
 import numpy as np
 import pytest
 from helpers import DATA
@@ -74,3 +76,25 @@ def test_sweep_2_gives_its_tables_and_figures_without_training_again(tmp_path, c
     assert (folder / "curves.pdf").read_bytes().startswith(b"%PDF") and "warm_up=100" in (
         folder / "curves.svg"
     ).read_text()
+
+
+def test_a_sweep_plots_any_logged_figure(tmp_path, refused):
+    folder = shutil.copytree(DATA / "formats/sweep-2", tmp_path / "sweep")
+    arguments = "--env Pendulum-v1 --seeds 0 1 --steps 256 --net.hidden 4 --replay.capacity 256 --jobs 1".split()
+    sweep = ["sweep", *arguments, "--vary", "noise.warm-up=0,100", "--out", str(folder), "--figures", "svg", "--plot"]
+    assert "Did you mean distance" in refused(*sweep, "distnace") and not (folder / "runs.csv").exists()
+    assert "time/episodes" in refused(*sweep, "time/episode")
+    main([*sweep, "time/episodes", "train/n_updates", "trial_return"])
+    curves = list(csv.DictReader((folder / "curves.csv").read_text().splitlines()))
+    assert {row["measure"] for row in curves} == {"time/episodes", "train/n_updates", "eval/mean_reward"}
+
+
+def test_an_episode_tells_its_own_damage():
+    with closing(gymnasium.make("sim_bridge/Torcs-v0", track_limit=100.0, end_on_foul=False)) as env:
+        env.reset(options={"start": {"from_start": 50, "speed": 150}})
+        action, ended = np.ones(env.action_space.shape, np.float32), False
+        action[0] = 0.2
+        while not ended:
+            _, _, terminated, truncated, info = env.step(action)
+            ended = terminated or truncated
+        assert info["damage"] > 0 and env.reset()[1]["damage"] == 0

@@ -12,7 +12,8 @@ from racer.config.words import TABLES
 from sim_bridge.settings import flattened, merged
 from sim_bridge.task.scoring.rewards import REWARD_TERMS
 
-COMMON = ("sim.track", "sim.car", "sim.torcs", "minutes", "steps", "seed", "start_from", "env")
+LEADING = ("sim.track", "sim.car", "minutes")
+COMMON = ("sim.torcs", "steps", "seed", "start_from", "env")
 
 
 def _shown(value: object) -> str:
@@ -50,12 +51,15 @@ def print_help(options: Any, command: str, config: Config, everything: bool) -> 
     own, own_values = descriptions(kind), flattened(asdict(options))
     if takes_preset:
         parser.add_argument("PRESET", help=own["preset"])
-    for flag in flags_of(kind):
-        _add(parser, flag, own[flag.name], own_values[flag.name])
     weights = {"episode": {"reward_terms": config.episode.weights}}
     values = flattened(merged({"learner": asdict(Learning())}, asdict(config), weights))
+    settings = {flag.path: flag for flag in setting_flags() if flag.path != "seed" or not hasattr(options, "seeds")}
+    for path in () if everything else LEADING:
+        _add(parser, settings[path], _description(settings[path]), values.get(path))
+    for flag in flags_of(kind):
+        _add(parser, flag, own[flag.name], own_values[flag.name])
     groups = {table: parser.add_argument_group(f"[{table}]") for table in TABLES if everything}
-    for flag in setting_flags():
+    for flag in settings.values():
         if everything or flag.path in COMMON:
             _add(groups.get(flag.path.partition(".")[0], parser), flag, _description(flag), values.get(flag.path))
     parser.print_help()

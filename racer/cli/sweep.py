@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.terminal import notes, print_table, printable
@@ -13,6 +13,9 @@ from racer.sweeps.plan import Plan
 from racer.sweeps.summary import figure_of, summaries, write_tables
 from racer.sweeps.sweep import CORES_PER_RUN, Row, Sweep, cost
 from sim_bridge.errors import RacerError
+
+if TYPE_CHECKING:
+    from racer.sweeps.curves import Measure
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Options:
     """Points that the search tries."""
     jobs: int = max(1, usable_cores() // CORES_PER_RUN)
     """Runs at a time; each uses two cores. With --ray they run on the cluster, in a folder that all nodes share."""
+    plot: tuple[str, ...] = ()
+    """What the learning curves show: lap, return, distance, damage, length, trial_return, or any logged tag."""
     curves_by: Literal["steps", "seconds"] = "steps"
     """What the learning curves are drawn against."""
     figures: tuple[Literal["svg", "pdf", "png"], ...] = ("svg", "pdf")
@@ -59,6 +64,12 @@ def _print_summaries(rows: list[Row]) -> None:
     print_table(["Runs", "With a result", f"IQM {measure}", "95% interval", f"Mean {measure}", "Std dev"], table)
 
 
+def _measures(options: Options) -> list["Measure"]:
+    from racer.sweeps.curves import measure_named
+
+    return list(dict.fromkeys(map(measure_named, options.plot)))
+
+
 def _write_results(options: Options, rows: list[Row], done: list[Row]) -> None:
     from racer.outputs.report.page import MOST_DRIVERS, write_report  # matplotlib is slow to import
     from racer.sweeps.curves import write_curves
@@ -66,7 +77,7 @@ def _write_results(options: Options, rows: list[Row], done: list[Row]) -> None:
     write_tables(options.out, rows)
     if not done:
         return
-    write_curves(options.out, done, options.curves_by, options.figures)
+    write_curves(options.out, done, options.curves_by, options.figures, _measures(options))
     figures = ", ".join(f"curves.{kind}" for kind in ("csv", *options.figures))
     print(f"{options.out} has runs.csv, summary.csv, {figures}.")
     best = sorted(done, key=cost)[:MOST_DRIVERS]
@@ -79,6 +90,8 @@ def run(arguments: list[str]) -> None:
     preset, values = layered("", options.config, flags)
     if "seed" in flags:
         raise RacerError("A sweep takes --seeds, not --seed.")
+    if options.plot:
+        _measures(options)  # a wrong name is refused before anything is trained
     ray = str(values.pop("ray", ""))
     plan = Plan(options.presets or (preset,), options.seeds, values, options.search, options.trials, options.vary)
     try:

@@ -133,7 +133,7 @@ class Racing(TorcsProblem):
         return adder
 
     def episode_figures(self, flat_env: FlatEnv, info: dict[str, Any], car: int) -> dict[str, Any]:
-        figures = {name: info[name][car] for name in ("distance", "from_start", "ending")}
+        figures = {name: info[name][car] for name in ("distance", "damage", "from_start", "ending")}
         return figures | {"track": int(torcs_of(flat_env).track_of_car[car])}
 
 

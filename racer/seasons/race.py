@@ -39,17 +39,16 @@ def _finishers_first(record: Record) -> Record:
 
 def _result_of(car: CarRecord, seat: int, pilot: TeamPilot | None) -> TeamResult:
     """A program that fails after its car's race has ended changes nothing."""
-    reason = pilot.reason if pilot and car.outcome in (RETIRED, "eliminated") else ""
     return TeamResult(
         car.name,
-        RETIRED if reason else car.outcome,
+        car.outcome,
         position=car.position if car.finished else None,
         grid=seat + 1,
         laps=car.laps,
         time=round(car.time + (car.penalty or 0), 3) if car.finished else None,
         best_lap=car.best_lap,
         damage=car.damage,
-        reason=reason,
+        reason=pilot.reason if pilot and car.outcome == RETIRED else "",
         has_log=bool(pilot and pilot.log.size),
     )
 

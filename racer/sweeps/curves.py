@@ -1,15 +1,16 @@
 """Learning curves of a sweep: per group, the interquartile mean over its runs, in its confidence band."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from racer.outputs.report.plots import History, colour_of, plain
+from racer.outputs.colours import colour_of
 from racer.spreadsheets import write_csv
 from racer.storage import atomic
 from racer.sweeps.estimates import Estimate, estimate
@@ -17,9 +18,12 @@ from racer.sweeps.summary import by_group
 from racer.sweeps.sweep import Row
 from racer.training.run_folder import RunFolder
 from sim_bridge.arrays import Array
+from sim_bridge.errors import unknown
 
 POINTS, RESAMPLES = 100, 1000
 AXIS_LABELS = {"steps": "Steps", "seconds": "Wall time (s)"}
+PANELS_ABREAST = 2
+History = list[dict[str, Any]]
 Format = Literal["svg", "pdf", "png"]
 
 
@@ -32,6 +36,44 @@ class Measure(NamedTuple):
 LAP = Measure("eval/lap_time", "Best lap in trials so far (s)", -1)
 RETURN = Measure("eval/mean_reward", "Mean return in trials")
 TRAINING = Measure("rollout/ep_rew_mean", "Return while training")
+DISTANCE = Measure("rollout/distance", "Distance per episode (m)")
+MEASURES = {
+    "lap": LAP,
+    "trial_return": RETURN,
+    "return": TRAINING,
+    "distance": DISTANCE,
+    "damage": Measure("rollout/damage", "Damage per episode"),
+    "length": Measure("rollout/ep_len_mean", "Steps per episode"),
+}
+REWARD_SETTINGS = ("reward", "reward_terms")
+
+
+def measure_named(name: str) -> Measure:
+    """One of MEASURES, or any tag of the logs. Whether that is logged shows only once the runs have begun."""
+    if "/" in name:
+        return next((own for own in MEASURES.values() if own.tag == name), Measure(name, name))
+    if (short := name.lower().replace("-", "_")) not in MEASURES:
+        raise unknown("figure to plot", name, MEASURES, "Any tag that TensorBoard shows works too: train/critic_loss.")
+    return MEASURES[short]
+
+
+def _usual_measures(rows: Sequence[Row]) -> list[Measure]:
+    """Returns cannot be compared across rewards, so distance then takes their place."""
+    if any("mean_return" in row for row in rows):
+        return [RETURN, TRAINING]
+    varies_reward = any(part in REWARD_SETTINGS for row in rows for name in row["settings"] for part in name.split("."))
+    return [LAP, DISTANCE if varies_reward else TRAINING]
+
+
+def _check_logged(measures: Sequence[Measure], histories: Sequence[History]) -> None:
+    logged = {tag for history in histories for record in history for tag in record if "/" in tag}
+    for measure in measures:
+        if measure.tag not in logged and measure != LAP:  # a lap may just not have been driven yet
+            raise unknown("logged figure", measure.tag, logged, "The runs are kept; repeat with another --plot.")
+
+
+def plain(text: str) -> str:
+    return " " + text.replace("$", r"\$")  # neither mathematics, nor hidden by a leading underscore
 
 
 def _held(history: History, axis: str, measure: Measure, places: Array) -> Array:
@@ -54,11 +96,16 @@ def group_curve(histories: Sequence[History], axis: str, measure: Measure) -> tu
 
 
 @style.context("default")  # a matplotlibrc in the current folder could have LaTeX run
-def write_curves(folder: Path, rows: Sequence[Row], axis: str, formats: Sequence[Format]) -> None:
+def write_curves(
+    folder: Path, rows: Sequence[Row], axis: str, formats: Sequence[Format], measures: Sequence[Measure] = ()
+) -> None:
     groups = {name: [RunFolder(folder / row["name"]).history() for row in own] for name, own in by_group(rows).items()}
-    measures = (RETURN if any("mean_return" in row for row in rows) else LAP, TRAINING)
-    figure, table = Figure((9, 3.4 + 0.2 * (len(groups) // 2)), layout="constrained"), []
-    for axes, measure in zip(figure.subplots(1, 2), measures, strict=True):
+    _check_logged(measures, [history for histories in groups.values() for history in histories])
+    measures = measures or _usual_measures(rows)
+    lines, abreast = math.ceil(len(measures) / PANELS_ABREAST), min(len(measures), PANELS_ABREAST)
+    figure, table = Figure((9, 0.4 + 3 * lines + 0.2 * (len(groups) // 2)), layout="constrained"), []
+    for panel, measure in enumerate(measures, 1):
+        axes = figure.add_subplot(lines, abreast, panel)
         for index, (group, histories) in enumerate(groups.items()):
             places, (iqm, low, high) = group_curve([own for own in histories if own], axis, measure)
             colour = colour_of(index)
@@ -68,7 +115,7 @@ def write_curves(folder: Path, rows: Sequence[Row], axis: str, formats: Sequence
             table += [
                 (group, measure.tag, *(None if np.isnan(number) else number for number in point)) for point in points
             ]
-        axes.set(xlabel=AXIS_LABELS[axis], ylabel=measure.label, xlim=(0, None))
+        axes.set(xlabel=AXIS_LABELS[axis], ylabel=plain(measure.label), xlim=(0, None))
         axes.locator_params(axis="x", nbins=5)  # counts of steps are long labels
         if not any(row[1] == measure.tag for row in table):
             axes.set(xticks=[], yticks=[])

@@ -119,6 +119,7 @@ class Logger:
             ("rollout/ep_rew_mean", "return"),
             ("rollout/ep_len_mean", "length"),
             ("rollout/distance", "distance"),
+            ("rollout/damage", "damage"),
         ):
             if self._recent and name in self._recent[0]:
                 figures[tag] = float(np.mean([episode[name] for episode in self._recent]))

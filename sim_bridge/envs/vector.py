@@ -209,6 +209,7 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
     def _info(self) -> Info:
         return {
             "distance": self.scorer.distance.copy(),
+            "damage": self.scorer.damage.copy(),
             "seconds": self.scorer.seconds.copy(),
             "from_start": self.telemetry.from_start.copy(),
             "lap_time": np.zeros(self.num_envs),

@@ -103,7 +103,7 @@ static void announce_foul(const Car *car)
 static const char *outcome_of(const Car *car, bool lap_ended, bool race_ended)
 {
     bool flagged = car->state & CAR_FINISHED;
-    if (car->state & CAR_ELIMINATED) return "eliminated";
+    if (car->state & CAR_ELIMINATED) return has_retired(car->index) ? "retired" : "eliminated";
     if (flagged && lap_ended && !(car->state & CAR_REMOVED)) return "finished";
     if (!(flagged || race_ended || car->state & CAR_REMOVED)) return NULL;
     if (car->state & CAR_BROKEN) return "wrecked";

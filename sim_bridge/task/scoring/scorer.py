@@ -87,7 +87,7 @@ class Scorer:
         self._is_accident = np.array([name in ACCIDENTS for name in self._names])
 
         self._endings = np.full(cars, RUNNING)
-        self.seconds, self.distance = np.zeros(cars), np.zeros(cars)  # of each car's episode
+        self.seconds, self.distance, self.damage = np.zeros((3, cars))  # of each car's episode
         self._race_laps, self._time_limit = np.zeros(cars), np.zeros(cars)
 
     @property
@@ -119,7 +119,7 @@ class Scorer:
         """Cars with race laps drive that many, each within TORCS's own limit, whatever the time limit."""
         racing, lap_limit = race_laps > 0, 84.5 + track_lengths / 10
         self._endings[cars] = RUNNING
-        self.seconds[cars] = self.distance[cars] = 0
+        self.seconds[cars] = self.distance[cars] = self.damage[cars] = 0
         self._race_laps[cars] = np.where(racing, race_laps, np.inf)[cars]
         self._time_limit[cars] = np.where(racing, race_laps * lap_limit, self._episode.time_limit)[cars]
         for part in self._terms:
@@ -131,6 +131,7 @@ class Scorer:
         """Adds a control period to the episodes, and describes it for the terms."""
         self.seconds += seconds
         self.distance += cars.telemetry.raced - before.raced
+        self.damage += cars.telemetry.damage - before.damage
         return Step(
             **vars(cars),
             before=before,
