@@ -163,6 +163,8 @@ def test_a_season_goes_on_without_its_broken_teams_and_never_keeps_a_stale_race(
 def test_the_example_season(tmp_path):
     results = racer.league(ROOT / "examples/season/season.toml", tmp_path, trust=True)
     assert sum(points for _, points in table(results)) == 2 * (25 + 18 + 15 + 12)
+    final = read_record(tmp_path / results["rounds"][0]["final"]["recording"])
+    assert [car.name for car in final.cars if car.livery] == ["Careful"]
     assert {team for team, _ in table(results)[:2]} == {"Network", "Robot"}
 
 

@@ -93,6 +93,8 @@ class SeasonRun:
 
     def _publish(self, fixture: Fixture, record: Record) -> None:
         season, folder = self._season, self._folder.path
+        liveries = {name: team.livery for name, team in season.teams.items() if team.livery}
+        record = record.dressed(liveries, self.colours)
         save_record(record, folder / race_file(fixture, ".rec"))
         title = f"Round {fixture.round}, {track_of(season, fixture).title}: {fixture.title}"
         links = {season.settings.title: folder / INDEX}

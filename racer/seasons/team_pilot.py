@@ -21,7 +21,7 @@ from sim_bridge.scr.telemetry import CONTROL_NAMES, META, Telemetry, make_contro
 from sim_bridge.torcs.catalog import Track
 from sim_bridge.torcs.race import ScrCar
 
-RETIRE = 2  # as meta: see native/server.c
+RETIRE = 2  # as meta: see native/module.h
 LONGEST_REASON = 300  # letters; the log has it all
 
 

@@ -17,7 +17,7 @@ from sim_bridge.field.naming import entrant_of
 from sim_bridge.notices import warn_once
 from sim_bridge.pilots.client import has_fixed_port
 from sim_bridge.torcs.catalog import Robot
-from sim_bridge.torcs.livery import read_livery
+from sim_bridge.torcs.livery import load_livery
 
 OWN_PART = re.compile(r"[\w.]+:[\w.]+")  # MODULE:NAME
 
@@ -101,7 +101,7 @@ def _team_of(name: str, driver: str) -> Team:
 
 def _livery_of(name: str, entry: Entry) -> bytes:
     try:
-        return read_livery(Path(entry.livery).expanduser()).tobytes() if entry.livery else b""
+        return load_livery(Path(entry.livery).expanduser()) if entry.livery else b""
     except RacerError as error:
         warn_once(f"{name} races without its livery. {error}")
         return b""

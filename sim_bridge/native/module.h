@@ -98,6 +98,7 @@ void open_seats(void);
 void await_clients(void);
 bool clients_due(void);
 bool exchange(Logbook logbooks[]);
+enum { RETIRE = 2 }; /* as meta, from a client of ours */
 bool has_retired(int car);
 void dismiss_clients(const char *message);
 

@@ -12,7 +12,6 @@
 
 #define MOST_SEATS 11   /* ten clients, and a robot that is watched */
 #define MOST_QUEUED 256 /* read per tick, so that a flood cannot stop the race */
-#define RETIRE 2        /* as meta, from a client of ours */
 #define VTORCS_TICK 0.2
 #define PICTURE_VALUES (64 * 64 * 3)
 #define LONGEST_STATE (4096 + 4 * PICTURE_VALUES)

@@ -20,8 +20,8 @@ void tape_tick(int car, const Telemetry *state, const Request *controls)
     float sensed[STATE_NUMBERS];
     for (size_t number = 0; number < STATE_NUMBERS; number++) sensed[number] = (float)((const double *)state)[number];
     float rest[] = {
-        controls->accel, controls->brake, (float)controls->gear, controls->steer, controls->clutch, (float)controls->focus, 0,
-        (float)engine->situation->time,
+        controls->accel, controls->brake, (float)controls->gear, controls->steer, controls->clutch, (float)controls->focus,
+        has_retired(car) ? RETIRE : 0, (float)engine->situation->time,
     };
     if (!fwrite(sensed, sizeof sensed, 1, tapes[car]) || !fwrite(rest, sizeof rest, 1, tapes[car])) fail("disk");
 }
