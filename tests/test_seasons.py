@@ -160,6 +160,16 @@ def test_a_season_goes_on_without_its_broken_teams_and_never_keeps_a_stale_race(
 
 
 @pytest.mark.slow
+def test_a_team_that_is_edited_in_mid_season_races_anew(tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "usable_cores", lambda: 1)
+    file = season_of(tmp_path, {"a": "a/driver.py"}, {"a/driver.py": "from gains import *", "a/gains.py": MINE})
+    with trusting():
+        results = run_season(file, tmp_path / "out", lambda *told: (tmp_path / "a/gains.py").write_text("1 / 0"))
+    assert results["rounds"][0]["qualifying"][0]["outcome"] == "did not start" and table(results) == [("a", 0)]
+    assert not list((tmp_path / "out").glob("races/*.rec"))
+
+
+@pytest.mark.slow
 def test_the_example_season(tmp_path):
     results = racer.league(ROOT / "examples/season/season.toml", tmp_path, trust=True)
     assert sum(points for _, points in table(results)) == 2 * (25 + 18 + 15 + 12)

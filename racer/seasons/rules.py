@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from racer.seasons.results import FINAL, HEAT, Fixture, RaceResult, TeamResult
@@ -87,9 +87,10 @@ def _plain(points: float) -> float:
 
 
 def _scores(teams: Sequence[str], round: Round, points: Sequence[float]) -> dict[str, Score]:
-    awards = zip_longest(round.classified(), points, fillvalue=0)
-    won = {team: (position, _plain(float(own))) for position, (team, own) in enumerate(awards, 1)}
-    return {team: Score(*won.get(team, (None, 0)), round.last_result(team).outcome) for team in teams}
+    scores = {team: Score(None, 0, round.last_result(team).outcome) for team in teams}
+    for position, (team, own) in enumerate(zip(round.classified(), chain(points, repeat(0)), strict=False), 1):
+        scores[team] = scores[team]._replace(position=position, points=_plain(own))
+    return scores
 
 
 def standings_of(teams: Sequence[str], rounds: Sequence[Round], points: Sequence[float]) -> list[Standing]:

@@ -21,7 +21,7 @@ from racer.seasons.results import QUALIFYING, Fixture, RaceResult
 from racer.seasons.rules import Round
 from racer.seasons.season import Season, read_season
 from racer.seasons.tables import results_of, write_tables
-from racer.seasons.team_files import Revision, contents_of, is_code
+from racer.seasons.team_files import Revision, contents_of
 from racer.storage import write_text
 from sim_bridge.cache import digest, fingerprint
 from sim_bridge.errors import RacerError
@@ -53,35 +53,31 @@ class SeasonRun:
         self._season, self._folder, self._tell = season, folder, tell
         self.colours = colours_of(list(season.teams))
         self._tracks = [race_fingerprint(Race(track, (ScrCar(season.settings.car),))) for track in season.tracks]
+        self.edits: dict[str, str] = {}  # by team, a file that has changed while it was racing
         self._state = self._revised(folder.read_state())
+        self._revisions = {name: revision.key for name, revision in self._state.teams.items()}
         folder.write_state(self._state)
 
     def _revised(self, earlier: State) -> State:
         state = State()
-        for name, contents in contents_of(self._season.teams.values(), self._season).items():
+        for name, contents in contents_of(list(self._season.teams.values()), self._season).items():
             revision = earlier.teams.get(name, Revision(contents))
             if changes := revision.changes(contents):
                 warn_once(f"The races of {name} are run again, since {min(changes) or 'its folder'} has changed.")
             state.teams[name] = Revision(contents, revision.number + 1) if changes else revision
         return state
 
-    def _note_outputs(self, ended: Fixture) -> None:
-        """What has changed in a racing team's folder is taken for its own output. But code must not change."""
-        season = self._season
-        for name, contents in contents_of(map(season.teams.__getitem__, ended.grid), season).items():
-            changes = self._state.teams[name].changes(contents)
-            if edited := [file for file in sorted(changes) if is_code(file, season.teams[name], season)]:
-                self._state.teams[name].contents = {}  # its races are void, even if the edit is undone
-                self._folder.write_state(self._state)
-                raise RacerError(f"{edited[0]} changed while {name} was racing. Repeat the command to race it anew.")
-            if changes:
-                self._state.teams[name].outputs |= changes
+    def _note_changes(self, ended: Fixture) -> None:
+        for name, contents in contents_of([self._season.teams[team] for team in ended.grid], self._season).items():
+            if (revision := self._state.teams[name]).changes(contents):
+                if edited := revision.note_outputs(contents):
+                    self.edits[name] = min(edited)
                 self._folder.write_state(self._state)
 
     def _key(self, fixture: Fixture) -> str:
         settings, teams = self._season.settings, [self._season.teams[name] for name in fixture.grid]
         drivers = [
-            (team.driver, team.absence, team.built_in and team.built_in.source, self._state.teams[team.name].key)
+            (team.driver, team.absence, team.built_in and team.built_in.source, self._revisions[team.name])
             for team in teams
         ]
         race = (fixture, race_settings(self._season, fixture), self._tracks[fixture.round - 1])
@@ -123,7 +119,7 @@ class SeasonRun:
             for result, is_old in outcomes:
                 results.append(result)
                 if not is_old:
-                    self._note_outputs(result.fixture)
+                    self._note_changes(result.fixture)
                 self._tell(self._season, result, is_old)
         return results
 
@@ -151,6 +147,11 @@ def run_season(file: Path, out: Path, tell: Tell = lambda season, result, is_old
         run = SeasonRun(season, folder, tell)
         write_chart_library(out / CHART_LIBRARY)
         rounds = run.run()
+        if run.edits:  # only once, since a team's program may change its own files in every race
+            run = SeasonRun(season, folder, tell)
+            rounds = run.run()
+        for name, edited in run.edits.items():
+            warn_once(f"{edited} keeps changing while {name} races, so that team's results may not repeat.")
         folder.forget_all_but(race.fixture for own in rounds for race in own.races)
         results = results_of(season, rounds)
         write_page(results, run.colours, out / INDEX)

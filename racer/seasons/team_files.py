@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -17,7 +17,9 @@ STATE_FILE = "season-state.json"  # it marks a folder of results
 MOST_FILES = 5000
 LARGEST_READ = 64 << 20  # bytes; a larger file is known by its size and its time
 NO_INPUTS = ("__pycache__", "node_modules", ".log", ".out", ".md", ".html", ".pdf", ".mp4")  # the ends of names
-CODE = (".py", ".sh", ".js", ".jar", ".class", ".so", ".safetensors")
+CODE = (".py", ".sh", ".js", ".jar", ".class", ".so")
+WEIGHTS = (".safetensors", ".npy", ".npz", ".pt", ".pth", ".onnx", ".pkl", ".zip", ".h5", ".keras")
+TELEMETRY = (".csv", ".tsv", ".txt", ".jsonl")
 THIS_RUN = secrets.token_hex(8)  # stands for files that cannot be checked
 Contents = dict[str, str]  # a digest for each file, by its path from the season's folder
 
@@ -57,9 +59,9 @@ def _name_of(file: Path, season: Season) -> str:
     return ascii(os.path.relpath(file.parent.resolve() / file.name, season.file.parent.resolve()))[1:-1]
 
 
-def contents_of(teams: Iterable[Team], season: Season) -> dict[str, Contents]:
+def contents_of(teams: Sequence[Team], season: Season) -> dict[str, Contents]:
     """By team."""
-    found, shared = {}, _shared_code(season)
+    found, shared = {}, _shared_code(season) if any(team.homes for team in teams) else []
     for team in teams:
         files = list(islice((file for home in team.homes for file in _files_under(home)), MOST_FILES))
         contents = {}
@@ -89,8 +91,11 @@ class Revision:
         differing = {name for name in self.contents | now if self.contents.get(name) != now.get(name)}
         return differing - self.outputs
 
-
-def is_code(name: str, team: Team, season: Season) -> bool:
-    """Such a file is never taken for something that the team's program has written."""
-    named = team.files[:1] if team.is_client else team.files  # a command may name its own log
-    return name.endswith(CODE) or name in (_name_of(file, season) for file in named)
+    def note_outputs(self, now: Contents) -> set[str]:
+        """After one of its races. Gives the changed files that look like no output, and so like an edit."""
+        changes = self.changes(now)
+        new = {name for name in changes - set(self.contents) if not name.endswith(CODE + WEIGHTS)}
+        self.outputs |= new | {name for name in changes if name.endswith(TELEMETRY)}
+        edited = changes - self.outputs
+        self.contents |= dict.fromkeys(edited, "")  # its races are void, even if the edit is undone
+        return edited

@@ -8,6 +8,7 @@ import random
 import signal
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -64,6 +65,8 @@ def _race(pilot: Pilot, line: socket.socket, states: BinaryIO) -> None:
 
 
 def main() -> None:
+    with suppress(OSError):  # if memory runs out, the system is to end a team's process and none of the race's
+        Path("/proc/self/oom_score_adj").write_text("1000")
     faulthandler.enable()
     faulthandler.register(SHOW_STACK)
     logging.getLogger("sim_bridge").propagate = False  # a team's own logging must not repeat our warnings

@@ -1,5 +1,6 @@
 """A team's car in one race. Whatever goes wrong with its program, the car retires and the race goes on."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import pairwise
@@ -22,6 +23,9 @@ from sim_bridge.torcs.catalog import Track
 from sim_bridge.torcs.race import ScrCar
 
 RETIRE = 2  # as meta: see native/module.h
+BY_CHANCE = re.compile(
+    r", port \d{5}|, and its race is on port \d+| at 0x[0-9a-f]+"
+)  # differs between runs, so no result may hold it
 LONGEST_REASON = 300  # letters; the log has it all
 
 
@@ -34,7 +38,7 @@ def _gist(story: str) -> str:
     """Of a traceback, the exception."""
     lines = story.partition("Traceback (most recent call last):\n")[2].splitlines()
     errors = [line for before, line in pairwise(lines) if before.startswith(" ") and not line.startswith(" ")]
-    gist = f"Its program raised {errors[-1]}" if errors else story
+    gist = BY_CHANCE.sub("", f"Its program raised {errors[-1]}" if errors else story)
     gist = "".join(letter if letter.isprintable() else " " for letter in gist[: LONGEST_REASON + 1])
     return gist if len(gist) <= LONGEST_REASON else f"{gist[:-2]}…"
 
@@ -79,6 +83,8 @@ class TeamPilot(Pilot):
                 with _turn_to_greet(team), self._faults_noted():  # a client that fails is ended within its turn
                     angles = self._process.ask(task | {"car": settings.car, "torcs": settings.torcs})["angles"]
                     self.angles = tuple(map(float, angles))
+                if self.reason and team.is_client:
+                    self.log.write(b"A client starts by sending SCR(init ...) to the {port} of its command, or 3001.\n")
                 self._process.allow(settings.reply_seconds)
             yield
             if not self.reason:

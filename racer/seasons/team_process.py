@@ -101,7 +101,9 @@ class TeamProcess:
         self._clock.begin_wait()
         next_look = time.monotonic() + LOOK_INTERVAL
         while True:
-            ready, _, _ = select.select([self._line, self._output], [], [], max(0, next_look - time.monotonic()))
+            ready, _, _ = select.select(
+                [self._line.fileno(), self._output], [], [], max(0, next_look - time.monotonic())
+            )
             if ready:
                 self._read_output()
             if self._log.size > self._allowed_output:
@@ -109,7 +111,7 @@ class TeamProcess:
                     f"Its program flooded its output. It may print {FREE_OUTPUT >> 20} MiB, and "
                     f"{OUTPUT_PER_TICK >> 10} KiB more for each tick."
                 )
-            if self._line in ready:
+            if self._line.fileno() in ready:
                 yield self._line.recv(CHUNK)
             elif time.monotonic() >= next_look:
                 self._clock.look()

@@ -149,7 +149,7 @@ class ClientPilot(Pilot):
                     for guess in client_ports.likely_ports(self._words, strays):
                         with suppress(RacerError):  # it is busy
                             lines.append(self._bind(guess))
-                if waited > HINT_PATIENCE:
+                if waited > self._patience(HINT_PATIENCE):
                     warn_once(f"Still waiting for the client {self._name} to greet. {self._way_out(port)}")
         finally:
             for line in lines:
