@@ -81,9 +81,8 @@ def test_a_stock_track_is_driven_from_the_grid_as_if_it_had_been_named():
     assert states.last_lap_time[-1] == pytest.approx(named["laps"][0]["time"], rel=0.005)
 
 
-@pytest.mark.parametrize("track", ["eroad", "dirt-4"])
-def test_tracks_of_one_shape_are_told_apart_by_their_surface(track):
-    other = {"eroad": "dirt-4", "dirt-4": "eroad"}[track]
+@pytest.mark.parametrize("track, other", [("eroad", "dirt-4"), ("dirt-4", "eroad"), ("dirt-5", "dirt-1")])
+def test_tracks_of_one_length_and_width_are_told_apart_on_the_grid(track, other):
     states, names = drive(champion_knowing(STOCK[other], STOCK[track]), track, metres=150, noisy=True)
     assert set(np.array(names)[~states.counting_down]) == {track}
 

@@ -2,7 +2,7 @@
 
 Each map has log odds against a road that only resembles it. They have a ceiling, because two tracks may be the same up
 to any point. That makes them Page's CUSUM test: however long a map has fitted, a few misfits in a row refute it.
-Among the maps that still fit, the car's place on the grid and the road's surface decide.
+Among the maps that still fit, their misfits so far, the car's place on the grid and the road's surface decide.
 """
 
 import math
@@ -22,6 +22,7 @@ from sim_bridge.scr.telemetry import Telemetry
 SHORTEST_LAP = 90.0  # metres
 LAP_TOLERANCE = 0.25  # metres
 LOOKS = 5  # ticks whose readings are weighed together
+FOCUS_ANGLES, FOCUS_NOISE = np.radians([-2, -1, 0, 1, 2]), 0.012  # asked for straight ahead; as a share of a reading
 NOISES_KEPT = 20  # weighings over which the noise is measured
 AT_THE_EDGE = 0.9  # |trackPos| beyond which the odometry is weighed
 FELT_STRETCH = 10.0  # metres whose odometry is weighed together
@@ -40,7 +41,7 @@ class Candidate:
         self.track, self._view = track, MapView(track)
         self.odds = 0.0  # by the road's shape
         self.has_fitted = False
-        self.by_grid = self.by_surface = 0.0
+        self.misfits = self.by_grid = self.by_surface = 0.0
         self.prior = -SKETCH_HANDICAP * (track.name == SKETCH_NAME)
         self._looks: list[Array] = []
         self._noises: deque[float] = deque(maxlen=NOISES_KEPT)
@@ -48,11 +49,12 @@ class Candidate:
     @property
     def weight(self) -> float:
         """Against the other candidates."""
-        return self.prior + self.odds + self.by_grid + self.by_surface
+        return self.prior + self.misfits + self.by_grid + self.by_surface
 
     def _weigh(self, weight: float) -> None:
         self.odds = min(self.odds + max(weight, -WEIGHTIEST), CERTAIN)
         self.has_fitted |= self.odds > 0
+        self.misfits += max(min(weight, 0), -WEIGHTIEST)
 
     def look(self, state: Telemetry, angles: Array) -> None:
         if (bounds := self._view.ranges(state, angles)) is not None:
@@ -62,6 +64,12 @@ class Candidate:
             self._noises.append(noise_of(readings))
             self._weigh(ranges_weight(readings, least, most, sum(self._noises) / len(self._noises)))
             self._looks.clear()
+
+    def look_ahead(self, state: Telemetry) -> None:
+        """By the focus rays. They come too seldom to refute a map, but tell dirt-1 from dirt-5 on the grid."""
+        if (bounds := self._view.ranges(state, FOCUS_ANGLES)) is not None:
+            weight = ranges_weight(state.focus[None], bounds[:1], bounds[1:], FOCUS_NOISE)
+            self.misfits += max(min(weight, 0), -WEIGHTIEST)
 
     def feel(self, stretch: Sequence[Telemetry], gained: float) -> None:
         """`gained` is by the odometry, over these states."""
@@ -129,10 +137,14 @@ class Recogniser:
             candidate.by_grid = 0.0  # it was only a guess at the length
 
     def _weigh_ranges(self, state: Telemetry) -> None:
-        is_new_view = state.counting_down or abs(state.speed_x) > SLOWEST
-        if is_new_view and abs(state.angle) < MOST_ASKEW and state.ranges.min() > 0:
-            for candidate in self._contenders():
+        if not (abs(state.angle) < MOST_ASKEW and state.ranges.min() > 0):
+            return
+        is_new_view, contenders = state.counting_down or abs(state.speed_x) > SLOWEST, self._contenders()
+        for candidate in contenders:
+            if is_new_view:
                 candidate.look(state, self._angles)
+            if len(contenders) > 1 and state.focus.min() > 0:
+                candidate.look_ahead(state)
 
     def _weigh_odometry(self, before: Telemetry, state: Telemetry) -> None:
         is_beside = abs(state.track_pos) > AT_THE_EDGE

@@ -10,7 +10,7 @@ from racer.navigation.sight import Sight
 from racer.navigation.sketches import SKETCH_NAME, sketch_of
 from sim_bridge.pilots.staged import Board, Stage
 from sim_bridge.road.track_map import TrackMap
-from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.scr.telemetry import FOCUS, Telemetry
 from sim_bridge.task.driving.cockpit import Cockpit
 from sim_bridge.task.driving.server_check import warn
 
@@ -42,6 +42,8 @@ class LocateStage(Stage):
         self.navigator.follow(state)
         self._sight.follow(state)
         board.atlas, board.from_start[0] = self.navigator.atlas, self.navigator.from_start(state)
+        if state.counting_down:  # the reading comes with the green light, in time for the first decision
+            board.controls[0, FOCUS] = 0
         if not self.navigator.track:
             board.speed_limits[0] = self._sight.speed_limit
 
