@@ -24,6 +24,7 @@ from sim_bridge.errors import RacerError
 
 PR_SET_CHILD_SUBREAPER = 36  # of Linux's prctl
 KILL_PATIENCE = 5.0  # seconds; a process that runs as another user cannot be killed at all
+SEARCH_PERIOD = 5.0  # seconds
 GUARD_PATIENCE = 60.0  # seconds; on a busy machine it may still be starting
 
 
@@ -103,6 +104,15 @@ def _survivors(family: set[psutil.Process], patience: float) -> set[psutil.Proce
     return set(psutil.wait_procs(list(family), timeout=patience)[1])
 
 
+def _watch(family: set[psutil.Process], released: threading.Event) -> set[psutil.Process]:
+    """Until it is time to search for offspring again, which is dear: it reads the list of all processes."""
+    next_search = time.monotonic() + (SEARCH_PERIOD if sys.platform == "linux" else 0)  # Linux keeps orphans for us
+    while (family := _survivors(family, patience=0)) and not released.wait(0.1):
+        if time.monotonic() > next_search:
+            break
+    return family
+
+
 def _kill(family: set[psutil.Process]) -> None:
     """Any member may start another until it is dead, so we look again until nobody is found."""
     deadline = time.monotonic() + KILL_PATIENCE
@@ -128,10 +138,8 @@ def _guard(command: list[str]) -> None:
 
     threading.Thread(target=follow_parent, daemon=True).start()
     family: set[psutil.Process] = {child}
-    while family := _with_offspring(family):
-        family = _survivors(family, patience=0)
-        if family and released.wait(0.1):
-            break
+    while not released.is_set() and (family := _with_offspring(family)):
+        family = _watch(family, released)
     _kill(family)
     status = child.poll() or 0
     os._exit(status if status >= 0 else 128 - status)  # as a shell tells a signal

@@ -4,7 +4,6 @@ import inspect
 import logging
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from rich.table import Column, Table
 
 from racer.consent import is_trusting
 from sim_bridge.errors import RacerError, unexpected
+from sim_bridge.programs import command_of
 
 Options = TypeVar("Options")
 # Kinds of argument, by the names that --help shows.
@@ -100,4 +100,4 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title
 
 def command_line(*words: object) -> str:
     """As the user would type it, through ./run if that is how they came."""
-    return f"{os.environ.get('RACER_COMMAND', 'racer')} {shlex.join(map(str, words))}{' --trust' * is_trusting()}"
+    return f"{os.environ.get('RACER_COMMAND', 'racer')} {command_of(words)}{' --trust' * is_trusting()}"
