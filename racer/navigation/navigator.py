@@ -17,6 +17,7 @@ from sim_bridge.scr.telemetry import Telemetry
 
 NEARBY_BEHIND, NEARBY_CELLS = 160.0, 125  # metres, and cells in all, of the sketch of the road in sight
 UNPROVEN = 150.0  # metres before the place at which a map is dropped, where it may have been wrong already
+MAPPING_LEAD = 0.6  # seconds before the green light; the earlier ticks have many known maps to weigh
 ROUGH_LINE_ITERATIONS = 3  # the road in sight changes before a finer line would be ready
 
 
@@ -66,7 +67,7 @@ class Navigator:
 
     def work(self) -> None:
         """Does a piece of mapping that is short enough for one tick."""
-        if self._state:
+        if self._state and self._state.lap_time > -MAPPING_LEAD:
             next(self._tasks, None)
 
     def _all_tasks(self) -> Iterator[None]:
