@@ -190,8 +190,13 @@ def test_a_team_that_draws_random_numbers_races_alike_on_one_core(tmp_path, monk
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_twelve_teams_on_two_tracks_resume_after_a_kill_to_the_same_table(tmp_path):
-    robots = ["berniw", "berniw3", "bt", "inferno", "lliaw", "olethros", "tita"]
-    teams = {robot: robot for robot in robots} | {"<script>": "champion", "slow": "scripted", "missing": "none.py"}
+    robots = ["berniw", "bt", "inferno", "lliaw", "olethros", "tita"]
+    teams = {robot: robot for robot in robots} | {
+        "<script>": "champion",
+        "all": "allrounder",
+        "slow": "scripted",
+        "missing": "none.py",
+    }
     programs = {"raises/a.py": failing("1 / 0", 400), "hangs/a.py": failing("while True: pass", 400)}
     teams |= {name.partition("/")[0]: name for name in programs}
     file = season_of(tmp_path, teams, programs, ("e-track-5", "g-track-1"), "reply_seconds = 2")
