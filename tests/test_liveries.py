@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 import racer
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs.install import find_torcs
-from sim_bridge.torcs.livery import painted, read_livery
+from sim_bridge.torcs.livery import load_livery, painted, read_livery
 
 CAR = "car1-trb1"
 RED, BLUE, GREY = (255, 0, 0, 255), (0, 0, 255, 255), (128, 128, 128, 255)
@@ -84,19 +84,19 @@ def test_a_photo_is_turned_as_its_camera_says(tmp_path, name):
 def test_the_cars_own_paint_shows_through_what_is_transparent(tmp_path, name, picture, options):
     picture.save(tmp_path / name, **options)
     with Image.open(stock_texture()) as stock:
-        np.testing.assert_array_equal(pixels(painted(stock_texture(), tmp_path / name)), pixels(stock))
+        np.testing.assert_array_equal(pixels(painted(stock_texture(), load_livery(tmp_path / name))), pixels(stock))
 
 
 def test_an_edited_copy_of_the_cars_texture_keeps_its_colours_and_its_windows(tmp_path):
     with Image.open(stock_texture()) as stock:
         (edited := ImageOps.invert(stock.convert("RGB"))).putalpha(stock.getchannel("A"))
     edited.save(tmp_path / "paint.png")
-    np.testing.assert_array_equal(pixels(painted(stock_texture(), tmp_path / "paint.png")), pixels(edited))
+    np.testing.assert_array_equal(pixels(painted(stock_texture(), load_livery(tmp_path / "paint.png"))), pixels(edited))
 
 
 def test_a_car_in_a_transparent_livery_is_filmed_as_it_is_without_one(tmp_path):
     def first_frame(livery):
-        film = {"video": tmp_path / "film.gif", "size": "160x120", "fps": 1, "overlay": False}
+        film = {"video": tmp_path / "film.gif", "size": "160x120", "fps": 1, "overlay": False, "to": 1}
         racer.watch("scripted", track="e-track-5", laps=1, livery=livery, **film)
         with Image.open(tmp_path / "film.gif") as frames:
             return pixels(frames.convert("RGB"))

@@ -146,7 +146,7 @@ def test_a_function_is_filmed_ahead_of_a_robot_and_reported(tmp_path):
     )  # with the flag and the result
     assert summary["robot_laps"] == 5
     page = racer.report(driver, laps=2, out=tmp_path / "a.html").read_text()
-    assert "&lt;mine&gt;&#x27;s lap 2 (" in page and "against robot:olethros" in page
+    assert "&lt;mine&gt;&#39;s lap 2 (" in page and "against robot:olethros" in page
 
 
 def test_a_camera_driver_steers_by_the_picture_of_each_decision(tmp_path, refused):

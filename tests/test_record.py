@@ -93,11 +93,11 @@ def test_a_contact_has_its_cars_place_closing_speed_and_damage():
     contact = next(event for event in summary_of(record)["events"] if event["kind"] == "contact")
     hit, _, hitting = (Telemetry(car.states) for car in record.cars)
     before = np.searchsorted(record.clock, contact["time"]) - 1
-    assert contact["cars"] == ["hit", "hitting"] and contact["lap"] == 1
-    assert contact["place"] == pytest.approx(hit.from_start[before], abs=0.2)
+    assert contact["cars"] == ["hitting", "hit"] and contact["lap"] == 1
+    assert contact["place"] == pytest.approx(hitting.from_start[before], abs=0.2)
     assert contact["closing_speed"] == pytest.approx(hitting.speed_x[before], abs=1) and contact["closing_speed"] > 20
     assert (
-        contact["damages"] == [hit.damage[-1], hitting.damage[-1]] and contact["damage"] == sum(contact["damages"]) > 0
+        contact["damages"] == [hitting.damage[-1], hit.damage[-1]] and contact["damage"] == sum(contact["damages"]) > 0
     )
 
 
@@ -159,7 +159,7 @@ def test_a_recording_tells_its_race_without_driving_it_again(eventful, tmp_path,
     main(["evaluate", str(file), "--json"])
     assert json.loads(capsys.readouterr().out) == json.loads(json.dumps(summary_of(record)))
     page = racer.report(file, out=tmp_path / "a.html").read_text()
-    assert page.count("<td>recovery</td>") == summary_of(record)["recoveries"] > 1
+    assert page.count("<br>recovery: ") == summary_of(record)["recoveries"] > 1
 
 
 def test_a_replay_keeps_the_recoveries(eventful, tmp_path):
