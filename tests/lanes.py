@@ -15,15 +15,15 @@ def in_lane(state, track_pos, speed):
     return controls_towards(state, course / 0.366, speed)
 
 
-def staged_race(plans, seconds, track=STRAIGHT_START, fuel=0):
-    """A plan takes the time and by how many metres its car is ahead of the first two's other, and gives a trackPos
+def staged_race(plans, seconds):
+    """For one or two cars. A plan takes the time and by how many metres its car leads the other, and gives a trackPos
     and a speed. The plans are by name, in grid order."""
-    raced = dict.fromkeys(range(len(plans)), 0.0)
+    raced = [0.0, 0.0]
 
     def pilot_of(seat, plan):
         def pilot(state):
             raced[seat] = float(state.raced) - 10 * seat  # the grid's spacing
-            return in_lane(state, *plan(float(state.lap_time), raced[seat] - raced[int(seat == 0)]))
+            return in_lane(state, *plan(float(state.lap_time), raced[seat] - raced[1 - seat]))
 
         return pilot
 
@@ -32,4 +32,4 @@ def staged_race(plans, seconds, track=STRAIGHT_START, fuel=0):
             raise StopRace
 
     pilots = {name: pilot_of(seat, plan) for seat, (name, plan) in enumerate(plans.items())}
-    return LocalRunner(entrants_of(pilots), track, RaceSettings(1, fuel=fuel)).run([stop])
+    return LocalRunner(entrants_of(pilots), STRAIGHT_START, RaceSettings(1)).run([stop])

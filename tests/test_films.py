@@ -10,16 +10,16 @@ from PIL import Image
 import racer
 from racer.cli import main
 from racer.outputs import filming, overlay
-from racer.outputs.colours import colours_of
 from racer.outputs.timing import Timing
 from racer.records.recording import save_record
 from sim_bridge.torcs.frames import HEADER, ROW, Frame
 
 SMALL = {"laps": 1, "size": "160x120", "fps": 1}
+AS_PIXELS = "-v error -fps_mode passthrough -f rawvideo -pix_fmt rgb24 -"
 
 
 def frames_of(file, height=120, width=160):
-    decoded = subprocess.check_output(["ffmpeg", "-v", "error", "-i", file, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"])
+    decoded = subprocess.check_output(["ffmpeg", "-i", file, *AS_PIXELS.split()])
     return np.frombuffer(decoded, np.uint8).reshape(-1, height, width, 3).astype(int)
 
 
@@ -136,7 +136,9 @@ def test_gaps_are_the_seconds_since_the_leader_was_there():
 @pytest.mark.parametrize("size", [(64, 64), (120, 700), (1080, 1920)])
 def test_the_overlay_fits_any_size_field_and_name(size, written):
     names = ["<script>", "two\nlines", "Ünï" * 40, *(f"robot:car{number}" for number in range(3, 30))]
-    drawing = overlay.Overlay(racer.load("g-track-1").maps[0], "<b>", colours_of(names), followed=29, laps=3)
+    drawing = overlay.Overlay(
+        racer.load("g-track-1").maps[0], "<b>", [overlay.Label(name, "red") for name in names], followed=29, laps=3
+    )
     cars = np.zeros(30, ROW)
     cars["position"] = np.arange(1, 31)
     frame = Frame(np.zeros((*size, 3), np.uint8), np.zeros((), HEADER), cars)

@@ -1,6 +1,5 @@
 """The report of staged races, whose story is known."""
 
-
 import numpy as np
 import pytest
 from lanes import in_lane, staged_race
@@ -9,7 +8,7 @@ from report_pages import Page
 import racer
 from racer.outputs.report.pages import write_chart_library
 from racer.outputs.report.race_page import write_race_report
-from racer.racing.entrants import entrants_of
+from racer.racing.entrants import entrant_of, entrants_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from racer.records.recording import read_record, save_record
 from sim_bridge.errors import RacerError
@@ -77,28 +76,28 @@ def test_an_opponents_lap_comes_from_the_race_and_any_other_is_labelled(duel, tm
         ({"against": tmp_path / "lone.rec"}, "lone.rec's lap 1 (not completed, from rest, driven alone)"),
         ({"against": file}, "duel.rec's lap 1 (not completed, from rest, in another race)"),
     ):
-        assert f"against {rival}" in racer.report(file, out=tmp_path / "a.html", **choices).read_text().replace(
-            "&#39;", "'"
-        )
+        assert f"against {rival}" in Page(racer.report(file, out=tmp_path / "a.html", **choices)).text
 
 
 @pytest.fixture(scope="module")
 def eventful():
-    """The leader runs dry, and the next cuts the first corner and stays a few metres ahead of the last."""
+    """The leader runs dry, and the next cuts the first corner and stays a metre ahead of the last."""
     raced = {}
 
+    quick = LocalRunner([entrant_of("g-track-1")], "g-track-1", RaceSettings(1)).pilots[0]
+
     def leading(state):
-        return in_lane(state, -0.8, 100)
+        return quick(state) if state.fuel else {"brake": 1}  # or it would coast to the flag
 
     def cutting(state):
         raced["cutter"] = float(state.raced)
-        return in_lane(state, 1.25 if 330 < state.from_start < 560 else 0.3, 85)
+        return in_lane(state, 1.3 if 330 < state.from_start < 560 else 0.3, 85)
 
     def shadowing(state):
-        return in_lane(state, -0.3, 85 + np.clip(5 * (raced.get("cutter", 0) + 7 - state.raced), -30, 12))
+        return in_lane(state, -0.3, 85 + np.clip(5 * (raced.get("cutter", 0) + 10 - state.raced), -30, 12))
 
     entrants = entrants_of({"Dry": leading, "Cutter": cutting, "Shadow": shadowing})
-    return LocalRunner(entrants, "g-track-1", RaceSettings(1, fuel=0.15)).run()
+    return LocalRunner(entrants, "g-track-1", RaceSettings(1, fuel=1)).run()
 
 
 def test_a_penalty_costs_the_win_and_the_road_order_is_still_shown(eventful, tmp_path):
@@ -118,7 +117,9 @@ def test_a_retirement_is_in_the_result_the_incidents_and_the_replay(eventful, tm
     assert page.column("result", "Time (s)")[2] == "out of fuel"
     number = page.column("incidents", "What").index("Dry retirement: out of fuel")
     stopped = Telemetry(eventful.state_at(0, dry.ended_at))
-    assert page.content["replay"]["incidents"][number] == pytest.approx([stopped.from_start, -0.8], abs=0.2)
+    assert page.content["replay"]["incidents"][number] == pytest.approx(
+        [stopped.from_start, stopped.track_pos], abs=0.1
+    )
     cars = page.content["replay"]["cars"]
     assert [car["outAt"] for car in cars] == [pytest.approx(dry.ended_at, abs=0.05), None, None]
     assert [car["positions"][-1][1] for car in cars] == [3, 1, 2]

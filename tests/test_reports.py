@@ -164,7 +164,7 @@ def test_void_laps_and_recoveries_have_their_place_and_cause(tmp_path):
     racer.report(tmp_path / "a.rec", against=ROOT / "tests/data/formats/race-1.rec", out=tmp_path / "a.html")
     page = Page(tmp_path / "a.html")
     marks = zip(page.column("incidents", "What"), page.content["replay"]["incidents"], strict=True)
-    incidents = {story.removeprefix("scripted "): mark for story, mark in list(marks)[::-1]}
+    incidents = {story.removeprefix("a.rec "): mark for story, mark in list(marks)[::-1]}
     place, track_pos = incidents["void lap: wall on the right"]
     recovery = incidents.get("recovery: off the road") or incidents["recovery: a spin"]
     assert 0 < place == pytest.approx(recovery[0], abs=40) and track_pos < -1

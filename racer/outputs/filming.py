@@ -1,14 +1,14 @@
 """Films a race, in a thread, while the caller drives it."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from queue import SimpleQueue
 from typing import Any
 
 from racer.outputs.highlights import Cut
-from racer.outputs.overlay import Overlay
+from racer.outputs.overlay import Label, Overlay
 from racer.outputs.video import Film
 from racer.racing.runner import Finish
 from racer.records.record import Record
@@ -22,11 +22,11 @@ from sim_bridge.torcs.survey import survey
 Standings = list[dict[str, Any]]
 
 
-def _overlay_for(server: Server, colours: Mapping[str, str], cut: Cut) -> Overlay:
+def _overlay_for(server: Server, labels: Sequence[Label], cut: Cut) -> Overlay:
     race, view = server.race, server.view
     assert view
     track = survey(race.track, ScrCar(race.grid[view.followed].car)).map
-    return Overlay(track, race.track.title, colours, view.followed, race.laps, cut.captions)
+    return Overlay(track, race.track.title, labels, view.followed, race.laps, cut.captions)
 
 
 def _pictures(server: Server, overlay: Overlay | None, result: SimpleQueue[Standings], cut: Cut) -> Iterator[Array]:
@@ -42,12 +42,10 @@ def _pictures(server: Server, overlay: Overlay | None, result: SimpleQueue[Stand
 
 
 @contextmanager
-def filming(
-    film: Film, cut: Cut, colours: Mapping[str, str] | None, known: Record | None, server: Server
-) -> Iterator[Finish]:
+def filming(film: Film, cut: Cut, labels: Sequence[Label], known: Record | None, server: Server) -> Iterator[Finish]:
     """It gives a function that takes the record of the race, whose result then ends the film, unless that is `known`
-    already. Without the cars' `colours`, by name and in grid order, there is no overlay."""
-    overlay = _overlay_for(server, colours, cut) if colours else None
+    already. Without the cars' `labels` there is no overlay."""
+    overlay = _overlay_for(server, labels, cut) if labels else None
     result: SimpleQueue[Standings] = SimpleQueue()
     failures: list[Exception] = []
 

@@ -1,8 +1,8 @@
 """What a film shows on top of TORCS's picture: names, the clock, the tower, instruments, the map and the result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -22,6 +22,11 @@ NEAREST_TAG = 2.5  # metres from the camera, which may sit in the car
 TAG_REACH = 60.0  # metres from the followed car; further away, a name would show through hills and walls
 CAPTION_SECONDS = 2.0  # before and after its moment
 Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+
+class Label(NamedTuple):
+    name: str
+    colour: str
 
 
 @cache
@@ -86,12 +91,13 @@ class Overlay:
         self,
         track: TrackMap,
         title: str,
-        colours: Mapping[str, str],  # by name, in grid order
+        labels: Sequence[Label],  # by seat
         followed: int,
         laps: int,
         captions: Sequence[tuple[float, str]] = (),  # with their times
     ) -> None:
-        self._names, self._colours = [name.removeprefix("robot:") for name in colours], list(colours.values())
+        self._names = [label.name.removeprefix("robot:") for label in labels]
+        self._colours = [label.colour for label in labels]
         self._captions = captions
         self._title, self._followed, self._laps, self._timing = title, followed, laps, Timing(track.length)
         points = np.stack([track.column("x"), -track.column("y")], 1)

@@ -11,6 +11,7 @@ from typing import Any, get_args
 from racer.outputs.colours import colours_of
 from racer.outputs.filming import filming
 from racer.outputs.highlights import SHORTEST_HIGHLIGHTS, Cut, highlights, stretch, whole_race
+from racer.outputs.overlay import Label
 from racer.outputs.video import Film, frame_rate
 from racer.racing.entrants import RecordedEntrant
 from racer.racing.evaluation import robots_beside, with_robot_lap
@@ -123,7 +124,8 @@ class WatchedRace:
         self._viewing, self._view = viewing, viewing.view(runner.followed_seat, self.film)
         recorded = runner.record.cars if isinstance(runner, ReplayRunner) else ()
         self._own_colours = {car.name: car.colour for car in recorded if car.colour}
-        self._colours = colours_of(runner.names, self._own_colours)
+        colours = colours_of(runner.names, self._own_colours)
+        self._labels = [Label(name, colours[name]) for name in runner.names]
         self._liveries = {car.name: car.livery for car in recorded} | self._given_liveries()
 
     def _given_liveries(self) -> dict[str, bytes]:
@@ -143,7 +145,7 @@ class WatchedRace:
         is_scr = [isinstance(entry, ScrCar) for entry in self.runner.race.grid]
         return tuple(
             self._liveries.get(name) or (colour if (scr and sum(is_scr) > 1) or name in self._own_colours else "")
-            for (name, colour), scr in zip(self._colours.items(), is_scr, strict=True)
+            for (name, colour), scr in zip(self._labels, is_scr, strict=True)
         )
 
     def _display(self, cut: Cut | None = None, known: Record | None = None) -> Display:
@@ -151,8 +153,8 @@ class WatchedRace:
         if not self.film:
             return Display(view, self._viewing.speed)
         # A film takes its frames at fixed steps of simulated time, so it need not wait for the clock.
-        colours = self._colours if self._viewing.overlay else None
-        return Display(view, filming=partial(filming, self.film, cut or whole_race(self.film.rate), colours, known))
+        labels = self._labels if self._viewing.overlay else ()
+        return Display(view, filming=partial(filming, self.film, cut or whole_race(self.film.rate), labels, known))
 
     def _film_parts(self, replay: ReplayRunner, observers: Sequence[Observer]) -> None:
         assert self.film
