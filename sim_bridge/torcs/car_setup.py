@@ -73,7 +73,8 @@ def _check_fuel(fuel: float, car: str, torcs: Installation) -> None:
     limits = _limits(torcs, car)
     load, tank = limits["Car", "initial fuel"], limits["Car", "fuel tank"]
     assert isinstance(load, Range) and isinstance(tank, Range)
-    if not load.low <= fuel <= (most := min(load.high, tank.stock)):
+    most = min(load.high, tank.stock)
+    if not load.low <= fuel <= most:
         raise RacerError(f"{fuel:g} litres of fuel are outside the limits of {car}: from {load.low:g} to {most:g}.")
 
 
