@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 import racer
 from benchmarks.common import Targets, print_row, print_table
 from racer.config.presets import PRESETS
-from racer.outputs.report.plots import colour_of
+from racer.outputs.colours import colour_of
 from racer.training.run_folder import RunFolder
 
 RUNS, PLOT = Path("runs/presets"), Path("docs/images/presets.png")

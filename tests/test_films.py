@@ -45,7 +45,7 @@ def test_a_served_lap_becomes_a_film_that_ends_on_its_time(tmp_path, written, mo
     frames = frames_of(tmp_path / "-my lap; 1.mp4")
     assert len(frames) == pytest.approx(lap + 1 + 3, abs=1)  # with the frame at the flag, and the result
     assert np.abs(np.diff(frames[4:-3], axis=0)).mean((1, 2, 3)).min() > 1
-    assert written.count(f"{lap:.3f}") == 2 and {"km/h", "scr_server", "Lap 1 / 1", "5"} <= set(written)
+    assert written.count(f"{lap:.3f}") == 2 and {"km/h", f"port {port}", "Lap 1 / 1", "5"} <= set(written)
 
 
 def test_the_camera_stays_behind_a_car_in_the_users_livery(tmp_path, written):

@@ -118,7 +118,7 @@ def test_a_retirement_is_in_the_result_the_incidents_and_the_replay(eventful, tm
     number = page.column("incidents", "What").index("Dry retirement: out of fuel")
     stopped = Telemetry(eventful.state_at(0, dry.ended_at))
     assert page.content["replay"]["incidents"][number] == pytest.approx(
-        [stopped.from_start, stopped.track_pos], abs=0.1
+        [float(stopped.from_start), float(stopped.track_pos)], abs=0.1
     )
     cars = page.content["replay"]["cars"]
     assert [car["outAt"] for car in cars] == [pytest.approx(dry.ended_at, abs=0.05), None, None]
