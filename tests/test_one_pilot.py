@@ -17,15 +17,17 @@ from racer.drivers.driver import shipped_names
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.driving.interface import NO_AIDS
 
 QUICK = ("g-track-1", "eroad", "corkscrew-ow1", "allrounder", "champion")
 SHIPPED = [name if name in QUICK else slow(name) for name in shipped_names()]
 # An agent that stays on the grid for as long as it takes.
-PARKED = {"crawl_speed": 0, "stall_time": np.inf, "time_limit": np.inf, "damage_limit": np.inf, "end_on_foul": False}
+PARKED = NO_AIDS | {"end_backwards": False, "track_limit": np.inf, "stall_time": np.inf, "time_limit": np.inf, "damage_limit": np.inf, "end_on_foul": False}
 
 
 def parked(state):
-    return {"brake": 1}
+    """As that agent."""
+    return {"accel": 1} if state.counting_down else {"brake": 1}
 
 
 def first_lap(driver, **race):
@@ -47,7 +49,8 @@ def first_laps_as_an_opponent(driver, races=2, control_period=0.1):
         env.reset(seed=0)
         engine = env.engines.members[0].engine
         while not engine.telemetry_of(0).laps.all():
-            env.step(np.tile([0, -1], (races, 1)))
+            info = env.step(np.tile([0, -1], (races, 1)))[-1]
+            assert not info["ending"].any() and info["seconds"].max() < 600, info
         return engine.telemetry_of(0).last_lap_time.round(3).tolist()
 
 
