@@ -45,12 +45,18 @@ def courses_of(race: RaceData) -> list[Course]:
     return courses
 
 
-def _position_changes(record: Record, seat: int) -> list[tuple[float, int]]:
-    """Times and positions, from the grid on. A car that has stopped goes on losing positions, so this outlasts it."""
-    position = np.nan_to_num(Telemetry(record.cars[seat].states).position, nan=1).astype(int)
-    first = record.racing_ticks(seat).start
-    ticks = first + 1 + np.flatnonzero(np.diff(position[first:]))
-    return [(0.0, int(position[first])), *((round(float(record.clock[own]), 2), int(position[own])) for own in ticks)]
+def _position_changes(course: Course) -> list[tuple[float, int]]:
+    """Times and positions, from the grid on."""
+    position = np.nan_to_num(course.position, nan=1).astype(int).tolist()
+    ticks = 1 + np.flatnonzero(np.diff(position))
+    return [(0.0, position[0]), *((round(float(course.time[tick]), 2), position[tick]) for tick in ticks)]
+
+
+def _positions_lost(retired: Course, courses: Sequence[Course]) -> list[tuple[float, int]]:
+    """Its telemetry has ended, but it drops behind each car that gets further."""
+    beyond = (own.time[own.progress > retired.progress[-1]] for own in courses if own is not retired)
+    arrivals = sorted(round(float(times[0]), 2) for times in beyond if len(times))
+    return [(time, position) for position, time in enumerate(arrivals, 2) if time > retired.time[-1]]
 
 
 def _position_of_pass(record: Record, event: Event) -> int:
@@ -109,8 +115,11 @@ def positions_section(race: RaceData, courses: Sequence[Course], colours: Sequen
 
     steps = []
     for course in courses:
-        changes = [change for change in _position_changes(record, course.seat) if change[0] <= course.time[-1]]
-        steps.append(line(course.seat, *np.array([*changes, (course.time[-1], course.position[-1])]).T, shape="hv"))
+        ending = (course.time[-1], course.position[-1])
+        steps.append(line(course.seat, *np.array([*_position_changes(course), ending]).T, shape="hv"))
+        if record.cars[course.seat].outcome in RETIREMENTS:
+            sizes = [0] * (len(steps[-1]["x"]) - 1) + [12]
+            steps[-1] |= {"mode": "lines+markers", "marker": {"symbol": "x", "size": sizes, "opacity": 1}}
     time = charts.axis("Seconds from the green light", showgrid=False, zeroline=False, rangemode="tozero")
     ranks = charts.axis("Position", range=[last + 0.4, 0.6], dtick=1 + last // 20, tickprefix="P", fixedrange=True)
     drawn = {"positions": charts.chart(steps, time, ranks, max(320, 18 * last))}
@@ -124,7 +133,9 @@ def positions_section(race: RaceData, courses: Sequence[Course], colours: Sequen
         parts.insert(0, table(headings, _by_lap(race, colours), "by-lap"))
     for own in drawn.values():
         own["layout"] |= {"shapes": _lap_marks(record), "margin": charts.MARGIN | {"t": 25}}
-    return section("Positions", "As on the road, without the time penalties.", *parts, charts=drawn)
+    return section(
+        "Positions", "As on the road, without the time penalties. A cross is a retirement.", *parts, charts=drawn
+    )
 
 
 def _outline(track: TrackMap) -> dict[str, Any]:
@@ -139,16 +150,19 @@ def _outline(track: TrackMap) -> dict[str, Any]:
     return drawn | {"length": track.length, "signs": [("Line", 0, -1), *signs]}
 
 
-def _moving_car(record: Record, course: Course, colour: str, period: float) -> dict[str, Any]:
+def _moving_car(
+    record: Record, course: Course, courses: Sequence[Course], colour: str, period: float
+) -> dict[str, Any]:
     car, times = record.cars[course.seat], np.arange(0, course.time[-1] + 2 * period, period)
+    is_out = car.outcome in RETIREMENTS
     return {
         "seat": course.seat,
         "name": car.name,
         "colour": colour,
         "places": charts.numbers(np.interp(times, course.time, course.progress), 1),
         "trackPos": charts.numbers(np.interp(times, course.time, course.track_pos), 2),
-        "positions": _position_changes(record, course.seat),
-        "outAt": round(float(course.time[-1]), 2) if car.outcome in RETIREMENTS else None,
+        "positions": _position_changes(course) + (_positions_lost(course, courses) if is_out else []),
+        "outAt": round(float(course.time[-1]), 2) if is_out else None,
     }
 
 
@@ -168,7 +182,7 @@ def replay_section(race: RaceData, courses: Sequence[Course], colours: Sequence[
     )
     replay = {
         "period": period,
-        "cars": [_moving_car(record, course, colours[course.seat], period) for course in courses],
+        "cars": [_moving_car(record, course, courses, colours[course.seat], period) for course in courses],
         "incidents": [(own.event.place, round(own.track_pos, 2)) for own in incidents],
     }
     return Section(html, data={"track": _outline(race.track), "replay": replay})
