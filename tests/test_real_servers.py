@@ -15,6 +15,7 @@ from racer.cli import main
 from racer.racing.entrants import entrant_of
 from sim_bridge.engines.connection import Connection
 from sim_bridge.engines.hosts import remote_host
+from sim_bridge.envs.single import TorcsEnv
 from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.scr.client import ScrClient
 from sim_bridge.scr.rays import SAFE_ANGLES, Swerve
@@ -159,3 +160,26 @@ def test_a_driver_that_fails_in_a_shared_race_leaves_the_server_running():
             racer.evaluate(failing, connect=server.address)
         until(lambda: server.ticks > 300 or server.ended.is_set())
         assert not (server.death or server.restarts)
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    main(["export", "e-track-1", "--out", str(file := tmp_path_factory.mktemp("export") / "driver.py")])
+    return [sys.executable, "-I", file]
+
+
+def test_an_export_drives_on_after_its_steps_among_other_cars_and_spares_the_server(exported):
+    with (
+        shared_race(track="e-track-1", until=850) as server,
+        background(*exported, "-p", server.port, "-m", 100) as run,
+    ):
+        assert "Driving on" in run.communicate(timeout=120)[0] and run.returncode == 0
+        assert server.outcome() == "alive" and not server.restarts and server.ticks > 500
+    assert not [angle for angle in server.angles if -4 < angle < 12]
+
+
+@pytest.mark.parametrize(("observation", "is_safe"), [(("motion", "lookahead"), True), (("motion", "ranges"), False)])
+def test_a_connected_environment_asks_for_safe_rays_unless_it_reads_them(observation, is_safe):
+    with WindowsServer() as server, closing(TorcsEnv(connect=server.address, observation=observation)) as env:
+        env.reset()
+        assert (tuple(server.angles) == SAFE_ANGLES) == is_safe
