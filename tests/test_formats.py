@@ -12,6 +12,7 @@ from torch.nn.utils import parameters_to_vector
 
 import racer
 from racer.algorithms import make_learner
+from racer.piloting.assembly import ALL_STAGES, USUAL_STAGES
 from racer.policies.shapes import Shapes
 from racer.racing.replays import ReplayRunner
 from racer.records.recording import read_record, write_ticks
@@ -126,6 +127,31 @@ def test_recording_1():
     runner = ReplayRunner(read_record(SAMPLES / "race-1.rec"))
     runner.run()
     assert runner.check.ticks == 120
+
+
+def test_recording_1_gains_its_result_and_does_not_guess_its_recoveries():
+    (race,) = racer.evaluate(SAMPLES / "race-1.rec", robots=False)
+    assert (race["outcome"], race["recoveries"], len(race["standings"])) == ("stopped", None, 1)
+
+
+def test_recording_2():
+    record = read_record(SAMPLES / "race-2.rec")
+    assert record.names == ["parked", "robot:bt", "Ann"] and record.followed.name == "Ann"
+    assert [(event.kind, event.cars) for event in record.events] == [("pass", (1, 0)), ("contact", (2, 0))]
+    runner = ReplayRunner(record)
+    runner.run()
+    assert runner.check.ticks == len(record.followed.states) > 200
+
+
+def test_driver_3():
+    driver = racer.load(SAMPLES / "driver-3")
+    assert (driver.stages, driver.damage_limit, driver.torcs) == (ALL_STAGES[1:], 150, ("1.3.4", "1.3.7"))
+    np.testing.assert_equal(driver.policy.weights, racer.load(SAMPLES / "run-2").policy.weights)
+
+
+def test_earlier_drivers_gain_their_stages_and_limits():
+    assert [racer.load(name).stages for name in ("champion", "allrounder")] == [ALL_STAGES, USUAL_STAGES]
+    assert (racer.load(SAMPLES / "run-1").damage_limit, racer.load(SAMPLES / "run-2").torcs) == (200, ("1.3.7",))
 
 
 def test_sweep_1(tmp_path):

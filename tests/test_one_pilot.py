@@ -17,17 +17,25 @@ from racer.drivers.driver import shipped_names
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.driving.aids import SHIFT_SPEEDS
 from sim_bridge.task.driving.interface import NO_AIDS
 
-QUICK = ("g-track-1", "eroad", "corkscrew-ow1", "allrounder", "champion")
+QUICK = ("eroad", "champion")
 SHIPPED = [name if name in QUICK else slow(name) for name in shipped_names()]
 # An agent that stays on the grid for as long as it takes.
-PARKED = NO_AIDS | {"end_backwards": False, "track_limit": np.inf, "stall_time": np.inf, "time_limit": np.inf, "damage_limit": np.inf, "end_on_foul": False}
+PARKED = NO_AIDS | {
+    "end_backwards": False,
+    "track_limit": np.inf,
+    "stall_time": np.inf,
+    "time_limit": np.inf,
+    "damage_limit": np.inf,
+    "end_on_foul": False,
+}
 
 
 def parked(state):
     """As that agent."""
-    return {"accel": 1} if state.counting_down else {"brake": 1}
+    return {"accel": 1} if state.counting_down else {"brake": 1, "gear": 1 + SHIFT_SPEEDS.searchsorted(state.speed_x)}
 
 
 def first_lap(driver, **race):
@@ -74,9 +82,9 @@ def test_a_shipped_driver_has_one_lap_time(name, tmp_path):
 
 
 def careless(name):
-    """With less fading of its steering than it learned with, it spins."""
+    """Deciding only once a second, it spins."""
     driver = racer.load(name)
-    return replace(driver, interface=replace(driver.interface, steering_fade=0))
+    return replace(driver, interface=replace(driver.interface, control_period=1.0))
 
 
 def test_races_opponents_and_exports_agree_through_a_spin_and_its_recovery(tmp_path):

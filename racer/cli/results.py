@@ -15,7 +15,7 @@ def print_standings(standings: list[dict[str, Any]], title: str = "") -> None:
     """Columns that tell nothing are left out, so that it fits a terminal."""
     rows = sorted(standings, key=lambda row: row["position"])
     columns = {
-        "Place": [row["position"] for row in rows],
+        "Position": [row["position"] for row in rows],
         "Driver": [row["driver"] for row in rows],
         "Car": [row["car"] for row in rows],
         "Laps": [len(row["laps"]) for row in rows],
@@ -37,10 +37,10 @@ def print_standings(standings: list[dict[str, Any]], title: str = "") -> None:
 def _print_series(summaries: list[dict[str, Any]]) -> None:
     finished = [summary for summary in summaries if summary["finished"]]
     wins = sum(summary["position"] == 1 for summary in finished)
-    places = Counter(summary["position"] for summary in summaries)
+    positions = Counter(summary["position"] for summary in summaries)
     damages = [summary["damage"] for summary in summaries]
     print(f"Won {wins} of {len(summaries)} races, and finished {len(finished)}.")
-    print("Places: " + ", ".join(f"P{place} × {count}" for place, count in sorted(places.items())) + ".")
+    print("Positions: " + ", ".join(f"P{position} × {count}" for position, count in sorted(positions.items())) + ".")
     print(f"Damage: median {statistics.median(damages):,.0f}, most {max(damages):,}.")
 
 
@@ -95,7 +95,7 @@ def print_summaries(summaries: list[dict[str, Any]]) -> None:
     first, mixed = summaries[0], len({summary["torcs"] for summary in summaries}) > 1
     in_traffic = [summary for summary in summaries if len(summary["standings"] or ()) > 1]
     for summary in in_traffic:
-        print_standings(summary["standings"], f"{_where(summary, mixed)}, from place {summary['grid']}")
+        print_standings(summary["standings"], f"{_where(summary, mixed)}, from position {summary['grid']}")
     headings = ["Track", "Best lap", f"Best robot in {ROBOT_LAPS} laps", "Gap", "Damage", "Top speed", "Result"]
     title = f"{first['driver']} in {first['car']}" + (
         f", TORCS {first['torcs']}" if first["torcs"] and not mixed else ""

@@ -72,11 +72,15 @@ class ReplayRunner(EngineRunner):
         return pilots
 
     def _take_record(self, server: Server) -> Record:
-        """Controls do not tell a recovery, so those are taken from the recording."""
+        """A record that is whole stands as it is. To any other, the race engine adds all but the recoveries."""
+        if self.record.judged and not self._angles:
+            return self.record
         again = super()._take_record(server)
         recoveries = [own for own in self.record.events if own.kind == "recovery" and own.time <= again.clock[-1]]
         events = tuple(sorted([*again.events, *recoveries], key=lambda event: event.time))
-        return replace(again, events=events, missed_replies=self.record.missed_replies)
+        return replace(
+            again, events=events, missed_replies=self.record.missed_replies, has_recoveries=self.record.has_recoveries
+        )
 
     def _drive(self, observers: Sequence[Observer], display: Display) -> Record:
         return super()._drive([self.check, *observers], display)

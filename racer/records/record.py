@@ -58,6 +58,7 @@ class Record:
     judged: bool = False
     remote: bool = False  # on a server of someone else, whose race `race` only guesses
     missed_replies: int | None = None  # of the followed car, where any can be missed
+    has_recoveries: bool = True  # a recording of version 1 does not tell them
 
     @property
     def followed(self) -> CarRecord:

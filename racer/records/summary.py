@@ -40,7 +40,7 @@ def summary_of(record: Record) -> Summary:
         "top_speed": car.top_speed,
         "penalty": car.penalty,
         **style_of(record, seat)._asdict(),
-        "recoveries": len(record.events_of(seat, "recovery")),
+        "recoveries": len(record.events_of(seat, "recovery")) if record.has_recoveries else None,
         "missed_replies": record.missed_replies,
         "ticks": None if record.missed_replies is None else len(car.states),
         "grid": seat + 1 if record.judged else None,

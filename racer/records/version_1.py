@@ -43,4 +43,6 @@ def record_from_version_1(tree: Tree) -> Record:
     cars = tuple(_car(tree, seat) for seat in range(len(race["grid"])))
     name = race["track"].rpartition("/")[2]
     clock = clock_of(tree["states"])
-    return with_events(Record(cars, tree["followed"], clock, (), race, name, name, remote=tree["remote"]))
+    return with_events(
+        Record(cars, tree["followed"], clock, (), race, name, name, remote=tree["remote"], has_recoveries=False)
+    )
