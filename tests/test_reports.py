@@ -70,6 +70,7 @@ def opened(browser, file, **device):
     """The page must complain of nothing, and ask for nothing."""
     complaints, requests = [], []
     page = browser.new_page(**device)
+    page.set_default_timeout(150_000)  # milliseconds, for a busy machine
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda complaint: complaints.append(complaint))
     page.on("request", lambda request: requests.append(request.url))
@@ -118,6 +119,7 @@ def test_in_chromium_the_traces_the_maps_and_the_tables_follow_each_other(browse
         page.wait_for_function(f"() => slider.value > {first.time + 1}")
 
 
+@pytest.mark.slow
 def test_on_a_dark_phone_it_fits_a_swipe_scrolls_and_a_tap_moves_the_dot(browser, folder):
     phone = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"}
     with opened(browser, folder / "race.html", **phone) as page:

@@ -2,7 +2,7 @@
 {
   const { period, cars, incidents } = content.replay;
   const [slider, play, pace, closeUp, clock, order] = ["slider", "play", "pace", "close-up", "clock", "order"].map((id) => document.getElementById(id));
-  const CLOSE = 45; // metres to each side of a car in its close-up
+  const CLOSE = 22; // metres to each side of a car in its close-up
   const BADGE = 9; // pixels of radius
   const LONGEST_NAME = 16; // letters beside a dot
   const map = new TrackMap(document.getElementById("replay"), placePins);
