@@ -68,7 +68,8 @@ class _Subject:
 
     @property
     def tracks(self) -> tuple[str, ...]:
-        return self.entrant.tracks or (DEFAULT_TRACK,)
+        """All that it was trained on, although one that goes anywhere races only on the first by default."""
+        return (self.driver or self.entrant).tracks or (DEFAULT_TRACK,)
 
 
 def _subject(given: DriverLike) -> _Subject:

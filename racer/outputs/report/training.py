@@ -66,13 +66,17 @@ def learning_section(
     if not runs:
         return None
     note = "Dots are measurements, lines their moving mean. A trial is a test without noise."
-    note += f" The dashed line is the best robot in {ROBOT_LAPS} laps, {robot.robot}." if robot else ""
     drawn = {
         "trials": _lap_curves(runs, colours, robot)
         if racing
         else _curves(runs, colours, "eval/mean_reward", "Mean return of each trial"),
         "returns": _curves(runs, colours, "rollout/ep_rew_mean", "Return while training"),
     }
+    if not any(dots["y"] for dots in drawn["trials"]["data"][: 2 * len(runs)]):
+        del drawn["trials"]
+        note += f" No trial has {'finished a lap' if racing else 'been held'} yet."
+    elif robot:
+        note += f" The dashed line is the best robot in {ROBOT_LAPS} laps, {robot.robot}."
     return section("Learning", note, PARTS.key((name, colours[name]) for name in runs), charts=drawn)
 
 
@@ -82,7 +86,10 @@ def _outline(track: TrackMap) -> list[dict[str, Any]]:
     x, y = track.locate(signs, np.array(-track.length / 300))
     texts = [f"{metres:.0f} m" if metres else "Line" for metres in signs]
     road = line("", GREY, *track.locate(np.linspace(0, track.length, 1000), np.array(0)), width=1.5)
-    return [own | {"hoverinfo": "skip"} for own in (road, line("", GREY, x, y) | {"mode": "text", "text": texts})]
+    return [
+        own | {"hoverinfo": "skip"}
+        for own in (road, line("", GREY, x, y) | {"mode": "text", "text": texts, "cliponaxis": False})
+    ]
 
 
 def endings_section(track: TrackMap, episodes: Sequence[dict[str, Any]], colour: str) -> Section:
