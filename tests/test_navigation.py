@@ -16,6 +16,7 @@ import racer
 from racer.cli import main
 from racer.drivers.entrant import DriverEntrant
 from racer.navigation.mapper import MAPPING_ANGLES
+from racer.navigation.recognition import Recogniser
 from racer.navigation.shipped_maps import shipped_maps
 from racer.outputs.export.standalone_arguments import parse_arguments
 from racer.piloting.assembly import LearnedPilot
@@ -141,3 +142,33 @@ def test_flags_and_the_championships_words_mean_the_same():
     assert words == flags and parse_arguments(["--track", "port:1"]).port == 3001
     with pytest.raises(SystemExit):
         parse_arguments(["prot:3001"])
+
+
+def seeing_through_inner_edges(states, track, angles):
+    """As a patched server does within one segment: a ray that meets the outer edge there ends at it, whatever is in
+    its way. Each turn of one radius is taken for a segment."""
+    spacing, states = track.length / len(track.samples), states.copy()
+    curvatures = np.diff(track.at("heading", np.append(track.distances, track.length))) / spacing
+    ends = np.append(np.flatnonzero(np.abs(np.diff(curvatures)) > 1e-5), len(curvatures) - 1)
+    for state in map(Telemetry, states.data):
+        sample = int(state.from_start / spacing) % len(curvatures)
+        if abs(bend := curvatures[sample]) > 1e-3 and abs(state.track_pos) < 1:
+            half_width, turn_left = track.column("width")[0] / 2, np.sign(bend)
+            outer, radius = 1 / abs(bend) + half_width, 1 / abs(bend) - turn_left * state.track_pos * half_width
+            inwards = -turn_left * (state.angle + np.radians(angles))
+            at_the_edge = np.arccos(radius * np.cos(inwards) / outer)
+            metres = radius * np.sin(inwards) + outer * np.sin(at_the_edge)
+            turn_to_go = abs(bend) * ((ends[ends >= sample][0] + 1) * spacing - state.from_start)
+            through = (inwards > 0) & (inwards + at_the_edge < turn_to_go) & (metres < 200)
+            state.ranges[through] = metres[through]
+    return states
+
+
+def test_a_map_is_kept_where_a_patched_servers_rays_pass_through_the_inner_edge():
+    states, _ = drive(champion_knowing(STOCK["e-track-1"]), "e-track-1", metres=1400)
+    patched = seeing_through_inner_edges(states, STOCK["e-track-1"], MAPPING_ANGLES)
+    recogniser = Recogniser([STOCK["e-track-1"]], MAPPING_ANGLES)
+    for state in map(Telemetry, patched.data):
+        recogniser.follow(state)
+    assert (patched.ranges > 1.5 * states.ranges)[states.ranges > 0].sum() > 50
+    assert recogniser.best is STOCK["e-track-1"]

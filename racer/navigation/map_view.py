@@ -44,9 +44,12 @@ class MapView:
         at_both_ends = self._heading_doubts[nodes[:2]].max() + self._heading_doubts[nodes[-2:]].max()
         return np.diff(np.interp(samples, nodes, self._headings[nodes])), self._accuracy.per_metre + at_both_ends
 
-    def ranges(self, state: Telemetry, angles: Array) -> Array | None:
+    def ranges(self, state: Telemetry, angles: Array, readings: Array) -> Array | None:
         """The least and the most metres for the ray at each of these angles, in radians: as on the narrowest and the
-        widest road that the map allows. None if the car may be beside that road."""
+        widest road that the map allows. None if the car may be beside that road.
+
+        In a turn of one long segment, a patched server's ray passes through the inner edge and ends at the outer one.
+        A ray whose reading is nearer to that gets those bounds."""
         sample, share = divmod(float(state.from_start) / self._spacing, 1)
         car = int(sample) + self._behind
         seen, here = slice(car - self._behind, car + self._ahead), slice(car, car + 2)
@@ -74,4 +77,8 @@ class MapView:
         first_last = np.argsort(-metres_away[node], kind="stable")
         meetings = first_last[lengths[first_last] > 0]
         bounds[edge[meetings] // 2, ray[meetings]] = lengths[meetings]  # of several for one ray, the last stays
-        return np.minimum(bounds, LONGEST_READING)
+        by_edge = np.zeros((len(edges), len(angles)))
+        by_edge[edge[meetings], ray[meetings]] = lengths[meetings]
+        through = by_edge.reshape(2, 2, -1).max(1)
+        has_passed = (through > bounds).all(0) & (readings**2 > through.mean(0) * bounds.mean(0))
+        return np.minimum(np.where(has_passed, through, bounds), LONGEST_READING)

@@ -57,7 +57,7 @@ class Candidate:
         self.misfits += max(min(weight, 0), -WEIGHTIEST)
 
     def look(self, state: Telemetry, angles: Array) -> None:
-        if (bounds := self._view.ranges(state, angles)) is not None:
+        if (bounds := self._view.ranges(state, angles, state.ranges)) is not None:
             self._looks.append(np.vstack([state.ranges, bounds]))
         if len(self._looks) == LOOKS:
             readings, least, most = np.stack(self._looks, 1)
@@ -67,7 +67,7 @@ class Candidate:
 
     def look_ahead(self, state: Telemetry) -> None:
         """By the focus rays. They come too seldom to refute a map, but tell dirt-1 from dirt-5 on the grid."""
-        if (bounds := self._view.ranges(state, FOCUS_ANGLES)) is not None:
+        if (bounds := self._view.ranges(state, FOCUS_ANGLES, state.focus)) is not None:
             weight = ranges_weight(state.focus[None], bounds[:1], bounds[1:], FOCUS_NOISE)
             self.misfits += max(min(weight, 0), -WEIGHTIEST)
 
