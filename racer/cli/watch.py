@@ -86,6 +86,8 @@ def _watch(options: Options, arguments: list[str]) -> None:
         record = race.run(observers, partial(save_record, path=options.record) if options.record else None)
     if (film := race.film) and film.frames:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
+    elif film:
+        notes.print(f"The race was stopped before its parts were filmed, so {options.video} was not written.")
     print_summaries([race.summary(record)])
 
 
