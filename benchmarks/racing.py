@@ -27,6 +27,7 @@ def from_last(
 ) -> Races:
     field = {"opponents": robots, "grid": len(robots) + 1}
     results = racer.evaluate(driver, track=track, laps=laps, races=races, noisy=noisy, robots=False, **field)
+    assert all(len({car["car"] for car in race["standings"]}) == 1 for race in results), "the cars must be equal"
     print_row(
         track + " (noisy)" * noisy, *(", ".join(str(own[name]) for own in results) for name in ("position", "damage"))
     )

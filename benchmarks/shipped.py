@@ -9,8 +9,8 @@ import statistics
 import sys
 
 import racer
-from benchmarks.champion import CHAMPION_LAPS
 from benchmarks.common import Targets, print_row, print_table, valid_laps
+from benchmarks.mouse_2017 import MOUSE_LAPS
 from benchmarks.retrain import races
 from racer.drivers.driver import shipped_folder, shipped_names
 from racer.racing.baseline import RobotLap, best_robot
@@ -39,12 +39,12 @@ def road(targets: Targets) -> None:
         laps = 5 if name == "spring" else 10  # as many as the tank lasts
         (result,) = racer.evaluate(name, laps=laps, robots=False)  # its first five laps are those of a five-lap race
         best = min((lap["time"] for lap in result["laps"][:5] if lap["valid"]), default=math.inf)
-        champion = CHAMPION_LAPS.get(name)
-        ratios += [best / champion] if champion else []
+        mouse = MOUSE_LAPS.get(name)
+        ratios += [best / mouse] if mouse else []
         robot_ratios.append(best / robot.time)
         valid.append(valid_laps(result) / laps)
         reversals.append(result["steering_reversals"])
-        rivals = (champion, champion and best / champion, f"{robot.time:.3f} {robot.robot}", robot_ratios[-1])
+        rivals = (mouse, mouse and best / mouse, f"{robot.time:.3f} {robot.robot}", robot_ratios[-1])
         style = (f"{reversals[-1]:.1f}", f"{result['off_road_share']:.0%}")
         print_row(name, card["training_seconds"], best, *rivals, f"{valid_laps(result)} of {laps}", *style)
     targets.check("tracks won against mouse_2017", sum(ratio < 1 for ratio in ratios), least=17)

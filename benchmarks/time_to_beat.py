@@ -17,13 +17,13 @@ import gymnasium
 import torch
 
 import racer
-from benchmarks.champion import CHAMPION_LAPS
 from benchmarks.common import Targets, print_row, print_table, scratch
+from benchmarks.mouse_2017 import MOUSE_LAPS
 from benchmarks.peers import ENV_SETTINGS, Peer, Sbx, StableBaselines3
 from racer.policies.agent import Agent
 from sim_bridge.arrays import Array
 
-GOAL = CHAMPION_LAPS["g-track-1"]
+GOAL = MOUSE_LAPS["g-track-1"]
 OUR_STEPS, THEIR_STEPS = 80_000, 150_000
 MOST_STEPS = 3 * THEIR_STEPS  # a peer that needs more counts with the time that it has used
 TEST_EVERY = 5_120  # steps

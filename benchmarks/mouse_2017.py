@@ -4,7 +4,7 @@ Tim Foden's mouse_2017, from mraafat89/irl-torcs at b45f075, on Debian's TORCS 1
 docs/results.md has the conditions.
 """
 
-CHAMPION_LAPS = {
+MOUSE_LAPS = {
     "aalborg": 67.456,
     "alpine-1": 120.666,
     "alpine-2": 93.308,
