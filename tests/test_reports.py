@@ -12,6 +12,8 @@ from report_pages import Page
 import racer
 from racer.cli import main
 from racer.outputs.report import training
+from racer.outputs.report.pages import write_chart_library
+from racer.outputs.report.race_page import write_race_report
 from racer.racing.entrants import entrant_of
 from racer.racing.other_pilots import PilotWrapper
 from racer.racing.runner import LocalRunner, RaceSettings
@@ -66,8 +68,8 @@ def browser():
 
 
 @contextmanager
-def opened(browser, file, **device):
-    """The page must complain of nothing, and ask for nothing."""
+def opened(browser, file, *beside, **device):
+    """The page must complain of nothing, and ask for nothing but the files beside it."""
     complaints, requests = [], []
     page = browser.new_page(**device)
     page.set_default_timeout(150_000)  # milliseconds, for a busy machine
@@ -77,7 +79,7 @@ def opened(browser, file, **device):
     page.goto(file.as_uri())
     yield page
     page.close()
-    assert not complaints and requests == [file.as_uri()]
+    assert not complaints and requests == [own.as_uri() for own in (file, *beside)]
 
 
 def middle_of(page, selector):
@@ -117,6 +119,14 @@ def test_in_chromium_the_traces_the_maps_and_the_tables_follow_each_other(browse
         assert float(page.locator("#slider").input_value()) == pytest.approx(first.time)
         page.click("#play")
         page.wait_for_function(f"() => slider.value > {first.time + 1}")
+
+
+@pytest.mark.slow
+def test_in_chromium_a_page_draws_with_the_library_beside_it(browser, folder, tmp_path):
+    write_chart_library(library := tmp_path / "plotly.js")
+    write_race_report(read_record(folder / "race.rec"), out := tmp_path / "races/1.html", library=library)
+    with opened(browser, out, library) as page:
+        assert page.locator("#positions .js-line").count() == 3
 
 
 @pytest.mark.slow

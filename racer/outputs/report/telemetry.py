@@ -60,7 +60,7 @@ def _traces(track: TrackMap, laps: Sequence[DrivenLap], looks: Sequence[Look]) -
     for index, name in enumerate(heights):
         domain = [max(0.0, tops[index + 1]), tops[index] - 0.02]
         layout[axes[name].replace("y", "yaxis")] = axis(name, domain=domain, fixedrange=True)
-    layout[axes["Gear"].replace("y", "yaxis")]["dtick"] = 2
+    layout[axes["Gear"].replace("y", "yaxis")] |= {"dtick": 2, "rangemode": "tozero"}
     line = {"x0": places[0], "dx": places[1] - places[0], "mode": "lines", "hovertemplate": "%{y:.2f}<extra></extra>"}
     data = []
     for lap, look in zip(laps, looks, strict=True):
