@@ -65,9 +65,9 @@ def turns_of(track, places):
 def test_noisy_range_finders_give_a_map_of_a_track_that_only_mirrors_a_known_one():
     true = survey(find_track(UNKNOWN), ScrCar("car1-trb1")).map
     pilot = champion_knowing(mirrored_map(true))
-    states, _ = drive(pilot, UNKNOWN, noisy=True)
+    states, _ = drive(pilot, UNKNOWN, metres=true.length + 4, noisy=True)  # the shortest race of one lap
     own = pilot.own_map
-    assert states.laps[-1] == 1 and not pilot.recognised_track
+    assert states.raced[-1] > true.length and not pilot.recognised_track
     assert (own.length, own.column("width")[0]) == pytest.approx((true.length, true.column("width")[0]), abs=0.2)
     turns, true_turns = turns_of(own, true.distances), turns_of(true, true.distances)
     assert np.abs(turns - true_turns).mean() < 0.03 < np.abs(true_turns).mean() / 5

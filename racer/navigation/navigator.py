@@ -38,6 +38,7 @@ class Navigator:
         self._atlases = {track: _atlas_like(example, track) for track in known}
         self.atlas, self._plans = example, plans
         self.track: TrackMap | None = None  # of the whole lap; while it is None, only the road in sight is known
+        self.lap_sketch: TrackMap | None = None  # there before its tables, since a warm-up may end at the line
         self._recognised: TrackMap | None = None
         self._nearby_start: float | None = 0.0  # the distRaced at which `atlas` begins, unless it has the whole lap
         self._state: Telemetry | None = None
@@ -99,7 +100,7 @@ class Navigator:
         self.atlas, self._nearby_start = atlas, start + laps_behind
 
     def _sketch_lap(self) -> Iterator[None]:
-        sketch = self._mapper.whole_lap(self._recogniser.line_at, self._recogniser.lap_length)
+        self.lap_sketch = sketch = self._mapper.whole_lap(self._recogniser.line_at, self._recogniser.lap_length)
         yield
         if self._plans:
             yield from find_line(sketch)

@@ -65,7 +65,7 @@ class LocateStage(Stage):
 
     @property
     def own_map(self) -> TrackMap | None:
-        return None if self.recognised_track else self.navigator.track
+        return None if self.recognised_track else self.navigator.track or self.navigator.lap_sketch
 
     def status(self, board: Board) -> str:
         return self.recognised_track or ("own map" if self.own_map else "mapping")
