@@ -6,7 +6,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import racer
 import sim_bridge
 from racer.outputs.colours import colours_of
 from racer.outputs.report.pages import write_chart_library
@@ -35,7 +34,7 @@ Tell = Callable[[Season, RaceResult, bool], None]  # as each race ends; the last
 
 @cache
 def _our_code() -> str:
-    folders = (Path(package.__path__[0]) for package in (racer, sim_bridge))
+    folders = (Path(__file__).parents[1], Path(sim_bridge.__file__).parent)
     return fingerprint(*(file for folder in folders for file in sorted(folder.rglob("*.py"))))
 
 
