@@ -64,8 +64,10 @@ class _Layout:
     """Where the names and the numbers stand among the words of a sound state."""
 
     def __init__(self, datagram: bytes) -> None:
-        self._words, self._extras = 0, {}
-        names_at, numbers_at = [], []
+        self._words = 0
+        self._extras: dict[str, int | slice] = {}  # where the fields that we do not know stand among the numbers
+        names_at: list[int] = []
+        numbers_at: list[int] = []
         self._sources = np.full(COLUMN_COUNT, -1)  # of each column among the numbers, the last of which is NaN
         for name, text in GROUP.findall(datagram.decode("latin-1")):
             first, width, field = len(numbers_at), len(text.split()), _BY_NAME.get(name)
