@@ -129,9 +129,11 @@ def test_recording_1():
     assert runner.check.ticks == 120
 
 
-def test_recording_1_gains_its_result_and_does_not_guess_its_recoveries():
+def test_recording_1_gains_its_result_and_does_not_guess_its_recoveries(tmp_path):
     (race,) = racer.evaluate(SAMPLES / "race-1.rec", robots=False)
     assert (race["outcome"], race["recoveries"], len(race["standings"])) == ("stopped", None, 1)
+    page = racer.report(SAMPLES / "race-1.rec", against=SAMPLES / "race-1.rec", out=tmp_path / "a.html")
+    assert "too old to tell its recoveries" in page.read_text()
 
 
 def test_recording_2():

@@ -177,6 +177,7 @@ def replay_section(race: RaceData, courses: Sequence[Course], colours: Sequence[
         seats=[course.seat for course in courses],
         duration=np.ceil(10 * duration) / 10,
         incidents=incidents,
+        has_recoveries=record.has_recoveries,
         rule=RULE if any(own.event.details.get("manner") for own in incidents) else "",
         passes=[(event, _position_of_pass(record, event)) for event in record.events if event.kind == "pass"],
     )
