@@ -151,7 +151,9 @@ class Counting:
 
 
 @pytest.mark.parametrize(
-    "opponent", ["scripted", str(MINE), "g-track-1", "bt", Counting()], ids=lambda own: str(own)[-9:]
+    "opponent",
+    ["scripted", str(MINE), "g-track-1", "bt", Counting()],
+    ids=["scripted", "file", "saved", "robot", "object"],
 )
 def test_any_driver_is_an_opponent_in_an_environment(opponent):
     with closing(gymnasium.make_vec("sim_bridge/Torcs-v0", 2, opponents=[opponent], grid=2, crawl_speed=0)) as env:

@@ -13,7 +13,7 @@ from racing_helpers import first_ticks
 
 import racer
 from racer.cli import main
-from racer.imitation.demonstrations import teacher_of
+from racer.imitation.demonstrations import teachers_of
 from racer.imitation.displacement import displaced
 from racer.imitation.pairs import actions_for, wishes_behind
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER, Telemetry
@@ -81,7 +81,7 @@ def test_a_camera_student_gets_the_pictures_of_a_recording(tmp_path):
 def test_a_displaced_car_is_told_to_return_and_its_range_finders_move_with_it(recording):
     random = np.random.default_rng(0)
     with closing(gymnasium.make_vec("sim_bridge/Torcs-v0", 1, angles=WIDE_ANGLES)) as student:
-        (race,) = teacher_of(recording).demonstrate(student, 1, random)
+        (race,) = teachers_of(recording)[0].demonstrate(student, 1, random)
         moved = displaced(race, student, random)
     change = Telemetry(moved.states.data - race.states.data)
     correction = moved.controls - race.controls
