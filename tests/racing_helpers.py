@@ -11,6 +11,10 @@ from sim_bridge.scr.telemetry import Telemetry
 
 def first_ticks(driver, ticks):
     """The followed car's record of a race that is stopped early."""
+    return stopped_race(driver, ticks).followed
+
+
+def stopped_race(driver, ticks):
     seen = []
 
     def stop(state, controls):
@@ -19,7 +23,7 @@ def first_ticks(driver, ticks):
             raise KeyboardInterrupt
 
     entrant = entrant_of(driver)
-    return LocalRunner([entrant], (*entrant.tracks, "g-track-1")[0], RaceSettings(1)).run([stop]).followed
+    return LocalRunner([entrant], (*entrant.tracks, "g-track-1")[0], RaceSettings(1)).run([stop])
 
 
 def assert_races_as_it_acts(driver):

@@ -42,7 +42,18 @@ def test_the_public_api():
 
     from sim_bridge.gym_torcs import TorcsEnv
 
-    functions = ["demonstrate", "evaluate", "imitate", "load", "report", "resume", "train", "watch"]
+    functions = [
+        "compare",
+        "demonstrate",
+        "evaluate",
+        "imitate",
+        "league",
+        "load",
+        "report",
+        "resume",
+        "train",
+        "watch",
+    ]
     assert racer.__all__ == ["Driver", "ModelEnv", "RacerError", "Status", *functions]
     assert sim_bridge.__all__ == ["Cars", "RacerError", "Step", "Telemetry", "term"]
     signatures = {

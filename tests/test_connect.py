@@ -130,11 +130,12 @@ def test_one_reset_sends_one_restart():
 def test_a_launch_command_covers_the_crash_on_restart(caplog):
     port = free_port()
     launch = f'"{sys.executable}" "{ROOT}/tests/dialects.py" {port}'
+    earlier = set(family())  # such as multiprocessing's resource tracker, from another test
     with gymnasium.make("sim_bridge/Torcs-v0", connect=f"127.0.0.1:{port}", launch=launch) as env:
         started = set()
         for _ in range(3):
             env.reset()
-            started |= set(family())
+            started |= set(family()) - earlier
             assert env.step(AHEAD)[4]["seconds"] > 0
     assert caplog.text.count("console mode") == 1
     assert len(started) >= 6 and not any(map(alive, started))

@@ -9,13 +9,14 @@ import gymnasium
 import numpy as np
 import pytest
 from helpers import ROOT
-from racing_helpers import first_ticks
+from racing_helpers import stopped_race
 
 import racer
 from racer.cli import main
 from racer.imitation.demonstrations import teachers_of
 from racer.imitation.displacement import displaced
 from racer.imitation.pairs import actions_for, wishes_behind
+from racer.records.recording import save_record
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, STEER, Telemetry
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.actions import DISCRETE_ACTIONS, wishes
@@ -28,7 +29,7 @@ WIDE_ANGLES = np.linspace(-90, 90, 19)
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
     """The first 15 seconds of a fast driver."""
-    first_ticks("g-track-1", 750).save(file := tmp_path_factory.mktemp("recording") / "race.rec")
+    save_record(stopped_race("g-track-1", 750), file := tmp_path_factory.mktemp("recording") / "race.rec")
     return file
 
 
@@ -71,7 +72,7 @@ def test_a_recording_is_seen_again_through_the_students_own_sensors(recording):
 
 
 def test_a_camera_student_gets_the_pictures_of_a_recording(tmp_path):
-    first_ticks("scripted", 120).save(tmp_path / "short.rec")
+    save_record(stopped_race("scripted", 120), tmp_path / "short.rec")
     with closing(gymnasium.make("sim_bridge/Torcs-v0", observation="camera")) as env:
         pictures = racer.demonstrate(tmp_path / "short.rec", env)[0]["image"].astype(float)
         on_the_grid = env.reset(seed=0)[0]["image"]

@@ -134,8 +134,9 @@ def test_a_crash_ends_the_return_and_a_time_limit_does_not(tmp_path, preset, end
     ],
 )
 def test_each_learner_solves_what_an_untrained_policy_fails(tmp_path, preset, probe, settings):
-    settings = merged({"learner": {"actor_rate": 2e-3}, "loop": {"updates_per_step": 0.25}}, settings)
-    untrained = merged(settings, {"learner": {"rate": 1e-9, "actor_rate": 1e-9, "encoder_rate": 1e-9}})
+    actor = {} if preset in ("dqn", "double-dqn", "c51") else {"actor_rate": 2e-3}
+    settings = merged({"learner": actor, "loop": {"updates_per_step": 0.25}}, settings)
+    untrained = merged(settings, {"learner": dict.fromkeys(["rate", "encoder_rate", *actor], 1e-9)})
     # With two choices a network may be right by luck, but not from every seed.
     assert any(score(train(tmp_path, preset, probe, 8, seed=seed, **untrained)) < 0.7 for seed in range(3))
     assert score(train(tmp_path, preset, probe, 3200, **settings)) > 0.8
