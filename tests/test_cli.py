@@ -63,12 +63,15 @@ def test_the_public_api():
         racer.Driver.from_policy: "policy env name",
         racer.Driver.act: "self observation starts",
         racer.Driver.make_env: "self trust settings",
-        racer.watch: "driver track car laps opponents grid video size camera speed fps overlay livery trust",
+        racer.watch: "driver track car torcs laps opponents grid video size camera speed fps overlay livery follow "
+        "from_ to highlights setup fuel trust",
         racer.imitate: "teacher preset laps updates critic_steps trust settings",
         racer.demonstrate: "teacher env laps trust",
-        racer.report: "drivers out track against car laps lap opponents grid trust",
-        racer.evaluate: "driver track car laps episodes seed noisy connect launch robots late_replies "
-        "opponents grid races trust",
+        racer.report: "drivers out track against follow car torcs laps lap opponents grid setup fuel trust",
+        racer.compare: "drivers track car laps seeds seed noisy torcs trust",
+        racer.league: "season out trust",
+        racer.evaluate: "driver track car torcs laps episodes seed noisy connect launch robots late_replies "
+        "opponents grid races setup fuel trust",
         racer.ModelEnv: "run max_steps",
         TorcsEnv: "vision throttle gear_change dialect port settings",
     }

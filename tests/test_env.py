@@ -205,10 +205,10 @@ def test_it_gives_up_after_repeated_failures():
 
 def test_ten_at_once_and_nothing_left_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    descriptors = psutil.Process().num_fds()
+    descriptors, earlier = psutil.Process().num_fds(), set(family())
     with closing(gymnasium.make_vec(ID, 10, transport="udp")) as env:
         env.reset()
-        children = family()
+        children = set(family()) - earlier
         os.kill(torcs_pid(env, 3), signal.SIGKILL)
         steps = [env.step(np.tile(AHEAD, (10, 1))) for _ in range(10)]
     assert np.flatnonzero(steps[0][3]).tolist() == [3]
