@@ -17,6 +17,8 @@ from racer.policies.shapes import Shapes
 from racer.racing.replays import ReplayRunner
 from racer.records.recording import read_record, write_ticks
 from racer.replay.transitions import Trajectories, Transitions
+from racer.seasons.folder import SeasonFolder
+from racer.seasons.results import Fixture
 from racer.storage import load_tree, save_tree
 from racer.training.edits import edits_since
 from racer.training.run_folder import RunFolder
@@ -196,3 +198,15 @@ def test_sweep_3(tmp_path):
     arguments = "--env Pendulum-v1 --seeds 0 --steps 32 --net.hidden 4 --replay.capacity 256 --vary learner.rate=.001"
     done = run_racer("sweep", *arguments.split(), "--out", folder, "--figures", "svg")
     assert "1 of 1" in done.stdout and done.stderr == ""  # nothing was trained again
+
+
+def test_season_1(tmp_path):
+    """The sample lacks its race's recording and page, which are large. Another recording stands in."""
+    folder = SeasonFolder(shutil.copytree(SAMPLES / "season-1", tmp_path / "season"))
+    assert folder.read_state().teams["Relay"].contents == {"relay/client.py": "85a1f422fbc08c79"}
+    final = Fixture(1, "final", ("Network", "Robot", "Relay", "Careful"))
+    assert folder.kept(final) is None
+    shutil.copy(SAMPLES / "race-2.rec", folder.path / "races/round-1-final.rec")
+    (folder.path / "races/round-1-final.html").touch()
+    result = folder.kept(final).result
+    assert result.fixture == final and [own.team for own in result.teams] == ["Robot", "Network", "Relay", "Careful"]
