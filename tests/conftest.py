@@ -15,6 +15,14 @@ settings.register_profile("seeded", derandomize=True, max_examples=150, deadline
 settings.load_profile("seeded")
 
 
+LONG_FILES = ["runs", "one_pilot", "scale", "watching", "packaging", "series", "dashboard", "own_drivers", "learning"]
+
+
+def pytest_collection_modifyitems(items):
+    """The long files go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONG_FILES)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     own = tmp_path_factory.getbasetemp()
