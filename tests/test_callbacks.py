@@ -32,6 +32,7 @@ def test_a_callback_sees_every_round_logs_and_stops_the_run_which_then_resumes(t
     assert racer.resume(run.folder).finished and seen[-1].steps == 800
 
 
+@pytest.mark.slow
 def test_a_config_names_a_callback_in_the_current_folder(tmp_path):
     (tmp_path / "mine.py").write_text("def stop(status):\n    if status.steps >= 64:\n        status.stop()\n")
     (tmp_path / "mine.toml").write_text('env = "Pendulum-v1"\nsteps = 800\ncallbacks = ["mine:stop"]\n')

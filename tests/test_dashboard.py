@@ -110,6 +110,7 @@ def test_an_unplugged_or_stalled_device_is_picked_up_again(tmp_path, caplog):
         until(lambda: device.rows() == PAGES[1], 10)
 
 
+@pytest.mark.slow
 def test_closing_the_pty_in_mid_race_leaves_the_lap_time_unchanged(tmp_path):
     device = Device(tmp_path / "lcd", "matrix-orbital")
     with background(

@@ -114,6 +114,7 @@ def test_setup_and_fuel_reach_the_car_in_a_race_and_on_a_server(tmp_path, capsys
         assert racer.evaluate("scripted", connect=str(port), laps=1)[0]["best_lap"] == soft.best_lap
 
 
+@pytest.mark.slow
 def test_a_server_races_its_client_against_any_driver_as_evaluate_does():
     race = ("--laps", 1, "--opponents", "quick=g-track-1", "bt", MINE, "--grid", 3)
     local = json.loads(run_racer("evaluate", "scripted", *race, "--no-robots", "--json").stdout)

@@ -48,6 +48,7 @@ def test_a_served_lap_becomes_a_film_that_ends_on_its_time(tmp_path, written, mo
     assert written.count(f"{lap:.3f}") == 2 and {"km/h", f"port {port}", "Lap 1 / 1", "5"} <= set(written)
 
 
+@pytest.mark.slow
 def test_the_camera_stays_behind_a_car_in_the_users_livery(tmp_path, written):
     Image.new("RGB", (300, 200), (255, 0, 255)).save(tmp_path / "paint.png")
     racer.watch("aalborg", video=tmp_path / "a.gif", livery=tmp_path / "paint.png", overlay=False, **SMALL)

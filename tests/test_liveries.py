@@ -94,6 +94,7 @@ def test_an_edited_copy_of_the_cars_texture_keeps_its_colours_and_its_windows(tm
     np.testing.assert_array_equal(pixels(painted(stock_texture(), load_livery(tmp_path / "paint.png"))), pixels(edited))
 
 
+@pytest.mark.slow
 def test_a_car_in_a_transparent_livery_is_filmed_as_it_is_without_one(tmp_path):
     def first_frame(livery):
         film = {"video": tmp_path / "film.gif", "size": "160x120", "fps": 1, "overlay": False, "to": 1}

@@ -122,6 +122,7 @@ def test_no_mapping_ray_points_where_it_would_crash_a_patched_server():
     assert len(MAPPING_ANGLES) == 19 and not [angle for angle in MAPPING_ANGLES if -4 < angle < 12]
 
 
+@pytest.mark.slow
 def test_an_entry_keeps_the_map_of_its_warm_up_for_the_race(tmp_path):
     main(["export", "champion", "--out", str(tmp_path / "entry.py")])
     times = []

@@ -97,6 +97,7 @@ def test_races_opponents_and_exports_agree_through_a_spin_and_its_recovery(tmp_p
     assert first_laps_as_an_opponent(driver, control_period=0.26) == [first_lap(driver, opponents=[parked])] * 2
 
 
+@pytest.mark.slow
 def test_an_opponent_has_its_own_fuel_and_starts_each_race_afresh():
     driver = replace(careless("g-track-1"), fuel=20.0)
     record = LocalRunner([entrant_of(driver), entrant_of(parked)], "g-track-1", RaceSettings(1)).run()

@@ -119,6 +119,7 @@ runpy.run_module("racer.sweeps.one_run", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_a_run_is_saved_when_its_sweep_ends(tmp_path):
     (config := tmp_path / "run.toml").write_text('env = "Telling-v0"\nminutes = 10\n')
     command = [sys.executable, "-c", SWEEP_RUN, tmp_path / "run", config]

@@ -136,6 +136,7 @@ def test_a_pilots_mistakes_are_named():
             one_lap(pilot)
 
 
+@pytest.mark.slow
 def test_a_function_is_filmed_ahead_of_a_robot_and_reported(tmp_path):
     ours, video = racer.load("g-track-1"), tmp_path / "race.gif"
     with closing(ours.make_env()) as env:
@@ -187,6 +188,7 @@ def calm(step):
 """
 
 
+@pytest.mark.slow
 def test_a_driver_with_own_terms_needs_consent_then_races_and_says_why_it_is_no_single_file(tmp_path):
     (tmp_path / "mine.py").write_text(OWN_TERMS)
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 from helpers import ROOT
 
 
@@ -46,6 +47,7 @@ print(json.dumps([racer.__file__, str(install.find_module()), result["finished"]
     assert finished and all(path.startswith(str(tmp_path / "site")) for path in paths)
 
 
+@pytest.mark.slow
 def test_it_builds_without_a_compiler(tmp_path):
     assert build_wheel(tmp_path, CC="/no/compiler", RACER_STRICT_BUILD="0").returncode == 0
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()

@@ -94,6 +94,7 @@ def test_a_run_outlives_a_collector_and_a_node_and_moves_back_home(tmp_path, clu
     assert racer.resume(folder, steps=256).steps == 40_256
 
 
+@pytest.mark.slow
 def test_a_local_run_moves_to_ray(tmp_path):
     folder = racer.train(out=tmp_path / "run", steps=64, **TINY).folder
     assert (
@@ -126,6 +127,7 @@ def torchrun(*arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_two_ranks_agree_and_match_one_learner_on_the_joined_batch(tmp_path):
     subprocess.run([sys.executable, ROOT / "tests/two_ranks.py", tmp_path], check=True)
     torchrun(ROOT / "tests/two_ranks.py", tmp_path)

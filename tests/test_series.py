@@ -20,6 +20,7 @@ def drive(state):
 """
 
 
+@pytest.mark.slow
 def test_a_long_series_makes_no_pilot_before_its_race(monkeypatch):
     monkeypatch.setattr(DriverEntrant, "pilot", None)
     assert len(series_of(entrant_of("champion"), (), RaceSettings(1, noisy=True), ["champion"], races=1000)) == 1000

@@ -35,6 +35,7 @@ def scripted_client(port):
             client.send(pilot(state))
 
 
+@pytest.mark.slow
 def test_two_clients_and_a_robot_finish_one_race_with_ours_first(capsys):
     race = ("--cars", 2, "--laps", 1, "--opponents", "bt", "--timeout-ms", 0)
     with serving(*race) as (server, ports), ThreadPoolExecutor() as threads:

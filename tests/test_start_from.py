@@ -136,6 +136,7 @@ def test_a_resumed_run_goes_on_by_the_map_that_its_driver_carries(tmp_path):
     np.testing.assert_equal(*(asdict(racer.load(source).maps[0]) for source in (tmp_path, "g-track-1")))
 
 
+@pytest.mark.slow
 def test_among_ghosts_an_unchanged_driver_scores_the_same_in_every_trial(tmp_path):
     loop = {"learning_starts": 1000, "trial_variants": 2, "trial_every": 128}
     settings = merged(RUINOUS, {"steps": 192, "loop": loop})

@@ -94,6 +94,7 @@ def test_a_setup_that_has_no_plain_meaning_is_refused(change, cause):
         first_ratio(FIRST_GEAR.replace(*change))
 
 
+@pytest.mark.slow
 def test_every_setup_of_debians_robots_is_accepted(caplog):
     files = sorted(find_torcs().data.glob("drivers/*/[0-9]*/*.xml"))
     setups = {Simulation(setup=str(file)).scr_car().setup_file() for file in files}

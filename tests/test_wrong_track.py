@@ -37,6 +37,7 @@ def test_a_track_driver_notices_at_once(driver, track, noticed_within, caplog):
     assert f"another track than {driver}" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_track_driver_keeps_its_own_track_which_has_a_twin(caplog):
     states, _ = drive(pilot_for("eroad", "eroad"), "eroad", noisy=True)
     named = racer.evaluate("eroad", laps=1, robots=False)[0]
