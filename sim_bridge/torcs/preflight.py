@@ -1,14 +1,11 @@
 """What can be said about a race before it starts."""
 
 from dataclasses import replace
-from functools import lru_cache
 from xml.etree.ElementTree import Element
 
 from sim_bridge.errors import RacerError
 from sim_bridge.notices import warn_once
-from sim_bridge.torcs.car_setup import fuel_flow
 from sim_bridge.torcs.catalog import Track
-from sim_bridge.torcs.fingerprint import race_fingerprint
 from sim_bridge.torcs.params import section
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.survey import survey
@@ -36,12 +33,6 @@ def _grid_length(track: Track, rules: Element, cars: int) -> float:
     return max(first + place // abreast * between_rows + place % abreast * stagger for place in range(cars))
 
 
-@lru_cache(maxsize=64)
-def _thirst(alone: Race, fingerprint: str) -> float:
-    """Of the race's one car, against car1-trb1's. With the fingerprint, it does not outlive an edited file."""
-    return (fuel_flow(alone.grid[0].car, alone.track.torcs) / USUAL_FLOW) ** THIRST_EXPONENT
-
-
 def preflight(race: Race) -> None:
     """Refuses a broken track or set-up, or a grid on which TORCS would hang. Warns of a tank that is too small."""
     ours = list(dict.fromkeys(replace(car, slot=0, name="") for car in race.grid if isinstance(car, ScrCar)))
@@ -53,8 +44,7 @@ def preflight(race: Race) -> None:
             "Use fewer cars or a tighter grid."
         )
     for car, found in zip(ours, surveys, strict=False):  # robots refuel
-        alone = Race(race.track, (car,))
-        thirst = _thirst(alone, race_fingerprint(alone)) * number(rules, "fuel consumption factor", 1)
+        thirst = (found.fuel_flow / USUAL_FLOW) ** THIRST_EXPONENT * number(rules, "fuel consumption factor", 1)
         least, most = (thirst * litres * length / 1000 for litres in LITRES_PER_KM)  # per lap
         if most * race.laps > found.fuel:
             warn_once(

@@ -1,13 +1,14 @@
 """Has TORCS measure a track and a car."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
 from sim_bridge.task.car_spec import CarSpec
+from sim_bridge.torcs.car_setup import fuel_flow
 from sim_bridge.torcs.catalog import Track
 from sim_bridge.torcs.fingerprint import race_fingerprint
 from sim_bridge.torcs.process import TorcsProcess
@@ -21,6 +22,12 @@ class Survey:
     map: TrackMap
     car: CarSpec
     fuel: float
+    race: Race  # of the one car that was measured
+
+    @cached_property
+    def fuel_flow(self) -> float:
+        """Litres a second at peak power. It is slow to work out, and only a race's preflight asks."""
+        return fuel_flow(self.race.grid[0].car, self.race.track.torcs)
 
 
 def survey(track: Track, car: ScrCar) -> Survey:
@@ -52,4 +59,4 @@ def _survey(race: Race, fingerprint: str) -> Survey:
         wheel_radii=tuple(found["wheel_radii"]),
         driven=found["drive"],
     )
-    return Survey(TrackMap(track.name, found["length"], samples), spec, found["fuel"])
+    return Survey(TrackMap(track.name, found["length"], samples), spec, found["fuel"], race)
