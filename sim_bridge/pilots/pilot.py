@@ -17,7 +17,25 @@ class Mishap(NamedTuple):
     cause: str
 
 
-class Pilot(Protocol):
+class TrackFinder(Protocol):
+    """What a pilot, or a stage of one, has found out about the track. By default, nothing."""
+
+    @property
+    def recognised_track(self) -> str:
+        """Its name, from a pilot that was not told it and has found it out."""
+        return ""
+
+    @property
+    def own_map(self) -> TrackMap | None:
+        """Of the whole lap, from a pilot that has mapped the track itself."""
+        return None
+
+    def check_server(self, state: Telemetry) -> None:
+        """Sees each state of another's server once the reply has gone, and may warn that the two do not fit."""
+        return
+
+
+class Pilot(TrackFinder, Protocol):
     """A subclass need only write `__call__`."""
 
     angles: tuple[float, ...] = NARROW_ANGLES  # of the range finders
@@ -35,23 +53,9 @@ class Pilot(Protocol):
     def mishaps(self) -> Sequence[Mishap]:
         return ()
 
-    @property
-    def recognised_track(self) -> str:
-        """Its name, from a pilot that was not told it and has found it out."""
-        return ""
-
-    @property
-    def own_map(self) -> TrackMap | None:
-        """Of the whole lap, from a pilot that has mapped the track itself."""
-        return None
-
     def status(self) -> str:
         """A line for the live view, which asks from another thread."""
         return ""
-
-    def check_server(self, state: Telemetry) -> None:
-        """Sees each state of another's server once the reply has gone, and may warn that the two do not fit."""
-        return
 
 
 class BatchPilot(Protocol):

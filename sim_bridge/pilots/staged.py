@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sim_bridge.arrays import Array
-from sim_bridge.pilots.pilot import Mishap, Pilot
+from sim_bridge.pilots.pilot import Mishap, Pilot, TrackFinder
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import COUNTDOWN_CONTROLS, Telemetry
@@ -36,7 +36,7 @@ class Board:
         self.controls[car], self.free[car] = controls, False
 
 
-class Stage:
+class Stage(TrackFinder):
     """A subclass need only write `step`. The other members are those of Pilot."""
 
     angles: tuple[float, ...] = ()  # of the range finders, if it reads them
@@ -51,19 +51,8 @@ class Stage:
     def after_step(self, board: Board) -> None:
         """Once all stages have had their turn."""
 
-    @property
-    def recognised_track(self) -> str:
-        return ""
-
-    @property
-    def own_map(self) -> TrackMap | None:
-        return None
-
     def status(self, board: Board) -> str:
         return ""
-
-    def check_server(self, state: Telemetry) -> None:
-        return
 
 
 class StagedPilot(Pilot):
