@@ -165,10 +165,8 @@ def watch(
     with _user_call(trust), writing([film], driver, track, opponents, livery, setup, torcs):
         viewing = Viewing(size, camera, speed, film, fps, overlay, livery, follow, from_, to, highlights)
         entrant = entrant_of(driver)
-        learned, settings = (
-            env_driver_of(entrant),
-            RaceSettings(laps, car, str(setup), fuel, grid, torcs=_several(torcs)),
-        )
+        learned = env_driver_of(entrant)
+        settings = RaceSettings(laps, car, str(setup), fuel, grid, torcs=_several(torcs))
         race = None if learned else WatchedRace(entrant, opponents, track, settings, viewing)
         if not video:
             require_display(instead='video="race.mp4"')

@@ -51,9 +51,8 @@ class RaceSettings:
     late_replies: float = 0  # the share of the followed car's replies that count as missed
     seed: int = 0  # of those two
     action_noise: float = 0
-    torcs: tuple[
-        str, ...
-    ] = ()  # by default the followed driver's own. A series races on each, and one race on the first
+    # By default the followed driver's own. A series races on each, and one race on the first.
+    torcs: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require(1 <= self.laps <= MOST_LAPS, "laps", self.laps, f"from 1 to {MOST_LAPS}")

@@ -4,11 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 from racer.records.record import Record
-from sim_bridge.torcs.results import Result
-
-
-def _race_time(result: Result) -> float:
-    return result.time + (result.penalty or 0)
 
 
 def standings(record: Record) -> list[dict[str, Any]]:
@@ -23,8 +18,8 @@ def standings(record: Record) -> list[dict[str, Any]]:
                 "car": car.car,
                 "position": car.position,
                 "outcome": car.outcome,
-                "time": round(_race_time(car), 3) if car.laps else None,
-                "gap": round(_race_time(car) - _race_time(winner), 3) if on_the_lead_lap else None,
+                "time": round(car.race_time, 3) if car.laps else None,
+                "gap": round(car.race_time - winner.race_time, 3) if on_the_lead_lap else None,
                 "penalty": car.penalty,
                 "best_lap": car.best_lap,
                 "damage": car.damage,

@@ -45,7 +45,7 @@ def _result_of(car: CarRecord, seat: int, pilot: TeamPilot | None) -> TeamResult
         position=car.position if car.finished else None,
         grid=seat + 1,
         laps=car.laps,
-        time=round(car.time + (car.penalty or 0), 3) if car.finished else None,
+        time=round(car.race_time, 3) if car.finished else None,
         best_lap=car.best_lap,
         damage=car.damage,
         reason=pilot.reason if pilot and car.outcome == RETIRED else "",

@@ -48,6 +48,11 @@ class Result:
         return sum(lap.time for lap in self.laps)
 
     @property
+    def race_time(self) -> float:
+        """With the penalty."""
+        return self.time + (self.penalty or 0)
+
+    @property
     def best_lap(self) -> float | None:
         return min((lap.time for lap in self.laps if lap.valid is not False), default=None)
 
