@@ -18,8 +18,9 @@ from racer.config.schema import Network
 from racer.networks.actor_critic import ActorCritic
 from racer.networks.members import Members
 from racer.networks.steps import evaluating, gradient_step, soft_update
-from racer.policies.network import TrainedPolicy
+from racer.policies.network import NetworkPolicy, TrainedPolicy
 from racer.policies.protocol import Policy
+from racer.policies.racecraft import with_solo
 from racer.policies.shapes import Shapes
 from racer.replay.transitions import Trajectories, Transitions
 from racer.resources import usable_memory
@@ -133,7 +134,10 @@ class Learner(nn.Module):
 
     def require_memory(self, networks: int = 1, batches: int = 1) -> None:
         """Refuses this many networks, each run on this many batches at once, if the machine cannot hold them."""
-        sizes = (self.shapes.inputs - self.shapes.pixels * self.shapes.stack, *self.network.hidden)
+        sizes = (
+            self.shapes.inputs - self.shapes.pixels * self.shapes.stack,
+            *max(self.network.hidden, self.network.critic_hidden, key=sum),
+        )
         weights = sum((narrow + 1) * wide for narrow, wide in pairwise(sizes))
         activations = self.settings.batch_size * batches * sum(sizes)
         needed, free = 4 * networks * (WEIGHT_COPIES * weights + ACTIVATION_COPIES * activations), usable_memory()
@@ -211,6 +215,14 @@ class Learner(nn.Module):
             )
         self.net.load_policy(policy)
         self.move_followers(1.0, 1.0)
+
+    def take_solo(self, solo: Policy) -> None:
+        """In place of the solo actor that its racecraft corrects."""
+        own = self.policy()
+        assert isinstance(own, NetworkPolicy) and isinstance(solo, NetworkPolicy)
+        for net in (self.net, self.target):
+            if net and net.inputs.solo:
+                net.inputs.solo.load_policy_weights(with_solo(own, solo).weights)
 
     @torch.no_grad()
     def is_finite(self) -> bool:

@@ -45,7 +45,7 @@ class _Network(Structure):
 
 class _Update(Structure):
     _fields_ = (
-        *_fields(_Network, "actor critic"),
+        *_fields(_Network, "actor critic solo"),
         *_fields(c_int, "batch_size previous_steering"),
         *_fields(c_float, "reward_scale huber_delta saturation_cost smoothness"),
         ("stored", c_void_p * len(Transitions._fields)),
@@ -106,6 +106,8 @@ class FusedTd3(Td3):
         self._shared: list[Tensor] = []  # kept alive, whatever happens to the modules
         self._update.actor = self._describe(self.net.actors, self.target.actors, self.actor_optimiser)
         self._update.critic = self._describe(self.net.critics, self.target.critics, self.critic_optimiser)
+        if self.net.inputs.solo:
+            self._update.solo = self._outline(self.net.inputs.solo)
         if self.averaged_actors:
             self._update.actor.average = self._address(self.averaged_actors.parameters())
 
@@ -118,6 +120,17 @@ class FusedTd3(Td3):
         self._shared.append(block)
         return block.data_ptr()
 
+    def _outline(self, members: Members, **for_learning: float) -> _Network:
+        matrices = list(members[0].parameters())[::2]
+        return _Network(
+            members=len(members),
+            layers=len(matrices),
+            layer_norm=self.network.norm == "layer",
+            sizes=(matrices[0].shape[1], *(len(matrix) for matrix in matrices)),
+            weights=self._address(members.parameters()),
+            **for_learning,
+        )
+
     def _describe(self, members: Members, targets: Members, optimiser: Optimizer) -> _Network:
         parameters = list(members.parameters())
         gradients = [torch.zeros_like(parameter) for parameter in parameters]
@@ -126,13 +139,8 @@ class FusedTd3(Td3):
             if not optimiser.state[parameter]:  # as AdamW would on its first step
                 moments = {name: torch.zeros_like(parameter) for name in ADAM_MOMENTS}
                 optimiser.state[parameter] = {"step": torch.zeros(()), **moments}
-        matrices = list(members[0].parameters())[::2]
-        return _Network(
-            members=len(members),
-            layers=len(matrices),
-            layer_norm=self.network.norm == "layer",
-            sizes=(matrices[0].shape[1], *(len(matrix) for matrix in matrices)),
-            weights=self._address(parameters),
+        return self._outline(
+            members,
             target=self._address(targets.parameters()),
             gradient=self._address(gradients),
             weight_decay=self.settings.weight_decay,

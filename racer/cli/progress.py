@@ -57,6 +57,11 @@ class ProgressDisplay:
     def standing(self, best: dict[str, float]) -> str:
         if not self._config.racing:
             return f"best return {best['eval/mean_reward']:.1f}" if "eval/mean_reward" in best else "no trial yet"
+        if "eval/score" in best:
+            accidents, damage = (10 * best[f"eval/{name}_per_km"] for name in ("accidents", "damage"))
+            return f"{best['eval/speed']:.1f} km/h, with {accidents:.1f} accidents and {damage:.0f} damage in 10 km"
+        if self._config.loop.trial_tracks:
+            return "no trial yet"
         lap = f"best lap {best['eval/lap_time']:.3f} s" if "eval/lap_time" in best else "no lap yet"
         return f"{lap}, best robot {self.robot.time:.3f} s in 5 laps" if self.robot else lap
 

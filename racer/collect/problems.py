@@ -8,6 +8,7 @@ import numpy as np
 
 from racer.collect.evaluator import EpisodeEvaluator, Evaluator
 from racer.collect.messages import NO_PROVISIONS, EnvInfo, Provisions
+from racer.collect.practice_evaluator import PracticeEvaluator, practice_config
 from racer.collect.race_evaluator import (
     LONGEST_WAIT,
     LongRaceEvaluator,
@@ -17,11 +18,13 @@ from racer.collect.race_evaluator import (
     torcs_of,
 )
 from racer.config.learners import OffPolicySettings
+from racer.config.phases import solo_interface
 from racer.config.schema import Config
 from racer.consent import trusting
 from racer.drivers.driver import RACING_ENV, Driver
 from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.protocol import Policy
+from racer.policies.shapes import flatten
 from racer.replay.hindsight import HindsightAdder
 from racer.replay.mirror import MirrorAdder
 from racer.replay.n_step import NStepAdder
@@ -29,6 +32,7 @@ from racer.replay.setback import SetbackAdder
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.quiet import undisturbed
+from sim_bridge.task.driving.cockpit import Cockpit
 
 Adder = NStepAdder | HindsightAdder | MirrorAdder
 
@@ -56,16 +60,16 @@ class Problem:
     def evaluator(self, flat_env: FlatEnv) -> Evaluator:
         return EpisodeEvaluator(self.make_env, self.config.loop.trial_every)
 
-    def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
+    def adder(self, flat_env: FlatEnv, cars: int, random: np.random.Generator) -> Adder:
         learner, replay = self.config.learner, self.config.replay
         if replay.hindsight == "none":
-            return NStepAdder(flat_env.shapes, flat_env.size, self.config.n_step, learner.gamma)
+            return NStepAdder(flat_env.shapes, cars, self.config.n_step, learner.gamma)
         reward, terminated = flat_env.function("compute_reward"), flat_env.function("compute_terminated")
         if not (flat_env.shapes.goal and reward):
             raise RacerError(
                 f"Hindsight needs achieved_goal, desired_goal and compute_reward, and {self.config.env} lacks them."
             )
-        return HindsightAdder(flat_env.shapes, flat_env.size, learner.gamma, replay, reward, terminated, random)
+        return HindsightAdder(flat_env.shapes, cars, learner.gamma, replay, reward, terminated, random)
 
     def episode_figures(self, flat_env: FlatEnv, info: dict[str, Any], car: int) -> dict[str, Any]:
         """For the history, beside an episode's return and length."""
@@ -96,6 +100,9 @@ class TorcsProblem(Problem):
         env, shapes = torcs_of(flat_env), flat_env.shapes
         if env.steering_column is not None and shapes.low:  # it counts from the end, where the newest frame is
             shapes = replace(shapes, previous_steering=shapes.inputs + env.steering_column)
+        if self.config.racecraft:
+            solo = Cockpit(solo_interface(env.interface), env.car_spec, env.cockpit.atlas, env.num_envs)
+            shapes = replace(shapes, solo_frame=flatten(solo.sample_observation()).shape[1])
         return EnvInfo(shapes, env.car_spec, tuple(dict.fromkeys(env.maps)))
 
     def driver(self, policy: Policy, env_info: EnvInfo) -> Driver:
@@ -108,6 +115,9 @@ class TorcsProblem(Problem):
 class Racing(TorcsProblem):
     def evaluator(self, flat_env: FlatEnv) -> Evaluator:
         env, loop = torcs_of(flat_env), self.config.loop
+        if loop.trial_tracks or self.config.episode.race_seconds or self.config.racecraft:
+            practice = Racing(practice_config(self.config), self.provisions)
+            return PracticeEvaluator(lambda: practice.make_env(practice.config.loop.cars), loop.trial_every)
         if self.config.sim.cars_per_race > 1:  # such cars start and end together, so none can be borrowed
             alone = replace(self.config, sim=replace(self.config.sim, cars_per_race=1, transport="batch"))
             return LongRaceEvaluator(Racing(alone, self.provisions).make_env, alone)
@@ -120,9 +130,9 @@ class Racing(TorcsProblem):
             return LongRaceEvaluator(self.make_env, self.config, every)
         return RaceEvaluator(flat_env, self.config)
 
-    def adder(self, flat_env: FlatEnv, random: np.random.Generator) -> Adder:
+    def adder(self, flat_env: FlatEnv, cars: int, random: np.random.Generator) -> Adder:
         config, learner = self.config, self.config.learner
-        layout = (flat_env.shapes, flat_env.size, config.n_step, learner.gamma)
+        layout = (flat_env.shapes, cars, config.n_step, learner.gamma)
         setback = learner.crash_setback if isinstance(learner, OffPolicySettings) else 0
         if setback and config.loop.kind != "dyna":  # its model must see what really follows a step
             adder: NStepAdder = SetbackAdder(*layout, max(1, round(setback / config.step_seconds)))

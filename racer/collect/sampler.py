@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from racer.collect.acting import Actor
+from racer.collect.careless import CarelessCars
 from racer.collect.evaluator import Evaluator
 from racer.collect.messages import EpisodeEnd, Explore, Rollout
 from racer.collect.problems import Problem
@@ -30,7 +31,10 @@ class Sampler:
         self._problem, self._flat_env, self._evaluator, self._random = problem, flat_env, evaluator, random
         config, cars, shapes = problem.config, flat_env.size, flat_env.shapes
         self.explorer = Explorer(config.noise, cars, shapes.actions, config.step_seconds, random)
-        self._adder = problem.adder(flat_env, random)
+        careless = config.loop.careless_cars if config.racecraft else 0
+        self._careless = CarelessCars(cars, config.sim.cars_per_race, careless, random)
+        self._learning = ~self._careless.mask if careless else slice(None)
+        self._adder = problem.adder(flat_env, cars - int(self._careless.mask.sum()), random)
         self._actor = Actor(cars)
         self._observations = np.zeros((cars, shapes.inputs), np.float32)
         self._starts = np.ones(cars, bool)  # the cars whose next step begins an episode
@@ -44,19 +48,22 @@ class Sampler:
         seed = None if self._seeded else int(self._random.integers(1 << 31))
         self._observations = self._flat_env.reset(self._starts, seed, **options)
         self._returns[self._starts] = self._lengths[self._starts] = 0
+        self._careless.start(self._starts)
         self._seeded = True
 
     def _choose(self, request: Explore) -> tuple[Array, Array]:
         """The actions to take, and the noise in them."""
-        policies = request.policies
+        policies, observations = request.policies, self._careless.blinded(self._observations)
         intended = np.zeros_like(self._first_actions)
         for index, policy in enumerate(policies):
             cars = slice(index, None, len(policies))  # every n-th, since neighbouring cars are on one track
-            intended[cars] = self._actor.act(policy, cars, self._observations, self._starts, self._random)
+            intended[cars] = self._actor.act(policy, cars, observations, self._starts, self._random)
         actions = self.explorer.explore(intended, request.progress)
         if request.random:
             actions = self._random.uniform(-1, 1, actions.shape).astype(np.float32)
-        return actions, actions - intended
+        noise = actions - intended
+        self._careless.slow_down(actions)
+        return actions, noise
 
     def _episode_end(self, car: int, actions: Array, info: dict[str, Any]) -> EpisodeEnd:
         figures = {"return": float(self._returns[car]), "length": int(self._lengths[car])}
@@ -79,7 +86,8 @@ class Sampler:
         ended = terminated | truncated
         self._returns += rewards
         self._lengths += 1
-        transitions = self._adder.add(self._observations, actions, rewards, next_observations, terminated, ended)
+        step = (self._observations, actions, rewards, next_observations, terminated, ended)
+        transitions = self._adder.add(*(column[self._learning] for column in step))
         if ended.any():
             rollout.episodes += [self._episode_end(car, actions, info) for car in np.flatnonzero(ended).tolist()]
             self.explorer.reset(ended)

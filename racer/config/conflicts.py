@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from racer.config.learners import Td3Settings
 from racer.config.loops import LEAST_POLISH_CARS
+from racer.config.phases import why_no_racecraft
 from racer.config.schema import Config
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import RacerError
@@ -36,6 +37,14 @@ def _conflicts(config: Config, import_own: bool) -> Iterator[str]:
         yield from _dyna(config, import_own)
     if config.loop.kind == "polish":
         yield from _polish(config)
+    if config.racecraft and (reason := why_no_racecraft(config, import_own)):
+        yield f"This run cannot have racecraft. {reason} Set racecraft to 0."
+    if config.racecraft and config.loop.careless_cars >= config.sim.cars_per_race:
+        yield "A race needs a car that learns: make loop.careless_cars less than cars_per_race."
+    if config.racecraft == 1 and not config.start_from:
+        yield "With racecraft at 1 no solo network is trained. Name one with start_from, or lower racecraft."
+    if config.loop.trial_tracks and (config.loop.kind != "plain" or not config.racing or config.sim.over_udp):
+        yield "loop.trial_tracks needs a race in the batch transport, and the plain loop. Leave it out."
     yield from _replay(config, import_own)
 
 

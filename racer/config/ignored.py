@@ -72,6 +72,10 @@ def _by_the_learner(config: Config) -> Iterator[Rule]:
     if replay.hindsight != "future":
         yield f"The hindsight {replay.hindsight}", ["replay.hindsight_goals"]
     yield f"The noise {kind}", _all_but(config, "noise", ["kind", "warm_up", *_USED_BY_NOISE[kind]])
+    if not config.racecraft:
+        yield "A run without racecraft", ["loop.careless_cars"]
+    if config.loop.trial_tracks:
+        yield "A run with loop.trial_tracks", ["loop.trial_laps", "loop.trial_variants"]
     if config.start_from:
         yield "A run with start_from", ["noise.warm_up"]
 

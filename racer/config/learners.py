@@ -112,6 +112,8 @@ class Td3Settings(SaturatingActorSettings, ActorCriticSettings):
     """Cost of the actor's squared change of steering from the previous step, which it must see in motion."""
     huber_delta: Weight = 0.0
     """TD error, in scaled reward, beyond which the critics' loss is linear; 0 keeps it squared."""
+    quantiles: Annotated[int, between(1, 256)] = 1
+    """Quantiles of the return that each critic learns; with 1 it learns a plain value."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class Looping:
     """The outer loop."""
     cars: Annotated[int, between(1, 4096)] = 32
     """Cars, or copies of the environment, per collector."""
+    careless_cars: Annotated[int, between(0, 9)] = 0
+    """With racecraft, so many of the agent's cars in each race only get in the way, by being blind or slow."""
     round_steps: Annotated[int, between(1, 100_000)] = 8
     """Steps of every car between exchanges with the learner; for ppo the roll-out, for cem-rl the generation."""
     updates_per_step: Annotated[float, between(1e-6, 1000)] = 0.0625
@@ -28,6 +30,8 @@ class Looping:
     """Laps from the grid, without noise, by which the best driver is chosen."""
     trial_variants: Annotated[int, between(0, 1000)] = 0
     """Further one-lap races per trial, with other fuel loads, flying starts and episode.late_replies."""
+    trial_tracks: tuple[str, ...] = ()
+    """Tracks for the trials, in place of those that the driver learns from."""
     trial_every: Steps = 0
     """Steps between trials; 0 chooses by the track and the number of cars."""
     checkpoint_every: Annotated[float, between(0.01, 1e9)] = 60.0

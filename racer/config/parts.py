@@ -7,7 +7,8 @@ from pydantic import Field
 
 from racer.config.ranges import Few, Share, Steps, between
 
-Widths = Annotated[tuple[Annotated[int, between(2, 8192)], ...], Field(min_length=1, max_length=16)]
+Width = Annotated[int, between(2, 8192)]
+Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=16)]
 PerAction = Annotated[tuple[Annotated[float, between(0, 1000)], ...], Field(min_length=1)]
 
 
@@ -17,6 +18,8 @@ class Network:
 
     hidden: Widths = (128, 128)
     """Widths of the hidden layers."""
+    critic_hidden: Annotated[tuple[Width, ...], Field(max_length=16)] = ()
+    """The same for the critics, if they are to differ."""
     norm: Literal["none", "layer", "batch"] = "none"
     """Normalisation of the hidden layers."""
     init: Literal["uniform", "orthogonal", "xavier", "he"] = "uniform"

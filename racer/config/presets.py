@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from racer.config.racing_recipes import ANY_TRACK_TERMS, RACE, RACE_ANY_TRACK, TRAFFIC_TERMS
 from racer.config.recipe import RECIPE
 from sim_bridge.envs.goal import STOP_DEFAULTS
 from sim_bridge.settings import Values, merged
@@ -16,6 +17,8 @@ class Preset:
     elsewhere: Values = field(default_factory=dict)  # and for other environments
     recipe: Values = field(default_factory=dict)  # under its tuning for TORCS; a saved driver's own settings outrank it
     further_terms: tuple[str, ...] = ()  # observed after those of the recipe, or of a saved driver that lacks them
+    picks_robots: bool = False  # as opponents, in the same car
+    picks_tracks: bool = False  # and versions of TORCS; it also measures the car, which must suit them all
 
 
 TORCS: Values = {
@@ -77,31 +80,6 @@ _ANY_TRACK: Values = {
     "learner": {"huber_delta": 1, "crash_setback": 4, "smoothness": 0.5},
     "replay": {"mirror": True, "capacity": 1_000_000},
     "loop": {"trial_laps": 1, "trial_variants": 0},
-}
-_RACE: Values = {
-    "sim": {"transport": "batch"},
-    "episode": {
-        "ghosts": 6,
-        "reward_terms": {"passing": 0.8, "threat": -8.0, "closeness": -2.0, "contact": -10.0},
-        "random_starts": 0.88,
-        "noisy_share": 0.3,
-    },
-    "learner": {"gamma": 0.99, "huber_delta": 5, "crash_setback": 4, "smoothness": 0.15},
-    "replay": {"capacity": 500_000},
-    "loop": {"trial_laps": 2, "trial_variants": 23},
-}
-_RACE_ANY_TRACK: Values = {
-    "interface": {"brake_slip": 0.25, "traction_slip": 0.25},
-    "episode": {
-        "reward_terms": {"overspeed": -1.0, "running_wide": -2.0, "skid": -15.0, "margin": -4.0},
-        "margin": 1.3,
-        "track_limit": 1.25,
-        "sketch_share": 0.2,
-    },
-    "net": {"hidden": [192, 192]},
-    "learner": {"rate": 2.5e-3, "actor_rate": 8e-4, "weight_decay": 0.01, "huber_delta": 1},
-    "replay": {"mirror": True, "capacity": 1_500_000},
-    "loop": {"cars": 128, "trial_laps": 1, "trial_variants": 0},
 }
 _DDPG: Values = {"learner": {"critics": 1, "actor_every": 1, "target_every": 1, "target_noise": 0}}
 _DQN: Values = {
@@ -199,16 +177,19 @@ PRESETS = {
     "sensors": Preset("fast without a map, for any track", torcs=SENSORS_ONLY, recipe=RECIPE),
     "any-track": Preset("sensors, tuned to learn from many tracks and drive others", torcs=_ANY_TRACK, recipe=RECIPE),
     "race": Preset(
-        "fast with eyes for other cars, among ghosts of the robots",
-        torcs=_RACE,
+        "fast, and then racecraft among robots and its own kind",
+        torcs=RACE,
         recipe=RECIPE,
-        further_terms=("traffic", "threat"),
+        further_terms=TRAFFIC_TERMS,
+        picks_robots=True,
     ),
     "race-any-track": Preset(
-        "race, tuned to learn from many tracks and drive others",
-        torcs=merged(_RACE, _RACE_ANY_TRACK),
+        "race for any track and car, on many tracks of its own choice",
+        torcs=RACE_ANY_TRACK,
         recipe=RECIPE,
-        further_terms=("conditions", "plan", "traffic", "threat"),
+        further_terms=(*ANY_TRACK_TERMS, *TRAFFIC_TERMS),
+        picks_robots=True,
+        picks_tracks=True,
     ),
     "ensemble": Preset("Three actors propose, and the critics choose (ACE)", {"learner": {"actors": 3}}, recipe=RECIPE),
     "sac": Preset(

@@ -6,16 +6,18 @@ from typing import Annotated
 from racer.config.learners import LearnerSettings, Learning, OffPolicySettings, Td3Settings
 from racer.config.loops import LEAST_POLISH_CARS, Looping
 from racer.config.parts import Exploration, Network, Replaying
-from racer.config.ranges import Steps, between
+from racer.config.ranges import Share, Steps, between
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.task.driving.abilities import observation_needs
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
 from sim_bridge.task.scoring.scorer import Scorer
+from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
 
 __all__ = ["Config", "Exploration", "Learning", "Looping", "Network", "Replaying"]
 
+LEAST_MINUTES = 0.001
 STOP_ENV = "sim_bridge/TorcsStop-v0"
 
 
@@ -33,7 +35,7 @@ class Config:
     """The run"""
 
     preset: str = "fast"
-    minutes: Annotated[float, between(0.001, 1e6)] = 2.0
+    minutes: Annotated[float, between(LEAST_MINUTES, 1e6)] = 2.0
     """Wall-clock minutes to train, unless steps is given."""
     steps: Steps = 0
     """Transitions to train for. The same seed and steps give the same driver."""
@@ -43,6 +45,9 @@ class Config:
     """A Gymnasium id to train on in place of TORCS."""
     start_from: str = ""
     """A saved driver to start from: its weights, car, set-up, interface and limits."""
+    racecraft: Share = 0.0
+    """Share of the budget for racecraft, a second network that corrects the first among other cars. The first learns
+    alone, before it. With 0, one network learns everything."""
     callbacks: tuple[str, ...] = ()
     """Your own functions, as MODULE:NAME, that follow the run and may stop it."""
     device: str = "cpu"
@@ -89,4 +94,5 @@ class Config:
         """With tracks, car and files in their stored spelling. Unknown ones raise."""
         if not self.in_torcs or ((self.sim.connect or self.ray) and not has_engine()):
             return self
-        return replace(self, sim=self.sim.resolved())
+        trial_tracks = tuple(find_track(name, self.sim.torcs[0]).reference for name in self.loop.trial_tracks)
+        return replace(self, sim=self.sim.resolved(), loop=replace(self.loop, trial_tracks=trial_tracks))

@@ -13,11 +13,14 @@ from gymnasium import Env
 from racer.config.migrations import upgraded_env_arguments
 from racer.consent import requests_in, require_consent, trusting
 from racer.drivers.migration import migrated
-from racer.piloting.assembly import ALL_STAGES, USUAL_STAGES, Blueprint
+from racer.navigation.shipped_maps import is_shipped
+from racer.piloting.assembly import ALL_STAGES, ANYWHERE_STAGES, USUAL_STAGES, Blueprint
 from racer.policies.agent import Agent
 from racer.policies.flat_env import FlatEnv, make_single, make_vector
 from racer.policies.foreign import ForeignPolicy, twin_of
+from racer.policies.network import NetworkPolicy
 from racer.policies.protocol import Policy
+from racer.policies.racecraft import is_like, solo_of, with_solo
 from racer.policies.stored import policy_from_tree
 from racer.policies.wrappers import observation_change
 from racer.storage import load_tree, save_tree, unpacking
@@ -35,7 +38,7 @@ from sim_bridge.torcs.install import STOCK, has_engine
 from sim_bridge.torcs.proofread import spelt_as
 
 DRIVER_FILE = "driver.safetensors"
-BEST_FOLDER = "best"
+BEST_FOLDER, SOLO_FOLDER = "best", "solo"  # of a run; the second is the run of its first phase
 RACING_ENV = "sim_bridge/Torcs-v0"
 SLOWEST_LAP = 20.0  # m/s; an episode of `make_env` is long enough for a lap at this speed
 LIMITS = ("track_limit", "damage_limit", "end_on_foul")
@@ -47,7 +50,9 @@ class Driver:
     policy: Policy
     interface: Interface = field(default_factory=Interface)
     tracks: tuple[str, ...] = (DEFAULT_TRACK,)  # where it was trained
-    maps: tuple[TrackMap, ...] = ()  # of those, if it observes a map
+    maps: tuple[
+        TrackMap, ...
+    ] = ()  # of those, if it observes a map; if it goes anywhere, of its specialists' own tracks
     torcs: tuple[str, ...] = (STOCK,)  # those that it was trained for: versions, or folders
     car: str = DEFAULT_CAR
     car_spec: CarSpec = field(default_factory=CarSpec)
@@ -58,6 +63,7 @@ class Driver:
     damage_limit: float = 0.0
     end_on_foul: bool = True
     stages: tuple[str, ...] = USUAL_STAGES  # of its pilot
+    specialists: dict[str, NetworkPolicy] = field(default_factory=dict)  # solo policies, by the name of their track
     env: str = ""  # a Gymnasium id, if it is no racing driver
     env_arguments: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)  # preset, seed, steps, seconds, reward_scale, score
@@ -84,9 +90,28 @@ class Driver:
         """Whether this is the name or the title of its own car."""
         return bool(spelt_as(car, [self.car, cars().get(self.car, self.car) if has_engine() else self.car]))
 
-    def blueprint(self, car: CarSpec) -> Blueprint:
-        """Of its pilot in this car."""
-        return Blueprint(self.stages, self.policy, self.interface, car, self.track_limit)
+    @property
+    def has_racecraft(self) -> bool:
+        return self.policy.shapes.solo_frame > 0
+
+    def has_specialist_for(self, track: TrackMap) -> bool:
+        """An edited copy of a track is another track, whatever its name."""
+        if track.name not in self.specialists:
+            return False
+        namesakes = [own for own in self.maps if own.name == track.name]
+        return any(own.matches(track) for own in namesakes) if namesakes else is_shipped(track)
+
+    def policy_on(self, track: TrackMap) -> Policy:
+        """With its specialist for this track, if it has one."""
+        if isinstance(self.policy, NetworkPolicy) and self.has_specialist_for(track):
+            return with_solo(self.policy, self.specialists[track.name])
+        return self.policy
+
+    def blueprint(self, car: CarSpec, tracks: Sequence[TrackMap] = ()) -> Blueprint:
+        """Of its pilot in this car, on one of these tracks. A specialist knows only the driver's own car."""
+        known = [track for track in tracks if car == self.car_spec and self.has_specialist_for(track)]
+        specialists = {track: self.policy_on(track) for track in known}
+        return Blueprint(self.stages, self.policy, self.interface, car, self.track_limit, specialists)
 
     def act(self, observation: Any, starts: Any = False) -> Any:
         """The environment's action for its observation, or a batch of actions for a batch. `starts` marks the first
@@ -137,7 +162,7 @@ class Driver:
             track_limit=episode.track_limit,
             damage_limit=episode.damage_limit,
             end_on_foul=episode.end_on_foul,
-            stages=ALL_STAGES if goes_anywhere else USUAL_STAGES,
+            stages=ANYWHERE_STAGES if goes_anywhere else USUAL_STAGES,
         )
 
     def make_env(self, *, trust: bool = False, **settings: Any) -> Env[Any, Any]:
@@ -168,6 +193,7 @@ class Driver:
         tree = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "name"}
         tree |= {
             "policy": self.policy.to_tree(),
+            "specialists": {name: policy.to_tree() for name, policy in self.specialists.items()},
             "interface": asdict(self.interface),
             "maps": [asdict(track) for track in self.maps],
             "car_spec": asdict(self.car_spec),
@@ -181,6 +207,7 @@ class Driver:
             tree = migrated(tree)
             parts: dict[str, Any] = {
                 "policy": _read_policy(tree["policy"]),
+                "specialists": {name: _read_policy(own) for name, own in tree["specialists"].items()},
                 "interface": overlay(Interface(), tree["interface"]),
                 "env_arguments": _env_arguments(tree["env"], tree["env_arguments"]),
                 "training": dict(tree["training"]),
@@ -189,6 +216,7 @@ class Driver:
             }
             plain = {key: value for key, value in tree.items() if key not in parts}
             driver = overlay(cls(**parts), plain | {"name": name})  # which checks their types
+            _check_specialists(driver)
         # Every use of a driver imports its own observation terms. Its rewards and endings served training alone.
         require_consent(f"The driver {name}", requests_in({"observation": driver.interface.observation}))
         return driver
@@ -201,6 +229,12 @@ def _read_policy(tree: dict[str, Any]) -> Policy:
         if not np.isfinite(actions).all():
             raise ValueError("its weights are not finite")
     return policy
+
+
+def _check_specialists(driver: Driver) -> None:
+    for name, specialist in driver.specialists.items():
+        if not (isinstance(driver.policy, NetworkPolicy) and is_like(specialist, solo_of(driver.policy))):
+            raise ValueError(f"its specialist for {name} is another kind of network than its general one")
 
 
 def _env_arguments(env: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -238,9 +272,10 @@ def find_driver(source: str | Path) -> tuple[Path, str]:
             f"{source} is a program, not a trained network, so it can only race. Name a run folder, a driver folder "
             "or a shipped driver."
         )
-    for file in (path, path / DRIVER_FILE, path / BEST_FOLDER / DRIVER_FILE):
+    for file in (path, *(path / within / DRIVER_FILE for within in ("", BEST_FOLDER, f"{SOLO_FOLDER}/{BEST_FOLDER}"))):
         if file.is_file():
-            folders = [part for part in file.resolve().parent.parts if part != BEST_FOLDER]
+            named = path if path.is_dir() else file.resolve().parent
+            folders = [part for part in named.resolve().parts if part != BEST_FOLDER]
             # Bytes that the locale could not read are taken for UTF-8, so that the name can be shown and drawn.
             return file, folders[-1].encode(errors="surrogateescape").decode(errors="replace")
     if name in shipped_names():

@@ -56,7 +56,8 @@ class DriverEntrant(Entrant):
         driver = self.driver
         if driver.env:
             raise RacerError(f"{self.name} was trained on {driver.env}, so it cannot race.")
-        pilot = LearnedPilot(driver.blueprint(car), track, known, cars, quickest_atlas if known is None else Atlas)
+        blueprint = driver.blueprint(car, [own for own in (track, *(known or ())) if own])
+        pilot = LearnedPilot(blueprint, track, known, cars, quickest_atlas if known is None else Atlas)
         pilot.policy_stage.reward_scale = driver.training.get("reward_scale", 1)
         if self.action_noise:
             noise, period = Exploration(sigma=(self.action_noise,)), driver.interface.control_period
@@ -110,4 +111,5 @@ class DriverEntrant(Entrant):
         if not self.driver.goes_anywhere:
             return self._build(spec, named, known=twins_of(named) if named else [])
         same = named.name if named and is_shipped(named) else ""
-        return self._build(spec, named, known=[shipped for shipped in shipped_maps() if shipped.name != same])
+        own = [carried for carried in self.driver.maps if not (named and carried.matches(named))]
+        return self._build(spec, named, known=[*own, *(shipped for shipped in shipped_maps() if shipped.name != same)])

@@ -8,7 +8,7 @@ EARLIER_DAMAGE_LIMIT = 200.0  # every preset but classic trained with it
 
 
 def migrated(tree: Tree) -> Tree:
-    tree = {"torcs": (STOCK,)} | tree  # versions 1 and 2 knew no other
+    tree = {"torcs": (STOCK,), "specialists": {}} | tree  # versions 1 and 2 knew no other TORCS
     if "stages" in tree:
         return tree
     # Versions 1 and 2 listed no stages, and knew a driver for any track by these signs.

@@ -45,7 +45,7 @@ def _one_thread() -> Iterator[None]:
 
 def _student_config(teachers: Sequence[Teacher], preset: str, values: Values) -> Config:
     usual = {"track": usual_tracks(teachers), "car": teachers[0].car, "torcs": teachers[0].torcs}
-    config = build_config(preset, merged({"sim": usual}, values))
+    config = build_config(preset, merged({"sim": usual}, values, {"racecraft": 0}))  # a clone is one network
     if config.env or config.sim.connect or config.start_from:
         raise RacerError(
             "A clone learns to race in the local engine, from scratch. Leave out env, connect and start_from."

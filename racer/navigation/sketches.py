@@ -49,12 +49,12 @@ def lap_sketch(places: Array, curvatures: Array, length: float, width: float) ->
 def is_lap_sketch(track: TrackMap) -> bool:
     """Whether `lap_sketch` could have made it: one width, even steps along its own headings, and back to its start."""
     samples = track.samples
-    if samples.shape[1:] != (len(MAP_COLUMNS),) or not np.isfinite(samples).all():
+    if not track.has_columns or not np.isfinite(samples).all():
         return False
     if not (len(samples) > 2 and abs(len(samples) - track.length / SPACING) <= 1):
         return False
     spacing, width = track.length / len(samples), float(track.column("width")[0])
     headings = track.at("heading", spacing * np.arange(len(samples) + 1))
-    remade = sketch_of(np.diff(headings) / spacing, spacing, width).samples
+    remade = sketch_of(np.diff(headings) / spacing, spacing, width).samples[:, : samples.shape[1]]
     gap = np.hypot(track.column("x")[-1], track.column("y")[-1])
     return bool(WIDTHS[0] < width < WIDTHS[1] and np.allclose(samples, remade, atol=0.05) and gap < track.length / 20)

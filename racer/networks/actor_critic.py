@@ -26,13 +26,19 @@ class ActorCritic(nn.Module):
     may_be_recurrent: ClassVar[bool] = False
 
     def __init__(
-        self, shapes: Shapes, settings: Network, actors: int = 1, critics: int = 1, support: Support | None = None
+        self,
+        shapes: Shapes,
+        settings: Network,
+        actors: int = 1,
+        critics: int = 1,
+        support: Support | None = None,
+        quantiles: int = 1,
     ) -> None:
-        """With a support, values are categorical distributions on its atoms."""
+        """With a support, values are categorical distributions on its atoms. Otherwise they are so many quantiles."""
         super().__init__()
         self.shapes, self.settings, self.support = shapes, settings, support
-        self.inputs = Inputs(shapes, settings.input_clip)
-        self.value_size = support.size if support else 1
+        self.inputs = Inputs(shapes, settings)
+        self.value_size = support.size if support else quantiles
         self.actors = make_members("actor", actors, self.inputs.size, self.actor_outputs(), settings)
         self.critics = make_members("critic", critics, self.critic_inputs(), self.value_size, settings)
         self.state_size = sum(state_size(member) for member in (*self.actors, *self.critics))
@@ -74,7 +80,7 @@ class ActorCritic(nn.Module):
 
     def expected(self, outputs: Tensor) -> Tensor:
         """Turns a last dimension of value_size outputs into one value."""
-        return self.support(outputs) if self.support else outputs[..., 0]
+        return self.support(outputs) if self.support else outputs.mean(-1)
 
     def target_copy(self) -> Self:
         """A copy that gets no gradients. It shares the normaliser and the support, which are not learned."""
@@ -89,7 +95,7 @@ class ActorCritic(nn.Module):
     def policy(self) -> TrainedPolicy:
         """A copy of the current weights. One critic goes along, or all where they choose among actors."""
         weights = {name: tensor.numpy(force=True).copy() for name, tensor in self._other_tensors().items()}
-        weights |= self.actors.policy_weights()
+        weights |= self.actors.policy_weights() | (self.inputs.solo.policy_weights() if self.inputs.solo else {})
         weights |= self.critics.policy_weights(None if len(self.actors) > 1 else 1)
         parts = (self.head, self.shapes, weights, self.settings.norm == "layer")
         own = {role: members.own for role, members in (("actor", self.actors), ("critic", self.critics)) if members.own}
@@ -103,6 +109,7 @@ class ActorCritic(nn.Module):
             sizes = {
                 name: array.shape[1:] if name.startswith(of_members) else array.shape
                 for name, array in of.weights.items()
+                if not name.startswith("solo_critic")
             }
             return of.head, of.shapes, of.layer_norm, sizes
 
@@ -114,6 +121,8 @@ class ActorCritic(nn.Module):
             tensor.copy_(torch.tensor(policy.weights[name]))
         self.actors.load_policy_weights(policy.weights)
         self.critics.load_policy_weights(policy.weights)
+        if self.inputs.solo:
+            self.inputs.solo.load_policy_weights(policy.weights)
         if self.inputs.normaliser:
             self.inputs.normaliser.assume_seen()
 
@@ -123,11 +132,19 @@ class DeterministicActorCritic(ActorCritic):
 
     head = "td3"
 
+    def actions_of(self, features: Tensor, outputs: Tensor) -> Tensor:
+        """From an actor's outputs. With racecraft those are corrections: see policies/racecraft.py."""
+        if self.inputs.solo:
+            count = self.shapes.actions
+            solo, attention = features[:, -count:], features[:, -count - 1 : -count]
+            outputs = solo + attention * outputs
+        return outputs.tanh()
+
     def forward(self, observations: Tensor) -> Tensor:
         features = self.inputs(observations)
         if len(self.actors) == 1:
-            return self.actor(features).tanh()
-        proposals = self.actors(features).tanh()
+            return self.actions_of(features, self.actor(features))
+        proposals = self.actions_of(features, self.actors(features))
         best = torch.stack([self.q_values(features, actions).mean(0) for actions in proposals.unbind()]).argmax(0)
         return proposals.gather(0, best[None, :, None].expand(1, -1, self.shapes.actions))[0]
 
@@ -180,9 +197,15 @@ class StochasticActorCritic(ActorCritic):
     may_be_recurrent = True
 
     def __init__(
-        self, shapes: Shapes, settings: Network, actors: int = 1, critics: int = 1, support: Support | None = None
+        self,
+        shapes: Shapes,
+        settings: Network,
+        actors: int = 1,
+        critics: int = 1,
+        support: Support | None = None,
+        quantiles: int = 1,
     ) -> None:
-        super().__init__(shapes, settings, actors, critics, support)
+        super().__init__(shapes, settings, actors, critics, support, quantiles)
         self.log_spread = nn.Parameter(torch.zeros(shapes.actions)) if shapes.low else None
 
     def critic_inputs(self) -> int:
@@ -237,7 +260,7 @@ def module_of(policy: TrainedPolicy) -> ActorCritic:
     settings = Network(**policy.network_settings())
     with torch.random.fork_rng(devices=[]):
         module = BY_HEAD[policy.head](
-            policy.shapes, settings, policy.members("actor"), policy.members("critic"), support
+            policy.shapes, settings, policy.members("actor"), policy.members("critic"), support, policy.quantiles
         )
     module.load_policy(policy)
     return module.eval()

@@ -1,8 +1,11 @@
-"""From stored observations to the features that actors and critics read: encoded pictures and normalised numbers."""
+"""From stored observations to the features that actors and critics read: encoded pictures, normalised numbers,
+and the outputs of a solo actor."""
 
 import torch
 from torch import Tensor, nn
 
+from racer.config.schema import Network
+from racer.networks.members import BuiltInMembers, Members
 from racer.networks.steps import sum_over_ranks
 from racer.policies.network import CONVOLUTIONS
 from racer.policies.shapes import Shapes
@@ -78,13 +81,17 @@ class Encoder(nn.Module):
 
 
 class Inputs(nn.Module):
-    def __init__(self, shapes: Shapes, clip: float) -> None:
+    def __init__(self, shapes: Shapes, settings: Network) -> None:
         super().__init__()
+        clip, self._solo_frame = settings.input_clip, shapes.solo_frame
         self._stack, self._frame, self._pixels = shapes.stack, shapes.frame, shapes.pixels
         numbers = (shapes.frame - shapes.pixels) * shapes.stack
         self.normaliser = Normaliser(numbers, clip) if clip else None
         self.encoder = Encoder(shapes) if shapes.image else None
-        self.size = numbers + (CODE_SIZE if self.encoder else 0)
+        self.solo: Members | None = None  # as in policies/racecraft.py
+        if shapes.solo_frame:
+            self.solo = BuiltInMembers("solo", 1, shapes.solo_frame, shapes.actions, settings).requires_grad_(False)
+        self.size = numbers + (CODE_SIZE if self.encoder else 0) + (shapes.actions if self.solo else 0)
 
     def _frames(self, observations: Tensor) -> Tensor:
         return observations.reshape(-1, self._stack, self._frame)
@@ -96,6 +103,8 @@ class Inputs(nn.Module):
         numbers = self._numbers(observations)
         if self.normaliser:
             numbers = self.normaliser(numbers)
+        if self.solo:
+            return torch.cat([numbers, self.solo(numbers[:, : self._solo_frame])[0]], 1)
         if not self.encoder:
             return numbers
         code = self.encoder(self._frames(observations)[..., : self._pixels])

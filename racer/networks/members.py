@@ -1,5 +1,7 @@
 """The actors or the critics of a learner: one network or several of a kind, built in or the user's own."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -72,4 +74,6 @@ def make_members(role: str, count: int, inputs: int, outputs: int, settings: Net
     """The role is "actor" or "critic", which is also the setting that may name the user's own module."""
     if name := getattr(settings, role):
         return OwnMembers(role, count, OwnNetwork(name, inputs, outputs))
+    if role == "critic" and settings.critic_hidden:
+        settings = replace(settings, hidden=settings.critic_hidden)
     return BuiltInMembers(role, count, inputs, outputs, settings)

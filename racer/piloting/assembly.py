@@ -1,7 +1,7 @@
 """Builds a saved driver's pilot from the stages that its file lists: for races, opponents and exported files alike."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from racer.piloting.caution import CautionStage
 from racer.piloting.locating import LocateStage, angles_for, straight_road
@@ -21,6 +21,7 @@ from sim_bridge.task.driving.server_check import ServerCheck
 # In the order in which they act. The last two are always there.
 ALL_STAGES = ("locate", "caution", "recover", "policy")
 USUAL_STAGES = ("recover", "policy")
+ANYWHERE_STAGES = ("locate", *USUAL_STAGES)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Blueprint:
     interface: Interface
     car: CarSpec
     track_limit: float
+    specialists: Mapping[TrackMap, Policy] = field(default_factory=dict)  # by the very maps that the pilot is given
 
 
 class LearnedPilot(StagedPilot):
@@ -46,7 +48,7 @@ class LearnedPilot(StagedPilot):
         locating = "locate" in blueprint.stages and (track is None or known is not None)
         first_map = straight_road() if locating else track
         cockpit = Cockpit(blueprint.interface, blueprint.car, atlas_of([first_map] * cars) if first_map else None, cars)
-        self.policy_stage = PolicyStage(blueprint.policy, cockpit)
+        self.policy_stage = PolicyStage(blueprint.policy, cockpit, blueprint.specialists)
         stages: list[Stage] = [LocateStage(track, known or (), cockpit)] if locating else []
         if "caution" in blueprint.stages:
             stages.append(CautionStage(cars))
@@ -54,6 +56,7 @@ class LearnedPilot(StagedPilot):
         if track and known is not None and "map" in cockpit.needs and not locating:
             stages.append(MapCheckStage(track, known, angles_for(cockpit)))
         super().__init__([*stages, self.policy_stage], cars)
+        self.board.track = None if locating else track
         if known is not None:
             self.angles = angles_for(cockpit)
         self._server_check = ServerCheck(blueprint.interface, None)

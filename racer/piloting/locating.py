@@ -42,6 +42,7 @@ class LocateStage(Stage):
         self.navigator.follow(state)
         self._sight.follow(state)
         board.atlas, board.from_start[0] = self.navigator.atlas, self.navigator.from_start(state)
+        board.track = self.navigator.track
         if state.counting_down:  # the reading comes with the green light, in time for the first decision
             board.controls[0, FOCUS] = 0
         if not self.navigator.track:

@@ -1,6 +1,6 @@
 """The stage that asks a policy for an action once per control period, and holds it through the aids."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from racer.policies.protocol import Policy
 from racer.policies.shapes import flatten
 from sim_bridge.arrays import Array
 from sim_bridge.pilots.staged import Board, Stage
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.driving.cockpit import Cockpit
 
@@ -20,8 +21,10 @@ def _signed(values: Array) -> str:
 class PolicyStage(Stage):
     """An environment drives the agent's cars, and so a run's trials, by the same Cockpit."""
 
-    def __init__(self, policy: Policy, cockpit: Cockpit) -> None:
-        self.cockpit, self._agent = cockpit, Agent(policy)
+    def __init__(self, policy: Policy, cockpit: Cockpit, specialists: Mapping[TrackMap, Policy]) -> None:
+        self.cockpit = cockpit
+        self._agent = self._general = Agent(policy)
+        self._specialists: dict[TrackMap | None, Agent] = {track: Agent(own) for track, own in specialists.items()}
         self.angles, self.wants_picture = cockpit.interface.angles, "camera" in cockpit.needs
         self.reward_scale = 1.0  # of the policy's critic, for the status
         self.explore: Callable[[Array], Array] = lambda actions: actions
@@ -51,6 +54,7 @@ class PolicyStage(Stage):
 
     def _decide(self, board: Board, cars: Array, starting: Array) -> None:
         observation = self.cockpit.observe(self._on_the_map(board), cars)
+        self._agent = self._specialists.get(board.track, self._general)
         inputs, intended = self._agent.decide(flatten(observation), starting, cars)
         actions = self.explore(intended)
         self.cockpit.command(self._agent.policy.shapes.to_env(actions), cars)

@@ -46,11 +46,14 @@ class PolicyHead:
         raise NotImplementedError
 
     def value(self, policy: HeadOwner, features: Array, actions: Array) -> Array:
-        return policy.run("critic", np.concatenate([features, actions], 1)).mean(0)[:, 0]
+        return policy.run("critic", np.concatenate([features, actions], 1)).mean((0, 2))  # over critics and quantiles
 
 
 class DeterministicHead(PolicyHead):
     def actions(self, policy: HeadOwner, features: Array, outputs: Array, random: np.random.Generator | None) -> Array:
+        if policy.shapes.solo_frame:
+            count = policy.shapes.actions
+            outputs = features[:, -count:] + features[:, -count - 1, None] * outputs  # solo + attention * correction
         proposals = np.tanh(outputs)
         if len(proposals) == 1:
             return proposals[0]

@@ -14,6 +14,7 @@ from sim_bridge.arrays import Array
 
 CONVOLUTIONS = ((16, 4, 4), (32, 3, 2))  # channels, kernel size, stride
 NORM_EPSILON = 1e-5
+NETWORKS = ("actor", "critic", "solo")
 
 
 def _layer_norm(values: Array) -> Array:
@@ -24,7 +25,8 @@ def _layer_norm(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class TrainedPolicy:
-    """What our learners give. It has two networks, "actor" and "critic", and each may have several members."""
+    """What our learners give. It has two networks, "actor" and "critic", and each may have several members. With
+    racecraft it also has "solo", whose outputs the actor corrects: see racecraft.py."""
 
     head: str  # a name in POLICY_HEADS
     shapes: Shapes
@@ -32,13 +34,15 @@ class TrainedPolicy:
     layer_norm: bool = False
 
     def features(self, observations: Array) -> Array:
-        """The code of the pictures, if there are any, then the normalised numbers."""
+        """The code of the pictures, if there are any, then the normalised numbers, then any solo actor's outputs."""
         weights, shapes = self.weights, self.shapes
         frames = observations.reshape(len(observations), shapes.stack, shapes.frame)
         numbers = frames[..., shapes.pixels :].reshape(len(frames), -1)
         if "inputs.mean" in weights:
             clip = weights["inputs.clip"]
             numbers = np.clip((numbers - weights["inputs.mean"]) * weights["inputs.scale"], -clip, clip)
+        if shapes.solo_frame:
+            return np.concatenate([numbers, self.run("solo", numbers[:, : shapes.solo_frame])[0]], 1)
         if not shapes.image:
             return numbers
         return np.concatenate([self._encode(frames[..., : shapes.pixels]), numbers], 1)
@@ -56,7 +60,7 @@ class TrainedPolicy:
 
     @cached_property
     def _layer_counts(self) -> dict[str, int]:
-        return {network: sum(name.startswith(network) for name in self.weights) // 2 for network in ("actor", "critic")}
+        return {network: sum(name.startswith(f"{network}.") for name in self.weights) // 2 for network in NETWORKS}
 
     def layers(self, network: str) -> int:
         return self._layer_counts[network]
@@ -104,10 +108,19 @@ class TrainedPolicy:
             "input_clip": float(np.max(self.weights.get("inputs.clip", 0))),
             "frame_stack": self.shapes.stack,
         }
-        for network in ("critic", "actor"):
-            if hidden_layers := range(self.layers(network) - 1):
-                settings["hidden"] = tuple(self.weights[f"{network}.{index}.bias"].shape[-1] for index in hidden_layers)
+        actor, critic = (self.widths(network)[:-1] for network in ("actor", "critic"))
+        if actor or critic:
+            settings |= {"hidden": actor or critic, "critic_hidden": critic if actor and critic != actor else ()}
         return settings
+
+    def widths(self, network: str) -> tuple[int, ...]:
+        """Of its layers' outputs."""
+        return tuple(self.weights[f"{network}.{index}.bias"].shape[-1] for index in range(self.layers(network)))
+
+    @property
+    def quantiles(self) -> int:
+        """Those that its critic gives, or 1 for any other kind of value."""
+        return self.widths("critic")[-1] if self.head == "td3" and self.layers("critic") else 1
 
     def to_tree(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -120,7 +133,7 @@ class NetworkPolicy(TrainedPolicy):
         """Those that `act` reads: critics count only where they choose among several actors."""
         if self.members("actor") > 1:
             return self.weights
-        return {name: array for name, array in self.weights.items() if not name.startswith("critic")}
+        return {name: array for name, array in self.weights.items() if not name.startswith(("critic", "solo_critic"))}
 
     def to_tree(self) -> dict[str, Any]:
         return {"kind": "network", **asdict(self)}

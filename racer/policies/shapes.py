@@ -21,6 +21,7 @@ class Shapes:
     goal: int = 0
     stack: int = 1
     previous_steering: int = field(default=-1, compare=False)  # the input that holds it, if one does
+    solo_frame: int = field(default=0, compare=False)  # with racecraft, the first numbers, which the solo actor sees
 
     @property
     def inputs(self) -> int:

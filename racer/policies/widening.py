@@ -1,4 +1,4 @@
-"""Gives a trained network more inputs, which it ignores until it has learned to use them."""
+"""Gives a trained network more inputs, which it ignores until it has learned to use them, or other outputs."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from racer.policies.network import TrainedPolicy
 from racer.policies.shapes import Shapes
+from sim_bridge.arrays import Array
 
 FIRST_LAYERS = ("actor.0.weight", "critic.0.weight")
 
@@ -23,3 +24,19 @@ def widened(policy: TrainedPolicy, shapes: Shapes) -> TrainedPolicy:
         if name in weights:
             weights[name] = np.insert(weights[name], ends_of_frames, neutral, axis=-1)
     return replace(policy, shapes=shapes, weights=weights)
+
+
+def with_quantiles(policy: TrainedPolicy, quantiles: int) -> TrainedPolicy:
+    """Where its critic has another number of them, each of the new ones starts as the critic's value."""
+    if policy.quantiles == quantiles or policy.head != "td3" or not policy.layers("critic"):
+        return policy
+    names = [f"critic.{policy.layers('critic') - 1}.{part}" for part in ("weight", "bias")]
+    last_layer = {name: policy.weights[name].mean(-1, keepdims=True).repeat(quantiles, -1) for name in names}
+    return replace(policy, weights=policy.weights | last_layer)
+
+
+def critic_for_racecraft(solo: TrainedPolicy, shapes: Shapes) -> dict[str, Array]:
+    """The solo critic's weights, with room for the further terms and the solo actor's outputs."""
+    weights = {name: array for name, array in solo.weights.items() if name.startswith("critic.")}
+    places = np.full(shapes.frame - shapes.solo_frame + shapes.actions, shapes.solo_frame)
+    return weights | {"critic.0.weight": np.insert(weights["critic.0.weight"], places, 0, axis=1)}

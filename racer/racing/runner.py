@@ -65,7 +65,7 @@ class RaceSettings:
 
     def torcs_for(self, entrant: Entrant) -> tuple[str, ...]:
         try:
-            return tuple(dict.fromkeys(map(torcs_reference, self.torcs or entrant.torcs)))
+            return tuple(dict.fromkeys(map(torcs_reference, self.torcs or entrant.torcs[:1])))
         except RacerError as error:
             if self.torcs:
                 raise

@@ -50,7 +50,7 @@ def require_own_race(recorded: RecordedEntrant, tracks: Sequence[str], settings:
 def series_of(
     entrant: Entrant, tracks: Sequence[str], settings: RaceSettings, opponents: Any, races: int
 ) -> list[Runner]:
-    """By default on the driver's own tracks and TORCS. It keeps its seat. All are checked before any is raced."""
+    """By default on the driver's own tracks and first TORCS. It keeps its seat. All are checked before any is run."""
     if isinstance(entrant, RecordedEntrant):
         require_own_race(entrant, tracks, settings, opponents, races > 1)
         return [ReplayRunner(entrant.record)]

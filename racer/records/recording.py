@@ -12,7 +12,7 @@ from racer.records.record import CarRecord, Event, Record
 from racer.records.version_1 import record_from_version_1
 from racer.spreadsheets import write_csv
 from racer.storage import Tree, load_tree, save_tree, unpacking
-from sim_bridge.road.track_map import MAP_COLUMNS, TrackMap
+from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import COLUMN_COUNT, CONTROL_NAMES, FIELDS
 from sim_bridge.torcs.results import Foul, Lap
 
@@ -73,7 +73,7 @@ def _check(record: Record) -> None:
         raise ValueError("its states and controls do not match")
     if any(seat not in range(len(record.cars)) for event in record.events for seat in event.cars):
         raise ValueError("an event names a car that is not in the race")
-    if record.track_map and record.track_map.samples.shape[1:] != (len(MAP_COLUMNS),):
+    if record.track_map and not record.track_map.has_columns:
         raise ValueError("its map has the wrong size")
 
 

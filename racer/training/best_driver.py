@@ -7,6 +7,7 @@ from racer.collect.problems import problem_of
 from racer.config.schema import Config
 from racer.drivers.driver import DRIVER_FILE, load
 from racer.policies.protocol import Policy
+from racer.training.heritage import Heritage
 from racer.training.loops.base import Clock
 from racer.training.run_folder import RunFolder
 
@@ -14,10 +15,14 @@ UNTESTED = (-1e300,)
 
 
 class BestDriver:
-    def __init__(self, config: Config, env_info: EnvInfo, folder: RunFolder, policy: Policy) -> None:
-        self._config, self._folder = config, folder
+    def __init__(
+        self, config: Config, env_info: EnvInfo, folder: RunFolder, policy: Policy, heritage: Heritage | None
+    ) -> None:
+        self._config, self._folder, self._heritage = config, folder, heritage
         self._template = problem_of(config).driver(policy, env_info)
-        self.best = load(folder.best).training if (folder.best / DRIVER_FILE).exists() else {}
+        saved = load(folder.best) if (folder.best / DRIVER_FILE).exists() else None
+        is_outdated = saved and heritage and config.racecraft and not heritage.is_within(saved)
+        self.best = saved.training if saved and not is_outdated else {}
 
     @property
     def is_tested(self) -> bool:
@@ -34,7 +39,8 @@ class BestDriver:
             "score": trial.score,
             **trial.figures,
         }
-        replace(self._template, policy=trial.policy, training=self.best).save(self._folder.best)
+        driver = replace(self._template, policy=trial.policy, training=self.best)
+        (self._heritage.handed_on(driver) if self._heritage else driver).save(self._folder.best)
 
     def keep_something(self, policy: Policy, updates: int, clock: Clock) -> None:
         """For a run that stops before its first trial."""

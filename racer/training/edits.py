@@ -17,6 +17,8 @@ FIXED_SETTINGS = (
     "interface.observation",
     "interface.actions",
     "net.hidden",
+    "net.critic_hidden",
+    "learner.quantiles",
     "net.norm",
     "net.frame_stack",
     "learner.algorithm",

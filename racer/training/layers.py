@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 from racer.config.conflicts import config_from
 from racer.config.ignored import ignored_among
 from racer.config.learners import Td3Settings, without_foreign
+from racer.config.phases import why_no_racecraft
 from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, WITH_ROBOTS, Preset
+from racer.config.racing_recipes import SPECIALIST
 from racer.config.schema import Config, is_in_torcs, task_needs
 from racer.drivers.driver import load
 from racer.training.opponents import is_a_robot, opponent_texts
+from racer.training.picks import picks_of
 from racer.training.starting_driver import overrides, settings_from
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import unknown
@@ -48,14 +51,16 @@ def _for_the_transport(values: Values) -> Values:
     return WITH_ROBOTS if any(map(is_a_robot, sim.opponents)) else {}
 
 
-def _torcs_layers(preset: Preset, inherited: Values, values: Values) -> Values:
+def _torcs_layers(preset: Preset, inherited: Values, values: Values, specialist: bool) -> Values:
     general = merged(TORCS, preset.recipe, SENSORS_ONLY if _table(values, "sim").get("connect") else {})
-    own = merged(preset.method, preset.torcs, inherited)
+    picks = picks_of(preset, inherited, values)
+    tuning = merged(preset.method, preset.torcs, picks.for_the_car, SPECIALIST if specialist else {})
+    own = merged(tuning, inherited, picks.for_the_races)
     observed = merged(general, own)["interface"]["observation"]
     further = [name for name in preset.further_terms if name not in observed]
     own = merged(own, {"interface": {"observation": [*observed, *further]}})
     transport = _for_the_transport(merged(general, own, values))
-    if _table(preset.torcs, "sim").get("transport") == "udp":  # it is tuned for that already
+    if "transport" in _table(preset.torcs, "sim"):  # it is tuned for that already
         return merged(general, transport, own)
     return merged(general, own, transport)
 
@@ -72,6 +77,21 @@ def _chosen_by_the_user(values: Values, beneath: Values, config: Config) -> list
     return [name for name in given if name.partition(".")[0] not in copied or given[name] != usual.get(name)]
 
 
+def _fitted(beneath: Values, values: Values) -> Values:
+    """Where the user's settings leave no room for the preset's racecraft, one network learns everything."""
+    if not beneath.get("racecraft"):
+        return beneath
+    plain = config_from(merged(beneath, values, {"racecraft": 0}), import_own=True)
+    per_race = plain.sim.cars_per_race
+    fitted = {"racecraft": 0} if why_no_racecraft(plain, import_own=True) else {}
+    races = max(plain.loop.cars // per_race, plain.sim.track_count if fitted or values.get("racecraft") == 0 else 1)
+    loop = {
+        "careless_cars": min(plain.loop.careless_cars, per_race - 1),
+        "cars": max(races * per_race, plain.sim.track_count),
+    }
+    return merged(beneath, fitted, {"loop": loop})
+
+
 def build_with_remarks(preset: str, values: Values) -> Built:
     """The values are the user's own, or have their consent: the terms that they name are imported."""
     chosen, values = _preset_named(preset), merged(values)
@@ -80,13 +100,16 @@ def build_with_remarks(preset: str, values: Values) -> Built:
     source = values.get("start_from")
     driver = load(source) if source and isinstance(source, str | Path) else None
     in_torcs = is_in_torcs(str(values.get("env", chosen.torcs.get("env", ""))))
-    inherited = settings_from(driver, values, in_torcs, polishing=chosen is PRESETS["polish"]) if driver else {}
+    with_racecraft = bool(values.get("racecraft", chosen.torcs.get("racecraft")))
+    inherited = settings_from(driver, values, in_torcs, chosen is PRESETS["polish"], with_racecraft) if driver else {}
     if in_torcs:
-        beneath = dict(_torcs_layers(chosen, inherited, values))
+        specialist = bool(driver and driver.goes_anywhere and "episode.sketch_share" not in flattened(inherited))
+        beneath = dict(_torcs_layers(chosen, inherited, values, specialist and not chosen.picks_tracks))
     else:
         beneath = merged(ELSEWHERE, chosen.method, chosen.elsewhere, inherited)
     # The tunings are shared among algorithms, and each takes its own part.
     beneath["learner"] = without_foreign(algorithm_of(preset, merged(inherited, values)), beneath["learner"])
+    beneath = dict(_fitted(beneath, values))
     config = config_from(merged(beneath, values, {"preset": preset.lower()}), import_own=True)
     remarks = overrides(driver, inherited, values, config) if driver else []
     return Built(config, remarks + ignored_among(_chosen_by_the_user(values, beneath, config), config))

@@ -16,7 +16,7 @@ from racer.config.conflicts import config_from
 from racer.config.file import read_values
 from racer.config.schema import Config
 from racer.consent import requests_in, require_consent
-from racer.drivers.driver import BEST_FOLDER, DRIVER_FILE
+from racer.drivers.driver import BEST_FOLDER, DRIVER_FILE, SOLO_FOLDER
 from racer.resources import usable_cores
 from sim_bridge.errors import RacerError
 
@@ -53,6 +53,11 @@ class RunFolder:
             path / "tensorboard",
         )
         self.lock = path / ".lock"
+
+    @property
+    def solo(self) -> "RunFolder":
+        """In a run with racecraft, that of the first phase."""
+        return RunFolder(self.path / SOLO_FOLDER)
 
     @classmethod
     def create(cls, path: Path | None, label: str) -> "RunFolder":
@@ -101,8 +106,10 @@ class RunFolder:
         """With consent to all that training would do. A run moves to Ray only when it is told to anew."""
         config = self.config()
         config = replace(config, ray="", collectors=0 if config.ray else min(config.collectors, usable_cores()))
-        check_plain(self.path, [self.history_file, self.best, self.best / DRIVER_FILE, self.tensorboard])
-        check_plain(self.path, self.tensorboard.glob("*"))
+        check_plain(self.path, [self.solo.path, self.solo.config_file, self.solo.checkpoint])
+        for phase in (self, self.solo):
+            check_plain(self.path, [phase.history_file, phase.best, phase.best / DRIVER_FILE, phase.tensorboard])
+            check_plain(self.path, phase.tensorboard.glob("*"))
         acted_on = asdict(config) | {"start_from": ""}  # the checkpoint has taken that driver's place
         require_consent(self.config_file, requests_in(acted_on, self.path))
         return config

@@ -15,16 +15,17 @@ from racer.algorithms import make_learner
 from racer.collect.local import Abandoned
 from racer.collect.messages import Pool, Rollout, Trial
 from racer.config.schema import Config
+from racer.drivers.driver import Driver
 from racer.storage import Tree, save_tree, unpacking
 from racer.training.best_driver import BestDriver
 from racer.training.callbacks import Callback, Callbacks, Status
 from racer.training.edits import settings_of
+from racer.training.heritage import Heritage
 from racer.training.logger import Logger
 from racer.training.loops import make_loop
 from racer.training.loops.base import Clock
 from racer.training.ranks import from_first_rank, rank
 from racer.training.run_folder import RunFolder
-from racer.training.starting_driver import starting_policy
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import overlay
 
@@ -40,11 +41,21 @@ class Ending(Enum):
 
 
 class Session:
-    def __init__(self, config: Config, folder: RunFolder, pool: Pool, device: str, checkpoint: Tree | None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        folder: RunFolder,
+        pool: Pool,
+        device: str,
+        checkpoint: Tree | None,
+        ancestor: Driver | None = None,
+    ) -> None:
+        """`ancestor` is the driver that the run builds on."""
         self.config, self.folder, self.pool, self.clock = config, folder, pool, Clock()
         self.learner = make_learner(config, pool.env_info.shapes, device)
-        if config.start_from and not checkpoint:
-            self.learner.start_from(starting_policy(config, pool.env_info.shapes))
+        self._heritage = Heritage(config, ancestor, pool.env_info.maps) if ancestor else None
+        if self._heritage and not checkpoint:
+            self.learner.start_from(self._heritage.starting_policy(self.learner.policy()))
         self.random = np.random.default_rng((config.seed, rank()))
         self.loop = make_loop(config, self.learner, self.clock, self.random)
         self._collector_state: dict[str, Any] = {}
@@ -58,6 +69,8 @@ class Session:
     def _restore(self, checkpoint: Tree) -> None:
         vars(self.clock).update(asdict(overlay(Clock(), checkpoint["clock"])))
         self.learner.restore(checkpoint["learner"])
+        if self._heritage and self.config.racecraft:  # the first phase may have gone on since
+            self.learner.take_solo(self._heritage.solo)
         self.loop.restore(checkpoint["loop"])
         self._collector_state = checkpoint["collector"]
         self.random.bit_generator.state = checkpoint["random"]
@@ -99,7 +112,9 @@ class Session:
         """Returns whether the budget was used up."""
         if not self._leading:
             return self._rounds(interrupted, report) is Ending.BUDGET
-        self._best_driver = BestDriver(self.config, self.pool.env_info, self.folder, self.learner.policy())
+        self._best_driver = BestDriver(
+            self.config, self.pool.env_info, self.folder, self.learner.policy(), self._heritage
+        )
         self._logger = Logger(self.folder, self.learner, self.clock.steps, self.config.racing)
         try:
             if self.config.start_from and not self.clock.steps:

@@ -1,4 +1,4 @@
-"""What a run takes from the driver that it starts from."""
+"""The settings that a run takes from the driver that it starts from."""
 
 import json
 from collections.abc import Mapping
@@ -6,13 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from racer.config.schema import Config, is_in_torcs
-from racer.drivers.driver import LIMITS, Driver, load
+from racer.drivers.driver import LIMITS, Driver
 from racer.policies.network import TrainedPolicy
-from racer.policies.protocol import Policy
-from racer.policies.shapes import Shapes
-from racer.policies.widening import widened
+from racer.training.heritage import keeps_other_networks, solo_interface_of, trains_a_specialist
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import Values, flattened, merged
+from sim_bridge.task.driving.abilities import sees_opponents
 
 SKETCH_SHARE = 0.2  # of the episodes of a driver that finds its own map, which would otherwise forget how
 MOST_SHOWN = 80  # letters of a value
@@ -38,14 +37,21 @@ def _car_of(driver: Driver, given: Mapping[str, Any]) -> Values:
     return {"car": driver.car, "torcs": torcs} | ({"setup": driver.setup, "fuel": driver.fuel} if fitting else {})
 
 
-def _interface_of(driver: Driver, given: Mapping[str, Any]) -> Values:
+def _interface_of(driver: Driver, given: Mapping[str, Any], with_racecraft: bool) -> Values:
     """Its control period is that of a whole action, however many frames that skips."""
     skip = given.get("net.frame_skip", 1)
     frames = skip if isinstance(skip, int) and skip > 0 else 1
-    return asdict(driver.interface) | {"control_period": driver.interface.control_period / frames}
+    interface = driver.interface if with_racecraft else solo_interface_of(driver)
+    return asdict(interface) | {"control_period": interface.control_period / frames}
 
 
-def settings_from(driver: Driver, values: Values, in_torcs: bool, polishing: bool) -> Values:
+def _names_one_track(given: Mapping[str, Any]) -> bool:
+    """Without any, a run is on the default track."""
+    tracks = given.get("sim.track", "")
+    return not isinstance(tracks, list | tuple) or len(tracks) == 1
+
+
+def settings_from(driver: Driver, values: Values, in_torcs: bool, polishing: bool, with_racecraft: bool) -> Values:
     """They outrank the preset, and the user's `values` outrank them."""
     policy, given = _trained_policy(driver), flattened(values)
     if polishing and driver.env:
@@ -55,12 +61,15 @@ def settings_from(driver: Driver, values: Values, in_torcs: bool, polishing: boo
         return merged(settings, {"net": {"frame_skip": driver.env_arguments.get("frame_skip", 1)}})
     race = {
         "sim": _car_of(driver, given),
-        "interface": _interface_of(driver, given),
+        "interface": _interface_of(driver, given, with_racecraft),
         "episode": {name: getattr(driver, name) for name in LIMITS},
     }
-    if driver.goes_anywhere:
+    if not driver.has_racecraft and sees_opponents(driver.interface.observation):
+        race = merged(race, {"racecraft": 0})  # its one network has learned the traffic too
+    if driver.goes_anywhere and not _names_one_track(given):
         race = merged(race, {"episode": {"sketch_share": SKETCH_SHARE}})
-    tracks = {"sim": {"track": driver.tracks}} if polishing or len(driver.tracks) == 1 else {}
+    own_tracks = driver.tracks[:1] if driver.goes_anywhere else driver.tracks
+    tracks = {"sim": {"track": own_tracks}} if polishing or len(driver.tracks) == 1 else {}
     learner = {"learner": {"algorithm": policy.head, "actors": policy.members("actor")}} if polishing else {}
     return merged(settings, race, tracks, learner)
 
@@ -82,9 +91,18 @@ def overrides(driver: Driver, inherited: Values, values: Values, config: Config)
         changed = [name for name in changed if name != "sim.car"]  # another spelling
     changed = [name for name in changed if name != "episode.sketch_share"]  # any share will do
     sentences = []
-    if driver.goes_anywhere and config.racing and not config.episode.sketch_share:
+    if (
+        driver.goes_anywhere
+        and config.racing
+        and not (config.episode.sketch_share or trains_a_specialist(config, driver))
+    ):
         sentences.append(
             f"With episode.sketch_share at 0, the new driver will not find its own map, as {driver.name} does."
+        )
+    if (driver.has_racecraft or driver.specialists) and not keeps_other_networks(config, driver):
+        sentences.append(
+            f"The new driver has another car or interface, so it starts without {driver.name}'s racecraft and "
+            "specialists."
         )
     for name in changed:
         new = (now[name] or "the stock set-up") if name == "sim.setup" else _shown(name, now[name])
@@ -94,11 +112,3 @@ def overrides(driver: Driver, inherited: Values, values: Values, config: Config)
         reason = "a remote server sets that" if config.sim.connect else f"the car is not {driver.car}"
         sentences.append(f"The run goes without {driver.name}'s {' and '.join(left)}, because {reason}.")
     return sentences
-
-
-def starting_policy(config: Config, shapes: Shapes) -> Policy:
-    """It gains the inputs of any terms that are observed after its own."""
-    driver = load(config.start_from)
-    own_terms = driver.interface.observation
-    extends_it = config.racing and config.interface.observation[: len(own_terms)] == own_terms
-    return widened(driver.policy, shapes) if extends_it and isinstance(driver.policy, TrainedPolicy) else driver.policy

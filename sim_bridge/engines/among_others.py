@@ -17,7 +17,8 @@ CONTROL_OF = {"steering": STEER, "throttle": ACCEL, "brake": BRAKE, "gear": GEAR
 
 class FieldEngine:
     """An Engine. It fills in the opponents' commands, and leaves their rows out of its replies. Their pilots are
-    asked on every tick, as in any race. All the agent's cars of a race must get commands of one kind."""
+    asked on every tick, as in any race. All the agent's cars of a race that are not idle must get commands of one
+    kind."""
 
     can_recover = True
     borrows_server = False
@@ -50,8 +51,9 @@ class FieldEngine:
 
     def send(self, commands: Array) -> None:
         own = commands.reshape(self.races, -1)
-        kinds = own["kind"][:, 0]
+        kinds = own["kind"].max(1)
         self._commands[:] = own[:, :1]
+        self._commands["kind"][kinds == Kind.REJOIN] = Kind.IDLE
         for name, value in {"late_share": 0, "from_start": np.nan}.items():
             self._commands[name] = value
         self._commands[:, self._own] = own

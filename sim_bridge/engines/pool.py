@@ -118,7 +118,7 @@ class EnginePool:
 
     def start(self, commands: Array, relaunch: bool = False) -> None:
         """Starts new episodes, in a new TORCS where the old one has failed or is due for a relaunch. There a
-        REWIND among the commands is changed to GRID."""
+        REWIND or REJOIN among the commands is changed to GRID."""
         starting = commands["kind"] != Kind.IDLE.value
         for member in self.members:
             if member.inherited:
@@ -136,7 +136,7 @@ class EnginePool:
     def _launch(self, member: Member, commands: Array) -> None:
         self.failed[member.cars] = True  # cars that are not starting have lost their episodes, and end at the next step
         kinds = commands["kind"][member.cars]
-        kinds[kinds == Kind.REWIND] = Kind.GRID  # a new TORCS has no past
+        kinds[(kinds == Kind.REWIND) | (kinds == Kind.REJOIN)] = Kind.GRID  # a new TORCS has no past
         own = np.zeros(len(commands), commands.dtype)
         own[member.cars] = commands[member.cars]
         while not member.working:

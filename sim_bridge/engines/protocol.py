@@ -20,6 +20,7 @@ class Kind(IntEnum):
     REWIND = 5  # start one 1.5 to 3 seconds before the end of the last
     BARE_PHYSICS = 6  # for benchmarks: a control period of physics alone, which is then forgotten
     DRIVE_ON = 7  # the next tick of a control period that is unfinished
+    REJOIN = 8  # as PLACE, but into a race that goes on; its other cars are IDLE, and notice only the new neighbour
 
 
 COMMAND = np.dtype(
@@ -34,7 +35,7 @@ COMMAND = np.dtype(
         ("period", float),  # s
         ("late_share", float),  # of the ticks, on which the previous controls stay in force
         ("late_seed", float),  # from 0 to 1; it decides which ticks those are
-        # For PLACE.
+        # For PLACE and REJOIN.
         ("from_start", float),  # m; in a race of several cars, NaN puts the car near the first
         ("track_pos", float),
         ("angle", float),  # rad

@@ -17,6 +17,9 @@ FUEL_SPREAD = 0.03  # share of the load by which a varied start from the grid is
 CORNERING = 11.0  # m/s² sideways, on a road of friction 1
 TOP_SPEED = 75.0  # m/s
 FIELD_GAPS = (9.0, 25.0)  # metres between cars that start together
+# A car that rejoins a race is put so many metres behind another, where none is about to run into it.
+REJOIN_GAPS, ROOM_BEHIND, REJOIN_TRIES = (12.0, 45.0), 25.0, 12
+REJOIN_PACES = (0.75, 1.05)  # shares of the safe speed
 LIMITS = {"from_start": 1e6, "track_pos": 1.0, "angle": 2 * np.pi, "speed": 400.0}  # of a start that the user gives
 
 
@@ -70,6 +73,17 @@ class Starts:
             fuel=self._fuel_after(track, used),
             clock=2 ** (2 + 7 * clock),
         )
+
+    def behind_one_of(self, car: int, others: Array, random: np.random.Generator) -> Array:
+        """Into a race that goes on. `others` are the metres from the line of its other cars."""
+        track, command = self._maps[car], self.at_random(car, random)
+        places = (random.choice(others, REJOIN_TRIES) - random.uniform(*REJOIN_GAPS, REJOIN_TRIES)) % track.length
+        lead = (places[:, None] - others + track.length / 2) % track.length - track.length / 2
+        room = np.where(lead > 0, lead / ROOM_BEHIND, -lead / REJOIN_GAPS[0]).min(1)
+        place = places[np.minimum(room, 1).argmax()]  # the first that is free, or else the least crowded
+        command["kind"], command["from_start"] = Kind.REJOIN, place
+        command["speed"] = self._safe_speed(track, place / track.length) * random.uniform(*REJOIN_PACES)
+        return command
 
     def flying(self, car: int, variation: float) -> Array:
         """Shortly before the line. The variation, at most 1, is how far the race has gone."""

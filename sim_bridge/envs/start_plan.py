@@ -27,17 +27,35 @@ class StartPlan:
             return self._starts.flying(car, variation)
         return self._starts.lighter(variation) if variation else self._starts.on_grid()
 
-    def commands(self, reset: Reset, crashed: Array, randoms: Sequence[np.random.Generator]) -> Array:
-        """Cars that have `crashed` may get a retry. A race starts as one, in the way of its first car."""
+    def _rejoin(self, commands: Array, cars: Array, others: Array, randoms: Sequence[np.random.Generator]) -> None:
+        placed: dict[int, list[float]] = {}  # by race
+        for car in np.flatnonzero(cars).tolist():
+            newcomers = placed.setdefault(car // self._cars_per_race, [])
+            commands[car] = self._starts.behind_one_of(car, np.append(others[car, :, 0], newcomers), randoms[car])
+            newcomers.append(commands["from_start"][car])
+
+    def commands(
+        self,
+        reset: Reset,
+        crashed: Array,
+        randoms: Sequence[np.random.Generator],
+        rejoining: Array,
+        others: Array | None,
+    ) -> Array:
+        """Cars that have `crashed` may get a retry. A race starts as one, in the way of its first car, unless it goes
+        on for the cars that are `rejoining`. `others` is as in Reply."""
         size, commands = self._cars_per_race, np.zeros(len(reset.cars), COMMAND)
+        starting = reset.cars & ~rejoining
         if size > 1:
-            races = reset.cars.reshape(-1, size)
+            races = starting.reshape(-1, size)
             whole = bool((races == races[:, :1]).all())
             require(whole, "reset_mask", reset.cars.tolist(), "the same for all the cars of a race")
+        if others is not None:
+            self._rejoin(commands, rejoining, others, randoms)
         if reset.start is not None:
-            commands[reset.cars] = self._starts.given(reset.start)[reset.cars]
+            commands[starting] = self._starts.given(reset.start)[starting]
             return commands
-        for first in np.flatnonzero(reset.cars)[::size].tolist():
+        for first in np.flatnonzero(starting)[::size].tolist():
             race = slice(first, first + size)
             commands[race] = self._command(first, reset, bool(crashed[race].any()), randoms[first])
             if size > 1 and commands["kind"][first] == Kind.PLACE:

@@ -16,6 +16,7 @@ from sim_bridge.envs.copies import Remade
 from sim_bridge.envs.disturbances import Disturbances
 from sim_bridge.envs.infos import Info, final_entries, with_masks
 from sim_bridge.envs.keywords import check_keywords
+from sim_bridge.envs.race_clocks import RaceClocks
 from sim_bridge.envs.resets import CHANGEABLE, Reset, Seeds, seed_per_car, shared_seed
 from sim_bridge.envs.spaces import action_space_of, observation_space_of
 from sim_bridge.envs.start_plan import StartPlan
@@ -114,6 +115,9 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
         self.maps, self.track_lengths, self.track_of_car = factory.maps, factory.track_lengths, factory.track_of_car
         self._factory = factory
         self._start_plan = StartPlan(Starts(factory.maps, factory.fuel), self.episode, simulation.cars_per_race)
+        shares_races = factory.can_place_cars and (simulation.opponents or simulation.cars_per_race > 1)
+        race_seconds = self.episode.race_seconds if shares_races else 0
+        self._races = RaceClocks(self.num_envs, simulation.cars_per_race, race_seconds)
         self.engines = factory.pool(noise_seed=0)
         atlas = quickest_atlas(self.maps, self.episode.sketch_share > 0) if self.maps else None
         self.cockpit = Cockpit(self.interface, self.car_spec, atlas, self.num_envs)
@@ -155,6 +159,7 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
             self.engines.close()
             self.engines = self._factory.pool(noise_seed=int(self.np_random.integers(1 << 30)))
         self._started = True
+        self._races.stop(seeded | (reset.cars & (reset.relaunch or reset.start is not None or reset.race_laps > 0)))
         self._start(reset, self.scorer.worth_retrying & ~seeded)
         return self._observe(reset.cars), self._shown(self._info())
 
@@ -184,8 +189,10 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
         """Starts new episodes. Cars that have `crashed` may get a retry."""
         if not self.can_place_cars and (reset.start is not None or (reset.variation * reset.cars).any()):
             raise RacerError("Only the batch transport can start a car away from the grid, or vary its start.")
-        commands = self._start_plan.commands(reset, crashed, self.car_randoms)
+        rejoining = reset.cars & self._races.going_on
+        commands = self._start_plan.commands(reset, crashed, self.car_randoms, rejoining, self.engines.others)
         self.engines.start(commands, reset.relaunch)
+        self._races.start(reset.cars & ~rejoining)
         may_be_disturbed = (reset.race_laps == 0) | (reset.variation > 0)
         self._commands["late_share"][reset.cars] = self.episode.late_replies * may_be_disturbed[reset.cars]
         self._disturbances.start(reset.cars, may_be_disturbed, self.np_random)
@@ -235,6 +242,7 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
         self.cockpit.command(actions)
         steering_change = self.cockpit.wished[:, 0] - previous_steering
         seconds = self._drive(driving)
+        self._races.advance(seconds)
         others = self._company.advance(self.engines, before, seconds, self.car_randoms)
         if np.count_nonzero(restarting):
             self._restart(restarting)
@@ -272,6 +280,8 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
             scorer.end(engines.race_over & driving, "finished" if self.simulation.connect else "eliminated")
         if np.count_nonzero(engines.periods["blown_up"]):
             scorer.end((engines.periods["blown_up"] > 0) & driving, "eliminated")
+        if self.episode.race_seconds:
+            self._races.stop(engines.failed | (engines.periods["blown_up"] > 0))
         if self.simulation.cars_per_race > 1:
             self._end_whole_races(driving)
         self._end_for_relaunches(driving)
@@ -279,9 +289,9 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
             scorer.end(engines.failed & driving, "fault")
 
     def _end_whole_races(self, driving: Array) -> None:
-        """A race starts as one, so the end of one car's episode cuts the others' short."""
-        ended, size = self.scorer.ended, self.simulation.cars_per_race
-        self.scorer.end(ended.reshape(-1, size).any(1).repeat(size) & driving & ~ended, "race_restart")
+        """A race starts as one, so the episode that ends it cuts the others short."""
+        ended = self.scorer.ended
+        self.scorer.end(self._races.over(ended) & driving & ~ended, "race_restart")
 
     def _end_for_relaunches(self, driving: Array) -> None:
         for cars in self.engines.due_for_relaunch():
@@ -289,6 +299,7 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
                 others = np.zeros_like(driving)
                 others[cars] = (driving & ~self.scorer.ended)[cars]
                 self.scorer.end(others, "relaunch")
+                self._races.stop(others | self.scorer.ended)
 
     def _restart_at_once(self, ended: Array, last_observation: Any, last_info: Info) -> tuple[Any, Info]:
         self._restart(ended)

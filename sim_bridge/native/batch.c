@@ -10,6 +10,7 @@
 #include "module.h"
 
 #define TICKS_BETWEEN_BOOKMARKS 75
+#define PARKING_GAP 8.0 /* metres between the cars that wait in the workshop */
 #define MOST_GEAR 100 /* TORCS ignores a gear that the car lacks */
 
 /* What is the same for a place on the grid in every copy. */
@@ -34,7 +35,7 @@ static int cars;
 static bool ours[MOST_CARS], piloted[MOST_CARS], any_piloted;
 static Aids aids[MOST_CARS];
 static float angles[MOST_CARS][RAYS];
-static Copy *grid;
+static Copy *grid, *workshop; /* the second is where rejoining cars are set down */
 
 #define EACH_CAR(index) for (int index = 0; index < cars; index++)
 
@@ -155,6 +156,38 @@ static void start_episode(Slot *slot, Kind kind)
     duplicate(slot->bookmarks[1], copy);
 }
 
+/* Setting a car down takes a tick, which the others must not have. So that is done in a race of its own. */
+static void rejoin(Slot *slot, int index)
+{
+    Copy *copy = slot->now;
+    Command places[cars];
+    double lap = engine->track->length;
+    EACH_CAR(other) {
+        places[other] = slot->commands[index];
+        places[other].clock = copy->situation.time;
+        if (other != index) places[other].from_start = fmod(places[other].from_start + lap / 4 + PARKING_GAP * other, lap);
+    }
+    duplicate(workshop, grid);
+    load(workshop);
+    place_cars(workshop, places);
+    store(workshop);
+    SavedCar *saved = &copy->cars[index];
+    int position = saved->car.position; /* the engine's order must stay whole until it sorts again */
+    *saved = workshop->cars[index];
+    saved->car.position = position;
+    copy->placed = true;
+}
+
+static void rejoin_cars(Slot *slot)
+{
+    Copy *copy = slot->now;
+    EACH_CAR(index) if (slot->commands[index].kind == REJOIN) rejoin(slot, index);
+    load(copy);
+    EACH_CAR(index) if (slot->commands[index].kind == REJOIN)
+        sense_motion(&slot->states[index], &engine->cars[index], &copy->cars[index].logbook, engine->situation->time);
+    sense_traffic(slot);
+}
+
 /* The yardstick of the benchmarks: a control period of physics alone, which is then forgotten. */
 static void run_bare_physics(const Slot *slot)
 {
@@ -163,12 +196,14 @@ static void run_bare_physics(const Slot *slot)
         engine->simulate(engine->situation, PHYSICS_STEP, -1);
 }
 
-/* All cars of a race have commands of one kind. */
+/* All cars of a race that are not idle have commands of one kind. */
 static void run_commands(Slot *slot)
 {
-    Kind kind = (Kind)slot->commands->kind;
+    Kind kind = IDLE;
+    EACH_CAR(index) if (slot->commands[index].kind != IDLE) kind = (Kind)slot->commands[index].kind;
     switch (kind) {
     case IDLE: break;
+    case REJOIN: rejoin_cars(slot); break;
     case DRIVE: begin_period(slot); drive(slot); break;
     case DRIVE_ON: drive(slot); break;
     case SENSE: EACH_CAR(index) if (ours[index] && !piloted[index]) sense_ranges(&slot->states[index], &slot->now->cars[index].car, angles[index]); break;
@@ -181,6 +216,7 @@ static void run_commands(Slot *slot)
 static void prepare_grid(void)
 {
     grid = new_copy();
+    workshop = new_copy();
     engine->situation->damage_limit = 0;
     EACH_CAR(index) {
         Car *car = &engine->cars[index];

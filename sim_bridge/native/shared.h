@@ -9,7 +9,7 @@
     ONE(tick) ONE(laps) ONE(fouls) ONE(last_lap_valid) MANY(ranges, 19) MANY(focus, 5) MANY(opponents, 36)
 
 #define COMMAND_KINDS(KIND) /* engines/protocol.py, like the next two */ \
-    KIND(IDLE) KIND(DRIVE) KIND(SENSE) KIND(GRID) KIND(PLACE) KIND(REWIND) KIND(BARE_PHYSICS) KIND(DRIVE_ON)
+    KIND(IDLE) KIND(DRIVE) KIND(SENSE) KIND(GRID) KIND(PLACE) KIND(REWIND) KIND(BARE_PHYSICS) KIND(DRIVE_ON) KIND(REJOIN)
 
 #define COMMAND_FIELDS(ONE, MANY) \
     ONE(kind) ONE(steering) ONE(throttle) ONE(brake) ONE(gear) ONE(clutch) ONE(period) ONE(late_share) ONE(late_seed) \

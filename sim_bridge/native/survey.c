@@ -7,6 +7,7 @@
 
 #define SPACING 2.0     /* metres between samples */
 #define GOOD_GRIP 0.85f /* of the road's friction: such a verge counts as paved */
+#define VERGE 2.0f      /* metres beside the road that a racing car's wheels may use */
 
 TrackPlace place_at(double from_start, double track_position)
 {
@@ -32,6 +33,24 @@ static float room(TrackPlace *place, int side, float least_friction)
     return metres;
 }
 
+typedef struct { float kerb, friction, roughness; } Verge;
+
+/* The highest kerb, and the mean surface. Where a wall stands at the road's edge, all are 0. */
+static Verge verge(TrackPlace *place, int side)
+{
+    Verge found = {0};
+    float metres = 0;
+    for (Segment *strip = place->segment->side[side]; strip && strip->style < STYLE_WALL; strip = strip->side[side]) {
+        float width = fminf(track_width(strip, place->along), VERGE - metres);
+        if (width <= 0) continue;
+        if (strip->style == STYLE_KERB) found.kerb = fmaxf(found.kerb, strip->height);
+        found.friction += width * strip->surface->friction;
+        found.roughness += width * strip->surface->roughness;
+        metres += width;
+    }
+    return metres ? (Verge){found.kerb, found.friction / metres, found.roughness / metres} : found;
+}
+
 /* Where cutting the corner voids a lap: 1 on the left, -1 on the right. The pit lane counts as road. */
 static float guarded_side(const Segment *segment)
 {
@@ -54,11 +73,14 @@ static void write_track(FILE *file)
         TrackPlace left = place_at(from_start, 0.9), right = place_at(from_start, -0.9);
         float x, y, width = middle.segment->width, friction = middle.segment->surface->friction;
         track_to_world(&middle, &x, &y, 0);
-        float row[] = { /* the order of COLUMNS in track_map.py */
+        Verge left_verge = verge(&middle, LEFT_SIDE), right_verge = verge(&middle, RIGHT_SIDE);
+        float row[] = { /* the order of MAP_COLUMNS in track_map.py */
             x, y, track_height(&middle), track_heading(&middle), width,
             (track_height(&left) - track_height(&right)) / (0.9f * width), friction,
             room(&middle, LEFT_SIDE, GOOD_GRIP * friction), room(&middle, RIGHT_SIDE, GOOD_GRIP * friction),
             room(&middle, LEFT_SIDE, 0), room(&middle, RIGHT_SIDE, 0), guarded_side(middle.segment),
+            middle.segment->surface->roughness, left_verge.kerb, right_verge.kerb,
+            left_verge.friction, right_verge.friction, left_verge.roughness, right_verge.roughness,
         };
         fwrite(row, sizeof row, 1, file);
     }

@@ -16,7 +16,7 @@
 
 enum { RIGHT_TURN = 1, LEFT_TURN = 2, STRAIGHT = 3 };
 enum { RIGHT_SIDE, LEFT_SIDE };
-enum { STYLE_WALL = 2 };
+enum { STYLE_KERB = 1, STYLE_WALL = 2 };
 enum { PITS_BESIDE_THE_ROAD = 1 };
 enum { HUMAN_DRIVER = 1, ROBOT_DRIVER = 2 };
 /* The lowest bit of a car's state is a pit stop, after which it races on. */
@@ -30,7 +30,7 @@ typedef struct { float x, y, z; } Vector;
 typedef struct { float x, y, z, roll, pitch, yaw; } Pose;
 typedef struct { Pose position, velocity, acceleration; } Motion;
 typedef struct { float steer, accel, brake, clutch; int gear; } Pedals;
-typedef union { AT(16, float, friction); } Surface;
+typedef union { AT(16, float, friction); AT(28, float, roughness); } Surface;
 
 typedef union Segment {
     AT(8, int, id);
@@ -43,6 +43,7 @@ typedef union Segment {
     AT(48, float, right_radius);
     AT(52, float, left_radius);
     AT(56, float, arc);
+    AT(176, float, height); /* of a kerb */
     AT(200, Surface *, surface);
     AT(232, union Segment *, next);
     AT(240, union Segment *, previous);

@@ -24,6 +24,7 @@ class Board:
         self.mishaps: list[list[Mishap]] = [[] for _ in range(cars)]
         self.speed_limits = np.full(cars, np.inf)  # m/s
         self.decided = False  # whether the policy was asked on this tick
+        self.track: TrackMap | None = None  # the map of the whole lap, once it is known
         # From a stage that finds the map by itself: that map, and each car's place on it.
         self.atlas: Atlas | None = None
         self.from_start = np.zeros(cars)

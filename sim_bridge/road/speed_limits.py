@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,26 @@ USUAL_FRICTION = 1.1  # of a road; a sketch tells none
 TOP_SPEED = 100.0  # m/s
 BRAKING_SHARE = 0.85  # of the grip; the wheels never all reach their limit together
 SMOOTHING_PASSES = 4
+TRACTION_SHARE = 0.55  # of the grip; only two wheels drive
+LEAST_PLANNED_SPEED = 12.0  # m/s
 DRAG = 5e-4  # m/s² per (m/s)²
 CREST_REACH = 8.0  # metres each way over which the road's rise and fall is measured; springs absorb shorter bumps
+
+
+class _Node(NamedTuple):
+    """A place on the line. Per unit of mass, the tyres carry GRAVITY + load v², and give bend v² - lean sideways."""
+
+    grip: float
+    load: float
+    bend: float
+    lean: float  # m/s² that the banking gives
+    climb: float
+    metres: float  # to the next
+
+    def spare_grip(self, square: float) -> float:
+        """The m/s² that cornering at this squared speed leaves for braking or driving: the friction circle."""
+        whole, sideways = self.grip * max(GRAVITY + self.load * square, 0), max(self.bend * square - self.lean, 0)
+        return math.sqrt(max(whole**2 - sideways**2, 0))
 
 
 def _blunted(values: Array) -> Array:
@@ -25,37 +44,63 @@ def _blunted(values: Array) -> Array:
     return values
 
 
+def climb_and_dip(track: TrackMap, from_start: Array) -> tuple[Array, Array]:
+    """The road's slope, and its vertical curvature, which is negative on a crest."""
+    behind, here, ahead = (track.at("z", from_start + metres) for metres in (-CREST_REACH, 0, CREST_REACH))
+    return (ahead - behind) / (2 * CREST_REACH), (behind - 2 * here + ahead) / CREST_REACH**2
+
+
 @dataclass(frozen=True)
 class Planner:
     grip: float  # the tyres' friction coefficient, which multiplies the road's
     downforce: float  # as a share of the car's weight, at 50 m/s
+    power: float  # W/kg
 
     def __call__(self, track: TrackMap) -> Array:
-        """Per sample of the map: the line's metres to the left, angle and curvature, and the speed limit in m/s."""
+        """Per sample of the map: the line's metres to the left, angle and curvature, the speed limit in m/s, and the
+        planned speed, which is as near to that limit as the car can accelerate."""
         line = racing_line(track)
-        columns = (line.leftward, line.angle, line.curvature, self._speed_limits(track, line))
+        nodes = self._nodes(track, line)
+        limits = _after_braking(nodes, _cornering_squares(nodes))
+        planned = np.maximum(np.sqrt(self._after_accelerating(nodes, limits)), LEAST_PLANNED_SPEED)
+        columns = (line.leftward, line.angle, line.curvature, np.sqrt(limits), planned)
         return np.stack([np.interp(track.distances, line.from_start, own, period=track.length) for own in columns], 1)
 
-    def _speed_limits(self, track: TrackMap, line: Line) -> Array:
+    def _nodes(self, track: TrackMap, line: Line) -> list[_Node]:
         friction, banking = (track.at(name, line.from_start) for name in ("friction", "banking"))
         grip = self.grip * np.where(friction > 0, friction, USUAL_FRICTION)
-        behind, here, ahead = (track.at("z", line.from_start + metres) for metres in (-CREST_REACH, 0, CREST_REACH))
-        climb, dip = (ahead - behind) / (2 * CREST_REACH), (behind - 2 * here + ahead) / CREST_REACH**2
-        # Per unit of mass, the load on the tyres is GRAVITY + pressing v², and they must give bend v² - help sideways.
+        climb, dip = climb_and_dip(track, line.from_start)
         curvature = _blunted(line.curvature)
         bend, inward_banking = np.abs(curvature), -np.sign(curvature) * banking
-        pressing = self.downforce * GRAVITY / 50**2 + _blunted(dip) + inward_banking * bend
-        help_ = GRAVITY * inward_banking
-        cornering = (grip * GRAVITY + help_) / np.maximum(bend - grip * pressing, 1e-9)
-        squares = np.minimum(cornering, TOP_SPEED**2).tolist()
+        load = self.downforce * GRAVITY / 50**2 + _blunted(dip) + inward_banking * bend
+        rows = np.stack([grip, load, bend, GRAVITY * inward_banking, climb, line.lengths], 1)
+        return list(map(_Node._make, rows.tolist()))
 
-        nodes = np.stack([grip, pressing, bend, help_, climb, line.lengths], 1).tolist()
-        slowest = int(np.argmin(squares))
-        for node in range(slowest - 1, slowest - len(nodes), -1):  # backwards, round the lap
-            if (square := squares[node + 1]) >= squares[node]:
-                continue
-            own_grip, own_pressing, own_bend, own_help, own_climb, metres = nodes[node]
-            whole, sideways = own_grip * max(GRAVITY + own_pressing * square, 0), max(own_bend * square - own_help, 0)
-            braking = BRAKING_SHARE * math.sqrt(max(whole**2 - sideways**2, 0)) + DRAG * square + GRAVITY * own_climb
-            squares[node] = min(squares[node], square + 2 * max(braking, 0) * metres)
-        return np.sqrt(squares)
+    def _after_accelerating(self, nodes: list[_Node], limits: list[float]) -> list[float]:
+        """The forward pass, on squared speeds."""
+        squares, slowest = list(limits), int(np.argmin(limits))
+        for index in range(slowest + 1 - len(nodes), slowest):
+            node, square = nodes[index], max(squares[index - 1], LEAST_PLANNED_SPEED**2)
+            driving = min(TRACTION_SHARE * node.spare_grip(square), self.power / math.sqrt(square))
+            acceleration = max(driving - DRAG * square - GRAVITY * node.climb, 0)
+            squares[index] = min(squares[index], square + 2 * acceleration * node.metres)
+        return squares
+
+
+def _cornering_squares(nodes: list[_Node]) -> list[float]:
+    """The squared speeds at which each bend takes all the grip."""
+    return [
+        min((node.grip * GRAVITY + node.lean) / max(node.bend - node.grip * node.load, 1e-9), TOP_SPEED**2)
+        for node in nodes
+    ]
+
+
+def _after_braking(nodes: list[_Node], limits: list[float]) -> list[float]:
+    """The backward pass, on squared speeds."""
+    squares, slowest = list(limits), int(np.argmin(limits))
+    for index in range(slowest - 1, slowest - len(nodes), -1):
+        node, square = nodes[index], squares[index + 1]
+        if square < squares[index]:
+            braking = BRAKING_SHARE * node.spare_grip(square) + DRAG * square + GRAVITY * node.climb
+            squares[index] = min(squares[index], square + 2 * max(braking, 0) * node.metres)
+    return squares

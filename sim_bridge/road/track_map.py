@@ -8,8 +8,9 @@ import numpy as np
 from sim_bridge.arrays import Array
 
 # Metres and radians. Banking is the rise per metre to the left. Then come the distances from the road's edge to
-# the end of the paving and to the first wall. The last column, which the maps of version 1 drivers lack, tells
-# where cutting a corner voids the lap: 1 on the left, -1 on the right.
+# the end of the paving and to the first wall. The guarded side is where cutting a corner voids the lap: 1 on the left,
+# -1 on the right. Roughness is the height of a surface's waves. The kerb, friction and roughness of each side are
+# those of the first two metres beside the road. An older map ends before the last columns, which then read as 0.
 MAP_COLUMNS = (
     "x",
     "y",
@@ -23,6 +24,13 @@ MAP_COLUMNS = (
     "wall_left",
     "wall_right",
     "guarded_side",
+    "roughness",
+    "kerb_left",
+    "kerb_right",
+    "friction_left",
+    "friction_right",
+    "roughness_left",
+    "roughness_right",
 )
 ROAD_COLUMNS = slice(MAP_COLUMNS.index("paved_left"))
 VERGE_COLUMNS = slice(MAP_COLUMNS.index("paved_left"), MAP_COLUMNS.index("guarded_side"))
@@ -45,18 +53,25 @@ class TrackMap:
         same_road = np.allclose(self.samples[:, ROAD_COLUMNS], surveyed.samples[:, ROAD_COLUMNS], atol=ROUNDING)
         return same_road and np.allclose(self.samples[even, VERGE_COLUMNS], verges[even], atol=ROUNDING)
 
+    @property
+    def has_columns(self) -> bool:
+        """Whether the samples are rows of today's columns, or of those up to the guarded side."""
+        return self.samples.shape[1:] in ((len(MAP_COLUMNS),), (MAP_COLUMNS.index("guarded_side") + 1,))
+
     def sketch(self) -> "TrackMap":
         """Only what a driver can map by itself: the bends and the width. A friction of 0 stands for an unknown one."""
-        seen = np.isin(MAP_COLUMNS, ("x", "y", "heading", "width"))
+        seen = np.isin(MAP_COLUMNS[: self.samples.shape[1]], ("x", "y", "heading", "width"))
         return TrackMap(self.name, self.length, self.samples * seen)
 
     def column(self, name: str) -> Array:
-        return self.samples[:, MAP_COLUMNS.index(name)].astype(float)
+        index = MAP_COLUMNS.index(name)
+        return self.samples[:, index].astype(float) if index < self.samples.shape[1] else np.zeros(len(self.samples))
 
     @cached_property
     def _closed(self) -> tuple[Array, dict[str, Array]]:
         """The distances and the columns, with the line at both ends."""
-        columns = dict(
+        columns = dict.fromkeys(MAP_COLUMNS, np.zeros(len(self.samples) + 1))
+        columns.update(
             zip(MAP_COLUMNS, np.concatenate([self.samples, self.samples[:1]]).T.astype(float, "C"), strict=False)
         )
         return np.append(self.distances, self.length), columns | {"heading": np.unwrap(columns["heading"])}

@@ -11,6 +11,7 @@ from sim_bridge.notices import warn_of
 from sim_bridge.torcs.car_file import Place, Range, car_definition, parameters, range_of, words_of
 from sim_bridge.torcs.install import Installation
 from sim_bridge.torcs.params import new_params, parse_params, read_params, to_text, update
+from sim_bridge.torcs.performance import peak_watts, stock_numbers
 from sim_bridge.torcs.proofread import NUMBER, TEXT, UNREAD, Schema, proofread, spelt_as
 from sim_bridge.torcs.units import factor, in_si
 
@@ -63,10 +64,8 @@ def _clamp(item: Element, limit: Range | list[str]) -> str | None:
 
 def fuel_flow(car: str, torcs: Installation) -> float:
     """Litres a second at peak power, with the stock set-up."""
-    stock = {place: limit.stock for place, limit in _limits(torcs, car).items() if isinstance(limit, Range)}
-    curve = [(stock[(*place[:-1], "rpm")], torque) for place, torque in stock.items() if place[-1] == "Tq"]
-    watts = max(revs * torque for revs, torque in curve if revs <= stock["Engine", "revs limiter"])
-    return watts * stock.get(("Engine", "fuel cons factor"), DEFAULT_FUEL_FACTOR) * LITRES_PER_JOULE
+    numbers = stock_numbers(torcs, car)
+    return peak_watts(numbers) * numbers.get(("Engine", "fuel cons factor"), DEFAULT_FUEL_FACTOR) * LITRES_PER_JOULE
 
 
 def _check_fuel(fuel: float, car: str, torcs: Installation) -> None:

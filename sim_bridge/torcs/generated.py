@@ -1,4 +1,4 @@
-"""The tracks generated-0, generated-1 and so on: random road circuits, with hills, banking, kerbs and walls.
+"""The tracks generated-0, narrow-0 and so on: random circuits, with hills, banking, kerbs and walls.
 
 Runs name them in their configs, so a number must always give the same track.
 """
@@ -13,12 +13,12 @@ from typing import Any
 from sim_bridge.cache import cached_file
 from sim_bridge.torcs.layouts import Stretch, random_layout
 from sim_bridge.torcs.params import new_params, to_text
+from sim_bridge.torcs.road_kinds import ROAD_KINDS, RoadKind, Span
 
-GENERATED_NAME = re.compile(r"generated-(0|[1-9][0-9]{0,8})")
+GENERATED_NAME = re.compile(rf"({'|'.join(ROAD_KINDS)})-(0|[1-9][0-9]{{0,8}})")
 LONGEST_SEGMENT = 30.0  # metres
 BORDER = 1.0  # metres of kerb or verge beside the road
-HILL_LENGTHS = (1500, 600, 270, 120)  # metres from top to top
-HILL_SLOPES = (0.07, 0.06, 0.06, 0.05)  # the steepest of each
+ROUGH_ROAD_WAVES = 4.0  # metres long, as on TORCS's dirt
 SIDES = ("Left", "Right")
 
 
@@ -29,11 +29,12 @@ def _surface(
     return ground | {"roughness wavelength": wavelength, "texture name": f"tr-{texture}.rgb", "texture size": size}
 
 
-def _surfaces(random: Random) -> dict[str, Any]:
+def _surfaces(random: Random, kind: RoadKind) -> dict[str, Any]:
     """In the range of those of TORCS's own tracks."""
-    friction = round(min(1.2, random.uniform(0.93, 1.3)), 2)
+    friction = round(min(1.2, random.uniform(*kind.friction)), 2)
+    asphalt = _surface("asphalt-both_nmm", 50, friction, 0.001)
     return {
-        "road": _surface("asphalt-both_nmm", 50, friction, 0.001),
+        "road": _surface("dirt", 50, friction, 0.006, kind.roughness, ROUGH_ROAD_WAVES) if kind.roughness else asphalt,
         "paving": _surface("asphalt_nmm", 15, 0.95 * friction, 0.0015),
         "kerb": _surface("curb-r", 2, random.uniform(0.85, 1.15) * friction, 0.0025, random.uniform(0, 0.05), 0.3),
         "grass": _surface("grass", 20, random.uniform(0.4, 0.7), 0.02, random.uniform(0.01, 0.05), 0.5),
@@ -45,11 +46,11 @@ def _surfaces(random: Random) -> dict[str, Any]:
 class _Hills:
     """A few waves that fit the lap. The line is at the height 0."""
 
-    def __init__(self, random: Random, lap: float) -> None:
+    def __init__(self, random: Random, lap: float, hills: tuple[Span, ...]) -> None:
         hilliness = min(1.0, 2 * random.random())
         self._waves = [
             (math.tau * max(1, round(lap / length)) / lap, hilliness * slope * random.random(), random.uniform(0, 7))
-            for length, slope in zip(HILL_LENGTHS, HILL_SLOPES, strict=True)
+            for length, slope in hills
         ]
 
     def height(self, along: float) -> float:
@@ -64,9 +65,9 @@ class _Hills:
 class _Roadside:
     """One side of the road. Its wall comes and goes gradually."""
 
-    def __init__(self, random: Random, side: str, usual_room: float) -> None:
+    def __init__(self, random: Random, side: str, usual_room: float, kerb_height: Span) -> None:
         self._random, self._side, self._usual_room = random, side, usual_room
-        self._room = usual_room
+        self._room, self._kerb_height = usual_room, kerb_height
 
     def begin(self, stretch: Stretch, road_width: float, is_home: bool) -> None:
         random = self._random
@@ -75,7 +76,8 @@ class _Roadside:
         self._most_room = 1 / abs(stretch.curvature) - road_width / 2 - 2 * BORDER if is_inside else math.inf
         self._ground = ("grass", "grass", "grass", "sand", "paving")[int(5 * random.random())]
         has_kerb = stretch.curvature and random.random() < 0.6
-        self._border = {"surface": "kerb", "style": "curb", "height": random.uniform(0.01, 0.07)} if has_kerb else {}
+        kerb = {"surface": "kerb", "style": "curb"}
+        self._border = kerb | {"height": random.uniform(*self._kerb_height)} if has_kerb else {}
 
     def strips(self, length: float) -> dict[str, Any]:
         start = min(self._room, self._most_room)
@@ -93,12 +95,12 @@ def _shape(length: float, curvature: float) -> dict[str, Any]:
     return {"type": "lft" if curvature > 0 else "rgt", "radius": 1 / abs(curvature), "arc": length * abs(curvature)}
 
 
-def _segments(random: Random, width: float) -> list[dict[str, Any]]:
+def _segments(random: Random, kind: RoadKind, width: float) -> list[dict[str, Any]]:
     stretches = random_layout(random, tightest_turn=width / 2 + random.uniform(5, 16))
-    hills = _Hills(random, sum(stretch.length for stretch in stretches))
-    usual_room = 0.3 + 12 * random.random() ** 2
-    roadsides = [_Roadside(random, side, usual_room) for side in SIDES]
-    steepest_banking = max(0.0, random.uniform(-0.08, 0.14))
+    hills = _Hills(random, sum(stretch.length for stretch in stretches), kind.hills)
+    usual_room = 0.3 + kind.most_room * random.random() ** 2
+    roadsides = [_Roadside(random, side, usual_room, kind.kerb_height) for side in SIDES]
+    steepest_banking = max(0.0, random.uniform(*kind.banking))
     segments, along, banking = [], 0.0, 0.0
     for number, stretch in enumerate(stretches):
         for roadside in roadsides:
@@ -118,17 +120,17 @@ def _segments(random: Random, width: float) -> list[dict[str, Any]]:
 
 
 @lru_cache(maxsize=256)
-def _definition(name: str, seed: int) -> str:
-    random = Random(seed)
-    width = round(random.uniform(9.5, 16), 1)
+def _definition(name: str) -> str:
+    word, _, number = name.partition("-")
+    kind, random = ROAD_KINDS[word], Random(int(number) if word == "generated" else name)
+    width = round(random.uniform(*kind.width), 1)
     barriers = {f"{side} Barrier": {"style": "fence", "height": 1.0, "surface": "barrier"} for side in SIDES}
-    segments = {str(number): segment for number, segment in enumerate(_segments(random, width))}
+    segments = {str(index): segment for index, segment in enumerate(_segments(random, kind, width))}
     road = {"width": width, "surface": "road", "profil steps length": 4.0, **barriers, "Track Segments": segments}
     header = {"name": name, "category": "road", "version": 4}
-    return to_text(new_params({"Header": header, "Surfaces": _surfaces(random), "Main Track": road}))
+    return to_text(new_params({"Header": header, "Surfaces": _surfaces(random, kind), "Main Track": road}))
 
 
 def generated_folder(name: str) -> Path:
     """Its track file is checked on every call."""
-    text = _definition(name, int(name.rpartition("-")[2]))
-    return cached_file(f"tracks/{name}/{name}.xml", text.encode()).parent
+    return cached_file(f"tracks/{name}/{name}.xml", _definition(name).encode()).parent

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from racer.drivers.driver import Driver
-from racer.navigation.shipped_maps import SHIPPED_MAPS_FILE, twins_of
+from racer.navigation.shipped_maps import SHIPPED_MAPS_FILE, shipped_maps, twins_of
 from racer.outputs.export.carried_maps import map_to_carry
 from racer.policies.network import NetworkPolicy
 from racer.storage import write_text
@@ -21,7 +21,7 @@ from sim_bridge.plugins import is_plugin
 from sim_bridge.road.track_map import TrackMap
 
 MAIN_MODULES = (
-    "racer.policies.network",
+    "racer.policies.racecraft",
     "racer.piloting.assembly",
     "racer.navigation.packed_maps",
     "racer.outputs.export.standalone_main",
@@ -64,20 +64,37 @@ def _as_text(content: bytes) -> str:
     return f'"""\n{base64.encodebytes(content).decode()}"""'
 
 
+def _maps_in_the_file(driver: Driver, own: TrackMap | None) -> list[TrackMap]:
+    """Beside the stock ones."""
+    if not driver.goes_anywhere:
+        return [own, *twins_of(own)] if own else []
+    is_new = own and not any(carried.matches(own) for carried in driver.maps)
+    return [own, *driver.maps] if own and is_new else list(driver.maps)
+
+
 def _driver_source(driver: Driver, policy: NetworkPolicy, own: TrackMap | None) -> str:
     """Nothing is zipped or compressed here, since the bytes of that differ from system to system."""
     weights, stream = policy.acting_weights(), io.BytesIO()
-    maps = [] if not own else [own] if driver.goes_anywhere else [own, *twins_of(own)]
-    for array in (*weights.values(), *(track.samples for track in maps)):
+    specialists = {name: specialist.acting_weights() for name, specialist in driver.specialists.items()}
+    maps = _maps_in_the_file(driver, own)
+    arrays = [array for network in (weights, *specialists.values()) for array in network.values()]
+    for array in (*arrays, *(track.samples for track in maps)):
         np.save(stream, array)
     if driver.goes_anywhere:
         stock = f"STOCK_MAPS = unpack_maps(base64.b64decode({_as_text(SHIPPED_MAPS_FILE.read_bytes())}))\n"
         named_and_known = "None, [*maps, *STOCK_MAPS, *own_maps]"
+        places = {
+            track.name: index
+            for index, track in enumerate([*maps, *shipped_maps()])
+            if driver.has_specialist_for(track)
+        }
     else:
+        places = {}
         stock, named_and_known = "", "maps[0], maps[1:]" if maps else "None, []"
     return f"""# ---- the driver
 
 {stock}WEIGHTS = {list(weights)!r}
+SPECIALISTS = {[(places[name], list(network)) for name, network in specialists.items()]!r}  # each with its map's index
 TRACKS = {[(track.name, track.length) for track in maps]!r}
 ARRAYS = {_as_text(stream.getvalue())}
 
@@ -85,9 +102,16 @@ ARRAYS = {_as_text(stream.getvalue())}
 def make_pilot(own_maps=[]):
     stream = io.BytesIO(base64.b64decode(ARRAYS))
     weights = {{name: np.load(stream, allow_pickle=False) for name in WEIGHTS}}
+    solos = {{index: {{name: np.load(stream, allow_pickle=False) for name in names}} for index, names in SPECIALISTS}}
     maps = [TrackMap(name, length, np.load(stream, allow_pickle=False)) for name, length in TRACKS]
     policy = NetworkPolicy({policy.head!r}, {policy.shapes!r}, weights, {policy.layer_norm!r})
-    blueprint = Blueprint({driver.stages!r}, policy, {driver.interface!r}, {driver.car_spec!r}, {driver.track_limit!r})
+    specialists = {{
+        [*maps, *STOCK_MAPS][index]: with_solo(policy, replace(solo_of(policy), weights=own))
+        for index, own in solos.items()
+    }}
+    blueprint = Blueprint(
+        {driver.stages!r}, policy, {driver.interface!r}, {driver.car_spec!r}, {driver.track_limit!r}, specialists
+    )
     return LearnedPilot(blueprint, {named_and_known})
 
 

@@ -42,7 +42,7 @@ class Cockpit:
         self.needs = needs_of(self._terms)  # those of NEEDS that the observation reads
         self.sees_opponents = any(part.sees_opponents for part in self._terms)
         self._aids = Aids(interface, car, cars)
-        self._planner = Planner(interface.planned_grip, interface.planned_downforce)
+        self._planner = Planner(interface.planned_grip, interface.planned_downforce, interface.planned_power)
         self._tracker = Tracker(cars)
         self.atlas = atlas
         self._all_cars = np.ones(cars, bool)

@@ -33,8 +33,8 @@ def observation_name(given: str) -> str:
 @dataclass(frozen=True)
 class Interface:
     observation: tuple[str, ...] = ("classic",)
-    """In order, of: classic motion ranges jitter lookahead terrain limits conditions plan opponents traffic threat
-    topdown camera MODULE:NAME."""
+    """In order, of: classic motion ranges jitter lookahead terrain limits course conditions surface plan
+    planned_speed opponents traffic threat attention topdown camera MODULE:NAME."""
     angles: tuple[float, ...] = NARROW_ANGLES
     """Directions of the 19 range finders, in degrees clockwise from straight ahead."""
     control_period: float = 0.1
@@ -59,6 +59,8 @@ class Interface:
     """The tyres' friction that `plan` and `overspeed` count on. Less leaves more in hand."""
     planned_downforce: float = 0.85
     """The downforce that they count on, as a share of the car's weight at 180 km/h."""
+    planned_power: float = 300.0
+    """The power that `planned_speed` and `relative_pace` count on, in watts per kilogram."""
 
     def __post_init__(self) -> None:
         parts = tuple(map(observation_name, self.observation))
@@ -72,6 +74,7 @@ class Interface:
         require(0.02 <= self.shift_slip <= 0.5, "shift_slip", self.shift_slip, "from 0.02 to 0.5")
         require(0.1 <= self.planned_grip <= 5, "planned_grip", self.planned_grip, "from 0.1 to 5")
         require(0 <= self.planned_downforce <= 10, "planned_downforce", self.planned_downforce, "from 0 to 10")
+        require(10 <= self.planned_power <= 10_000, "planned_power", self.planned_power, "from 10 to 10,000")
         for name in ("brake_slip", "traction_slip", "steering_fade", "crawl_speed"):
             require(0 <= getattr(self, name) < 1000, name, getattr(self, name), "from 0 to 1000")
 

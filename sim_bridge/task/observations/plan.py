@@ -1,4 +1,4 @@
-"""The observation term `plan`: the car against the racing line and its speed limit."""
+"""The observation terms that hold the car against the racing line and its speeds."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def _at_times(name: str, times: Array) -> list[str]:
 def observe_plan(cars: Cars) -> Array:
     """The speed in hand, here and ahead. Then, to the left: the line's place, its direction, and how hard it turns."""
     state = cars.telemetry
-    leftward, angle, curvature, limit = cars.atlas.ahead(cars.planner, state).transpose(2, 0, 1)
+    leftward, angle, curvature, limit, _ = cars.atlas.ahead(cars.planner, state).transpose(2, 0, 1)
     speed = state.speed_x / 3.6
     in_hand = limit.take(SPEED_TIMES, 0) - speed
     slip_angle = np.arctan2(state.speed_y / 3.6, np.maximum(speed, 5))
@@ -38,3 +38,14 @@ def observe_plan(cars: Cars) -> Array:
             np.arcsinh(curvature.take(TURN_TIMES, 0) * speed**2 / 10),
         ]
     ).T
+
+
+def planned_speed(cars: Cars) -> Array:
+    """In m/s, where each car is."""
+    return cars.atlas.here(cars.planner, cars.telemetry)[:, -1]
+
+
+@term(needs=["racing_line"], columns=unchanged("speed_over_plan"))
+def observe_planned_speed(cars: Cars) -> Array:
+    """A critic needs this to foresee the reward `relative_pace`."""
+    return 2 * np.tanh(3 * (cars.telemetry.speed_x / 3.6 / planned_speed(cars) - 1))[:, None]

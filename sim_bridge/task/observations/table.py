@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from sim_bridge.arrays import Array
-from sim_bridge.task.observations.plan import observe_plan
+from sim_bridge.task.observations.course import observe_course
+from sim_bridge.task.observations.plan import observe_plan, observe_planned_speed
 from sim_bridge.task.observations.road_ahead import (
     observe_conditions,
     observe_limits,
@@ -19,8 +20,9 @@ from sim_bridge.task.observations.sensors import (
     observe_opponents,
     observe_ranges,
 )
+from sim_bridge.task.observations.surface import observe_surface
 from sim_bridge.task.observations.threat import observe_threat
-from sim_bridge.task.observations.traffic import observe_traffic
+from sim_bridge.task.observations.traffic import observe_attention, observe_traffic
 
 OBSERVATION_TERMS: dict[str, Callable[..., Array]] = {
     "classic": observe_classic,
@@ -30,11 +32,15 @@ OBSERVATION_TERMS: dict[str, Callable[..., Array]] = {
     "lookahead": observe_lookahead,
     "terrain": observe_terrain,
     "limits": observe_limits,
+    "course": observe_course,
     "conditions": observe_conditions,
+    "surface": observe_surface,
     "plan": observe_plan,
+    "planned_speed": observe_planned_speed,
     "opponents": observe_opponents,
     "traffic": observe_traffic,
     "threat": observe_threat,
+    "attention": observe_attention,
     "topdown": observe_topdown,
     "camera": observe_camera,
 }

@@ -1,14 +1,17 @@
-"""The observation term `traffic`: where the other cars leave room. All its numbers are 0 on an empty road."""
+"""The observation terms `traffic`, which tells where other cars leave room, and `attention`. Both are 0 alone."""
 
 import numpy as np
 
-from sim_bridge.arrays import Array
+from sim_bridge.arrays import Array, clipped
 from sim_bridge.road.corridor import HALF_LENGTH, HALF_WIDTH
 from sim_bridge.task.terms.cars import Cars
 from sim_bridge.task.terms.columns import negated, order_reversed, sides_swapped, unchanged
 from sim_bridge.task.terms.declared import term
 
 LANES = np.array([5.5, 3.2, 1.5, 0.0, -1.5, -3.2, -5.5])[:, None, None]  # metres to the left of our car
+REACH_AHEAD, REACH_BEHIND = 50.0, 22.0  # metres within which a car of our own speed gets attention
+FADE = 12.0  # the outermost metres of that reach, over which the attention grows
+WARNING_TIME = 3.0  # seconds; a slower car ahead gets it this much sooner
 TRAFFIC_COLUMNS = (
     order_reversed(*(f"nearness_in_lane_{lane}" for lane in range(len(LANES))))
     | order_reversed(*(f"urgency_in_lane_{lane}" for lane in range(len(LANES))))
@@ -59,3 +62,12 @@ def observe_traffic(cars: Cars) -> Array:
     foremost = _of_foremost(pressing, side, pace, np.exp(-gap / 5), np.tanh(nearby.speed / 15) - 1)
     behind = _of_foremost((nearby.seen - ahead) * nearness, side)
     return np.array([*lanes, *left, *right, *foremost, *behind]).T
+
+
+@term(needs=["map"], sees_opponents=True, columns=unchanged("attention"))
+def observe_attention(cars: Cars) -> Array:
+    """From 0 where no other car matters, to 1 where one is near or soon will be."""
+    nearby = cars.nearby
+    closing = np.maximum(-nearby.relative_speed * np.sign(nearby.along), 0)
+    reach = np.where(nearby.along > 0, REACH_AHEAD + WARNING_TIME * closing, REACH_BEHIND + closing)
+    return (nearby.seen * clipped((reach - np.abs(nearby.along)) / FADE, 0, 1)).max(0)[:, None]

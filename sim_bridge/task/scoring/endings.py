@@ -9,6 +9,7 @@ from sim_bridge.task.terms.declared import term
 from sim_bridge.task.terms.step import Step
 
 STALL_SPEED = 5.0  # km/h along the road
+LONELY_ROOM = 30.0  # as in Encounters: about 60 m of road
 
 
 @term(truncates=True)
@@ -19,6 +20,13 @@ def time_limit(step: Step) -> Array:
 @term(truncates=True)
 def finished(step: Step) -> Array:
     return step.after.laps >= step.race_laps
+
+
+@term(truncates=True)
+def alone(step: Step) -> Array:
+    """Where a car can rejoin its race, it does so once it has lost the others."""
+    has_company = step.others.room < LONELY_ROOM
+    return ~has_company & np.isfinite(step.others.room) & (step.episode.race_seconds > 0)
 
 
 @term(memory=1)
@@ -52,6 +60,7 @@ def collision(step: Step) -> Array:
 ENDINGS: dict[str, Callable[..., Array]] = {
     "time_limit": time_limit,
     "finished": finished,
+    "alone": alone,
     "stalled": stalled,
     "backwards": backwards,
     "off_track": off_track,

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from sim_bridge.errors import require, unknown
 from sim_bridge.plugins import is_plugin
-from sim_bridge.task.scoring.rewards import PACE_WEIGHTS, REWARD_TERMS, REWARDS
+from sim_bridge.task.scoring.rewards import PACE_REWARDS, PACE_WEIGHTS, REWARD_TERMS, REWARDS
 
 MOST_GHOSTS = 20
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -33,7 +33,8 @@ class Episode:
     removed: ClassVar[dict[str, str]] = {f"{term}_cost": _upgrade_step(term) for term in PACE_WEIGHTS}
 
     reward: str = "progress"
-    """progress (metres gained), pace (the same per control period, less costs), classic, none, or MODULE:NAME."""
+    """progress (metres gained), pace (the same per control period, less costs), relative_pace (the same against the
+    planned speed), classic, none, or MODULE:NAME."""
     reward_terms: dict[str, float] = Weights()  # noqa: RUF009 (never changed)
     """Terms to add to the reward, each with its weight: a built-in one, or your own as MODULE:NAME."""
     endings: tuple[str, ...] = ()
@@ -56,6 +57,8 @@ class Episode:
     """Share of episodes that start at a random place and speed (batch transport only)."""
     retries: Share = 0.0
     """Share of crashes after which the car starts 1.5 to 3 seconds before the crash (batch transport only)."""
+    race_seconds: NonNegativeFloat = 0.0
+    """For so long a race goes on when a car's episode ends, and that car rejoins it behind another (batch only)."""
     late_replies: Share = 0.0
     """Share of ticks on which the previous controls stay in force, as when a server gets no reply in time."""
     noisy_share: Share = 0.0
@@ -78,7 +81,7 @@ class Episode:
     @property
     def weights(self) -> dict[str, float]:
         """Of all terms that are added to the reward. `pace` brings four, whose weights reward_terms may change."""
-        if self.reward != "pace":
+        if self.reward not in PACE_REWARDS:
             return dict(self.reward_terms)
         weights = PACE_WEIGHTS | self.reward_terms
         return {name: weight for name, weight in weights.items() if name != "margin" or self.margin}

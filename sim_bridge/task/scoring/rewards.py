@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from sim_bridge.arrays import Array
+from sim_bridge.task.observations.plan import planned_speed
 from sim_bridge.task.observations.threat import threat
 from sim_bridge.task.terms.declared import term
 from sim_bridge.task.terms.step import Step
 
+USUAL_SPEED = 45.0  # m/s, at which `relative_pace` equals `pace`
 ENOUGH_ROOM = 2.0  # metres to a car alongside
 MOST_OVERSPEED = 6.0  # m/s; a random start may be far above the limit
 DRIFT_TIME, MOST_OVERSHOOT = 0.6, 3.0  # seconds and metres
@@ -51,7 +53,7 @@ def margin_if_mapped(step: Step) -> Array:
 @term(needs=["map"])
 def overspeed(step: Step) -> Array:
     """Metres a second above the planned speed limit."""
-    *_, limit = step.atlas.here(step.planner, step.after).T
+    *_, limit, _ = step.atlas.here(step.planner, step.after).T
     return np.clip(step.after.speed_x / 3.6 - limit, 0, MOST_OVERSPEED)
 
 
@@ -89,6 +91,13 @@ def pace(step: Step) -> Array:
     return progress(step) * step.control_period / np.maximum(step.seconds, 1e-3)
 
 
+@term(needs=["racing_line"])
+def relative_pace(step: Step) -> Array:
+    """As `pace`, but a metre counts for more where the planned speed is low. So a second lost costs the same in a
+    hairpin as on a straight, and a critic need not learn how quick each stretch of each track is."""
+    return pace(step) * USUAL_SPEED / planned_speed(step)
+
+
 def classic(step: Step) -> Array:
     """The reward of the DDPG forks of gym_torcs."""
     speed, angle = step.after.speed_x, step.after.angle
@@ -101,9 +110,11 @@ def nothing(step: Step) -> Array:
 
 
 # The choices for `reward`, and those for `reward_terms`.
-REWARDS: dict[str, Callable[[Step], Array]] = {"progress": progress, "pace": pace, "classic": classic, "none": nothing}
+REWARDS: dict[str, Callable[[Step], Array]] = {"progress": progress, "pace": pace, "relative_pace": relative_pace}
+REWARDS |= {"classic": classic, "none": nothing}
 REWARD_TERMS = REWARDS | {"crash": crash, "damage": damage, "steering": steering, "margin": margin}
 REWARD_TERMS |= {"overspeed": overspeed, "passing": passing, "contact": contact, "closeness": closeness}
 REWARD_TERMS |= {"running_wide": running_wide, "skid": skid, "threat": threat}
-# The terms that come with the reward `pace`, and their weights in metres.
+# These rewards come with four terms, whose weights are in metres.
+PACE_REWARDS = ("pace", "relative_pace")
 PACE_WEIGHTS = {"crash": -10.0, "damage": -0.05, "steering": -0.2, "margin": -2.0}

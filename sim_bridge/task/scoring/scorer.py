@@ -12,7 +12,7 @@ from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.scoring.endings import ACCIDENTS, ENDINGS, ENGINE_ENDINGS
 from sim_bridge.task.scoring.episode import Episode
-from sim_bridge.task.scoring.rewards import REWARD_TERMS, REWARDS, margin_if_mapped
+from sim_bridge.task.scoring.rewards import PACE_REWARDS, REWARD_TERMS, REWARDS, margin_if_mapped
 from sim_bridge.task.terms.cars import Cars
 from sim_bridge.task.terms.declared import Term, needs_of
 from sim_bridge.task.terms.own import OwnEnding, OwnTerm, make_term
@@ -45,7 +45,7 @@ def _required_arguments(function: Callable[..., Any]) -> int:
 
 
 def _added_terms(episode: Episode, cars: int, has_own_reward: bool) -> list[tuple[Term, float]]:
-    paced = episode.reward == "pace" and not has_own_reward
+    paced = episode.reward in PACE_REWARDS and not has_own_reward
     built_in = REWARD_TERMS | {"margin": margin_if_mapped} if paced else REWARD_TERMS
     weights = episode.weights if paced else episode.reward_terms
     return [(make_term(name, built_in, OwnTerm, cars), weight) for name, weight in weights.items()]

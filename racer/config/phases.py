@@ -1,0 +1,67 @@
+"""A run with racecraft has two phases. The solo network learns alone, and then the racecraft learns among other cars.
+Each phase is an ordinary run, whose settings follow from those of the whole."""
+
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+
+from racer.config.learners import Td3Settings
+from racer.config.schema import LEAST_MINUTES, Config
+from sim_bridge.task.driving.abilities import has_picture
+from sim_bridge.task.driving.interface import Interface
+
+TRAFFIC_TERMS = ("traffic", "threat", "opponents", "attention")  # the racecraft sees these, and all terms after them
+TRAFFIC_REWARDS = ("passing", "threat", "closeness", "contact")
+MOST_RACES = 32  # each race with robots is a TORCS of its own
+
+
+def solo_interface(interface: Interface) -> Interface:
+    """What the solo network has of a driver with racecraft."""
+    return replace(
+        interface, observation=tuple(takewhile(lambda name: name not in TRAFFIC_TERMS, interface.observation))
+    )
+
+
+def solo_phase(config: Config) -> Config:
+    rewards = {name: weight for name, weight in config.episode.reward_terms.items() if name not in TRAFFIC_REWARDS}
+    return replace(
+        config,
+        minutes=max(LEAST_MINUTES, config.minutes * (1 - config.racecraft)),
+        steps=config.steps and max(1, round(config.steps * (1 - config.racecraft))),
+        racecraft=0.0,
+        sim=replace(config.sim, opponents=(), cars_per_race=1, grid=1),
+        interface=solo_interface(config.interface),
+        episode=replace(config.episode, reward_terms=rewards, ghosts=0, race_seconds=0.0),
+        loop=replace(config.loop, careless_cars=0),
+    )
+
+
+def racecraft_phase(config: Config) -> Config:
+    """Its budget is what the first leaves. Where there are more tracks than races, it takes an even choice."""
+    sim = config.sim
+    races = max(config.loop.cars // sim.cars_per_race, len(sim.torcs))
+    if sim.opponents:
+        races = min(races, MOST_RACES)
+    chosen = np.linspace(0, len(sim.track), min(len(sim.track), races // len(sim.torcs)), endpoint=False)
+    return replace(
+        config,
+        sim=replace(sim, track=tuple(sim.track[int(index)] for index in chosen)),
+        loop=replace(config.loop, cars=races * sim.cars_per_race),
+    )
+
+
+def why_no_racecraft(config: Config, import_own: bool) -> str:
+    """A sentence, or nothing if these settings can go with racecraft."""
+    learner, net, terms = config.learner, config.net, config.interface.observation
+    if not config.racing or config.sim.over_udp:
+        return "It needs a race in the batch transport."
+    if not (type(learner) is Td3Settings and learner.actors == 1 and config.loop.kind == "plain"):
+        return "It needs td3 with one actor, in the plain loop."
+    if net.actor or net.critic or net.norm == "batch" or net.input_clip or net.frame_stack > 1:
+        return "It needs the built-in networks, without batch norm, net.input_clip or net.frame_stack."
+    if config.interface.actions == "discrete" or has_picture(terms, import_own):
+        return "It needs continuous actions, and an observation without a picture."
+    if terms[-1] != "attention" or terms[0] in TRAFFIC_TERMS:
+        return "It needs an observation that begins with the solo network's terms, and ends with attention."
+    return ""
