@@ -143,7 +143,8 @@ def mirrored_map(track):
 
 
 def test_a_mirrored_observation_is_that_of_the_mirrored_world():
-    interface, mirror, cockpits, most = Interface(observation=MAP_TERMS), MirrorAdder(None, MAP_TERMS), [], 0
+    terms = ("course", "surface", "planned_speed", "attention", *MAP_TERMS)
+    interface, mirror, cockpits, most = Interface(observation=terms), MirrorAdder(None, terms), [], 0
     for env in racing_in_pairs(40):
         tracks = (env.maps[0], mirrored_map(env.maps[0]))
         cockpits = cockpits or [Cockpit(interface, env.car_spec, Atlas([track] * 8), 8) for track in tracks]

@@ -57,6 +57,8 @@ def all_numbers(learner):
         (Shapes(3, 1), DDPG | {"batch_size": 64}, Network(), False),
         (Shapes(17, 7, previous_steering=0), EVERYTHING | {"critics": 3}, Network((33, 9, 70), "layer"), True),
         (Shapes(8, 3), {"reward_scale": 0.3, "batch_size": 128}, Network((21,)), True),
+        (Shapes(9, 2), EVERYTHING | {"quantiles": 7}, Network((12,), "layer", critic_hidden=(20, 9)), True),
+        (Shapes(13, 2, previous_steering=1, solo_frame=6), EVERYTHING | {"quantiles": 16}, Network((16, 16)), False),
     ],
 )
 @pytest.mark.parametrize("instructions", ["avx2", "avx512"])
@@ -69,6 +71,8 @@ def test_it_agrees_with_the_plain_learner_step_for_step(
     settings, generator = Learning(**settings, rate=1e-2, actor_rate=2e-2), torch.Generator().manual_seed(1)
     assert can_fuse(shapes, settings, network, "cpu")
     plain, fused = Td3(shapes, settings, network, 0), FusedTd3(shapes, settings, network, 0)
+    for solo in (*(plain.net.inputs.solo or ()), *(plain.target.inputs.solo or ())):
+        solo.output.weight.data *= 300  # so that it matters
     plain.rate_share = fused.rate_share = 0.7
     for _ in range(12):
         fused.restore(plain.state())  # Adam would blow the last step's rounding up

@@ -31,3 +31,14 @@ def test_the_map_follows_a_wall_that_tapers_through_a_turn():
     road = survey(find_track("generated-4"), ScrCar("car1-trb1")).map
     tapers = np.abs(np.diff(road.column("wall_left")))[road.column("guarded_side")[1:] != 0]
     assert (tapers > 0.02).sum() > 50 and np.percentile(tapers, 99) < 0.3  # a metre in eight, at most
+
+
+def test_each_kind_has_what_its_name_says_and_the_map_tells_it():
+    names = ("generated-0", "narrow-0", "bumpy-0", "walled-0", "gravel-0")
+    usual, narrow, bumpy, walled, gravel = (survey(find_track(name), ScrCar("car1-trb1")).map for name in names)
+    assert 6 <= narrow.column("width")[0] <= 9.5 <= usual.column("width")[0]
+    assert 0.01 < usual.column("kerb_left").max() <= 0.07 < bumpy.column("kerb_left").max() <= 0.14
+    assert walled.column("wall_right").max() < 1 + 1.5 * 1.8
+    assert gravel.column("roughness") == pytest.approx(0.025 / 2) and not usual.column("roughness").any()
+    on_sand = np.isclose(usual.column("friction_left"), 0.6)
+    assert on_sand.any() and usual.column("roughness_left")[on_sand] == pytest.approx(0.03 / 2)

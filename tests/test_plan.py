@@ -10,10 +10,10 @@ import pytest
 import racer
 from racer.navigation.sketches import sketch_of
 from sim_bridge.road.racing_line import EDGE_ROOM, racing_line
-from sim_bridge.road.speed_limits import BRAKING_SHARE, GRAVITY, USUAL_FRICTION, Planner
+from sim_bridge.road.speed_limits import BRAKING_SHARE, DRAG, GRAVITY, TRACTION_SHARE, USUAL_FRICTION, Planner
 from sim_bridge.road.track_map import MAP_COLUMNS
 
-PLAIN = Planner(grip=1 / USUAL_FRICTION, downforce=0)
+PLAIN = Planner(grip=1 / USUAL_FRICTION, downforce=0, power=100)
 
 
 def with_column(track, name, values):
@@ -55,6 +55,28 @@ def test_the_limit_brakes_in_time_for_a_crest_that_would_lift_the_car():
     limits = PLAIN(hilly)[:, 3]
     assert limits[500] == pytest.approx(np.sqrt(GRAVITY * reach**2 / height), rel=0.03) and limits[0] == 100
     assert (-np.diff(limits**2) / 4).max() < BRAKING_SHARE * GRAVITY + 6  # drag and the climb help
+
+
+def test_the_planned_speed_rises_from_a_hairpin_as_grip_and_then_power_allow():
+    half = np.concatenate([np.full(47, np.pi / 94), np.zeros(400)])
+    stadium = sketch_of(np.tile(half, 2), 2, 12)
+    _, _, _, limit, planned = PLAIN(stadium).T
+    acceleration = np.diff(planned**2) / 4 + DRAG * planned[:-1] ** 2
+    assert (planned <= limit + 1e-9).all() and planned[250] < 0.6 * limit[250]
+    assert acceleration[250] == pytest.approx(PLAIN.power / planned[250], rel=0.05)
+    strong = replace(PLAIN, power=5000)(stadium)[:, 4]
+    assert (strong[151] ** 2 - strong[150] ** 2) / 4 + DRAG * strong[150] ** 2 == pytest.approx(
+        TRACTION_SHARE * GRAVITY, rel=0.05
+    )
+
+
+def test_the_course_warns_of_the_side_that_the_car_heads_for():
+    settings = {"observation": ["course"], "track": "e-track-4"}
+    with closing(gymnasium.make_vec("sim_bridge/Torcs-v0", 3, **settings)) as env:
+        seen, _ = env.reset(seed=0, options={"start": {"from_start": 20, "speed": 200, "angle": [0, 0.35, -0.35]}})
+    straight, rightwards, leftwards = seen.reshape(3, 2, 3)  # sides x times
+    assert straight.max() < 0.2 and rightwards[1, 2] > 1 > rightwards[1, 0] and rightwards[0].max() < 0.01
+    assert leftwards[0, 2] > straight[0, 2] and leftwards[1, 2] < straight[1, 2]
 
 
 def test_overspeed_is_paid_above_the_limit_that_plan_shows():

@@ -185,8 +185,11 @@ def test_traffic_that_cannot_be_is_refused(settings, message):
 
 def test_race_starts_from_a_solo_driver_that_drives_as_before(tmp_path):
     solo, loop = racer.load("g-track-1"), {"cars": 4, "trial_laps": 1, "trial_variants": 0}
-    wide = racer.load(racer.train("race", start_from="g-track-1", steps=32, loop=loop, out=tmp_path / "run").folder)
-    assert wide.interface.observation == (*solo.interface.observation, "traffic", "threat")
+    one_network = {"racecraft": 0, "cars_per_race": 1, "opponents": [], "episode": {"ghosts": 6}}
+    wide = racer.load(
+        racer.train("race", start_from="g-track-1", steps=32, loop=loop, out=tmp_path, **one_network).folder
+    )
+    assert wide.interface.observation == (*solo.interface.observation, "traffic", "threat", "attention")
     rows = np.random.default_rng(0).normal(size=(9, wide.policy.shapes.inputs)).astype(np.float32)
     old_rows, actions = rows[:, : solo.policy.shapes.inputs], wide.policy.actions(rows)
     np.testing.assert_allclose(actions, solo.policy.actions(old_rows), atol=1e-5)

@@ -10,12 +10,12 @@ import numpy as np
 from racer.collect.evaluator import TRIAL_SEED, PausingEvaluator
 from racer.collect.messages import Trial
 from racer.collect.race_evaluator import torcs_of
-from racer.config.schema import Config
+from racer.config.schema import Config, Looping
 from racer.policies.flat_env import FlatEnv
 from racer.policies.protocol import Policy
 
-PRACTICE_SECONDS = 60.0
-PRACTICE_CARS = 48
+SECONDS_PER_LAP = 30.0  # of practice, for each of loop.trial_laps
+MOST_CARS = 48  # with the opponents
 USUAL_STEPS_BETWEEN = 500_000
 SETTLING_TIME = 3.0  # seconds after a random start, in which an accident may be no fault of the driver
 ACCIDENT_COST = 400.0  # metres; about what the way back after a spin loses
@@ -26,19 +26,20 @@ def practice_config(config: Config) -> Config:
     sim = config.sim
     if config.loop.trial_tracks:
         sim = replace(sim, track=config.loop.trial_tracks, torcs=sim.torcs[:1])
-    races = max(sim.track_count, PRACTICE_CARS // (sim.cars_per_race + len(sim.opponents)))
+    races = max(sim.track_count, min(config.loop.cars, MOST_CARS) // (sim.cars_per_race + len(sim.opponents)))
     episode = replace(config.episode, retries=0.0, sketch_share=0.0)
     if sim.cars_per_race == 1 and not sim.opponents:
-        episode = replace(episode, time_limit=PRACTICE_SECONDS)
+        episode = replace(episode, time_limit=SECONDS_PER_LAP * config.loop.trial_laps)
     return replace(config, sim=sim, episode=episode, loop=replace(config.loop, cars=races * sim.cars_per_race))
 
 
 class PracticeEvaluator(PausingEvaluator):
-    def __init__(self, make_env: Callable[[], FlatEnv], every: int) -> None:
-        super().__init__(make_env, every or USUAL_STEPS_BETWEEN)
+    def __init__(self, make_env: Callable[[], FlatEnv], loop: Looping) -> None:
+        super().__init__(make_env, loop.trial_every or USUAL_STEPS_BETWEEN)
+        self._seconds = SECONDS_PER_LAP * loop.trial_laps
 
     def trials(self, env: FlatEnv, policy: Policy, version: int) -> list[Trial]:
-        totals = practise(env, policy, PRACTICE_SECONDS, TRIAL_SEED)
+        totals = practise(env, policy, self._seconds, TRIAL_SEED)
         seconds, kilometres = max(totals["seconds"], 1.0), max(totals["metres"], 1.0) / 1000
         score = (totals["reward"] - ACCIDENT_COST * totals["accidents"]) / seconds
         figures = {

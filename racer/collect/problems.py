@@ -117,7 +117,7 @@ class Racing(TorcsProblem):
         env, loop = torcs_of(flat_env), self.config.loop
         if loop.trial_tracks or self.config.episode.race_seconds or self.config.racecraft:
             practice = Racing(practice_config(self.config), self.provisions)
-            return PracticeEvaluator(lambda: practice.make_env(practice.config.loop.cars), loop.trial_every)
+            return PracticeEvaluator(lambda: practice.make_env(practice.config.loop.cars), loop)
         if self.config.sim.cars_per_race > 1:  # such cars start and end together, so none can be borrowed
             alone = replace(self.config, sim=replace(self.config.sim, cars_per_race=1, transport="batch"))
             return LongRaceEvaluator(Racing(alone, self.provisions).make_env, alone)

@@ -75,7 +75,7 @@ def _by_the_learner(config: Config) -> Iterator[Rule]:
     if not config.racecraft:
         yield "A run without racecraft", ["loop.careless_cars"]
     if config.loop.trial_tracks:
-        yield "A run with loop.trial_tracks", ["loop.trial_laps", "loop.trial_variants"]
+        yield "A run with loop.trial_tracks", ["loop.trial_variants"]
     if config.start_from:
         yield "A run with start_from", ["noise.warm_up"]
 

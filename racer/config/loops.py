@@ -27,7 +27,7 @@ class Looping:
     learning_starts: Steps = 1000
     """Steps before the first update."""
     trial_laps: Annotated[int, between(1, 4096)] = 5
-    """Laps from the grid, without noise, by which the best driver is chosen."""
+    """Laps from the grid, without noise, by which the best driver is chosen. In practice, 30 s for each."""
     trial_variants: Annotated[int, between(0, 1000)] = 0
     """Further one-lap races per trial, with other fuel loads, flying starts and episode.late_replies."""
     trial_tracks: tuple[str, ...] = ()

@@ -18,8 +18,6 @@ class Network:
 
     hidden: Widths = (128, 128)
     """Widths of the hidden layers."""
-    critic_hidden: Annotated[tuple[Width, ...], Field(max_length=16)] = ()
-    """The same for the critics, if they are to differ."""
     norm: Literal["none", "layer", "batch"] = "none"
     """Normalisation of the hidden layers."""
     init: Literal["uniform", "orthogonal", "xavier", "he"] = "uniform"
@@ -34,6 +32,8 @@ class Network:
     """Your own torch module for the actor, as MODULE:NAME."""
     critic: str = ""
     """The same for the critic."""
+    critic_hidden: Annotated[tuple[Width, ...], Field(max_length=16)] = ()
+    """Widths of the critics' hidden layers, if they are to differ from the actor's."""
 
 
 @dataclass(frozen=True)

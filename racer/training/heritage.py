@@ -77,8 +77,7 @@ class Heritage:
         if not (isinstance(old.policy, NetworkPolicy) and isinstance(new, NetworkPolicy)):
             return trained
         if self._config.racecraft:
-            policy = with_solo(new, solo_of(old.policy))
-            return replace(old, policy=policy, interface=trained.interface, training=trained.training)
+            return self._with_racecraft(trained, with_solo(new, solo_of(old.policy)))
         if not (keeps_other_networks(self._config, old) and is_like(new, solo_of(old.policy))):
             return trained
         if self._track:
@@ -89,6 +88,17 @@ class Heritage:
             if kept.goes_anywhere and old.specialists
             else kept
         )
+
+    def _with_racecraft(self, trained: Driver, policy: NetworkPolicy) -> Driver:
+        """The racecraft may have learned on fewer tracks than the solo network."""
+        old = self._driver
+        if old.goes_anywhere:
+            return replace(
+                trained, policy=policy, tracks=old.tracks, maps=old.maps, stages=old.stages, specialists=old.specialists
+            )
+        names = {own.name for own in trained.maps}
+        maps = (*trained.maps, *(own for own in old.maps if own.name not in names))
+        return replace(trained, policy=policy, tracks=tuple(dict.fromkeys([*trained.tracks, *old.tracks])), maps=maps)
 
     def _with_specialist(self, trained: Driver, specialist: NetworkPolicy, track: TrackMap) -> Driver:
         old = self._driver

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,7 @@ from sim_bridge.scr.telemetry import Telemetry
 
 log = logging.getLogger("sim_bridge")
 MOST_FAULTS_IN_A_ROW = 4
+MOST_AT_ONCE = max(2, os.cpu_count() or 1)
 HEALTHY_ROUNDS = 50  # a TORCS that has answered this often has recovered
 
 
@@ -60,20 +62,28 @@ class EnginePool:
         self.launches = 0
 
     def run(self, commands: Array) -> None:
-        """All engines get their commands before any is waited for, so they work side by side."""
+        """The engines work side by side, but no more at once than there are cores: a learner in another process would
+        otherwise get only one share in dozens."""
         kinds = commands["kind"]
-        busy = [member for member in self.members if member.working and np.count_nonzero(kinds[member.cars])]
-        for member in busy:
-            member.require_own()
-            try:
-                member.engine.send(commands[member.cars])
-            except TorcsFault as fault:
-                self._note_fault(member, fault)
-        while busy:
-            busy = [member for member in busy if member.working and not self._receive(member, kinds[member.cars])]
+        waiting = deque(member for member in self.members if member.working and np.count_nonzero(kinds[member.cars]))
+        busy: deque[Member] = deque()
+        while waiting or busy:
+            while waiting and len(busy) < MOST_AT_ONCE:
+                busy.append(member := waiting.popleft())
+                self._send(member, commands[member.cars])
+            member = busy.popleft()
+            if member.working and not self._receive(member, kinds[member.cars]):
+                busy.append(member)
         for name in self.members[0].extra:
             if all(name in member.extra for member in self.members):
                 self.telemetry.extra[name] = [value for member in self.members for value in member.extra[name]]
+
+    def _send(self, member: Member, commands: Array) -> None:
+        member.require_own()
+        try:
+            member.engine.send(commands)
+        except TorcsFault as fault:
+            self._note_fault(member, fault)
 
     def _receive(self, member: Member, kinds: Array) -> bool:
         """Returns whether the engine is done with its commands."""

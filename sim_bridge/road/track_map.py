@@ -9,7 +9,7 @@ from sim_bridge.arrays import Array
 
 # Metres and radians. Banking is the rise per metre to the left. Then come the distances from the road's edge to
 # the end of the paving and to the first wall. The guarded side is where cutting a corner voids the lap: 1 on the left,
-# -1 on the right. Roughness is the height of a surface's waves. The kerb, friction and roughness of each side are
+# -1 on the right. Roughness is the amplitude of a surface's waves. The kerb, friction and roughness of each side are
 # those of the first two metres beside the road. An older map ends before the last columns, which then read as 0.
 MAP_COLUMNS = (
     "x",

@@ -1,0 +1,110 @@
+"""A driver that goes anywhere may hold a network for each of some tracks, and uses it once it knows the track."""
+
+import runpy
+import shutil
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import racer
+from racer.drivers.entrant import DriverEntrant
+from racer.outputs.export.standalone import write_standalone
+from racer.policies.racecraft import solo_of
+from racer.training.layers import build_config
+from racer.training.run_folder import RunFolder
+from sim_bridge.errors import RacerError
+from sim_bridge.torcs.catalog import find_track
+from sim_bridge.torcs.race import Race, ScrCar
+from sim_bridge.torcs.server import LOOPBACK, Server
+from sim_bridge.torcs.survey import survey
+
+BRIEF = {
+    "steps": 16,
+    "torcs": "1.3.7",
+    "replay": {"capacity": 1000},
+    "loop": {"cars": 4, "trial_laps": 1, "trial_variants": 0},
+}
+
+
+def dawdler(driver):
+    """Its general network with less throttle, so that a lap tells which of the two drove."""
+    solo = solo_of(driver.policy)
+    bias = solo.weights["actor.2.bias"] - np.float32([0, 1.5])
+    return replace(solo, weights=solo.weights | {"actor.2.bias": bias})
+
+
+def lap(driver, track):
+    return racer.evaluate(driver, track=str(track), laps=1, robots=False)[0]["laps"][0]["time"]
+
+
+@pytest.fixture(scope="module")
+def general():
+    return replace(racer.load("champion"), specialists={}, maps=())
+
+
+@pytest.fixture(scope="module")
+def specialised(general):
+    return replace(general, specialists={"dirt-5": dawdler(general)})
+
+
+def test_it_uses_a_specialist_on_that_track_alone(general, specialised, tmp_path):
+    assert lap(specialised, "dirt-5") > lap(general, "dirt-5") + 0.5
+    assert lap(specialised, "dirt-1") == lap(general, "dirt-1")  # the same plan, with other hills
+    edited = shutil.copytree(find_track("dirt-1").folder, tmp_path / "dirt-5", ignore=shutil.ignore_patterns("*.rgb"))
+    (edited / "dirt-1.xml").rename(edited / "dirt-5.xml")
+    assert lap(specialised, edited) == lap(general, edited)
+
+
+def race_untold(program, pilot, track):
+    race = Race(find_track(track), (ScrCar("car1-trb1"),), 1)
+    with closing(Server(race, public=(LOOPBACK, 0))) as server:
+        with closing(program["ScrClient"]((LOOPBACK, server.ports[0]), pilot.angles, patience=60)) as client:
+            client.connect(60)
+            while (state := client.receive()) is not None:
+                client.send(pilot(state))
+        server.process.wait(None)
+        return server.results()[0].time
+
+
+def test_its_export_finds_the_specialist_untold_also_for_a_track_that_is_not_stock(general, tmp_path):
+    own = survey(find_track("narrow-3"), ScrCar("car1-trb1")).map
+    driver = replace(general, specialists=dict.fromkeys(["dirt-5", "narrow-3"], dawdler(general)), maps=(own,))
+    write_standalone(driver, "", tmp_path / "entry.py")
+    program = runpy.run_path(str(tmp_path / "entry.py"))
+    assert {track.name for track in program["make_pilot"]().policy_stage._specialists} == {"dirt-5", "narrow-3"}
+    assert len(DriverEntrant(driver).remote_pilot("", "").policy_stage._specialists) == 2
+    assert race_untold(program, program["make_pilot"](), "dirt-5") == pytest.approx(lap(driver, "dirt-5"), abs=0.1)
+
+
+def test_training_on_one_track_adds_its_specialist_and_keeps_the_rest(specialised, tmp_path, caplog):
+    specialised.save(tmp_path / "source")
+    run = racer.train(start_from=tmp_path / "source", track="mixed-1", out=tmp_path / "run", **BRIEF)
+    shutil.rmtree(tmp_path / "source")
+    racer.resume(run.folder, steps=16)
+    driver = racer.load(run.folder)
+    assert driver.goes_anywhere and not driver.maps and driver.tracks[0] == "mixed-1"
+    assert list(driver.specialists) == ["dirt-5", "mixed-1"] and driver.interface == specialised.interface
+    np.testing.assert_equal(driver.policy.weights, specialised.policy.weights)
+    np.testing.assert_equal(driver.specialists["dirt-5"].weights, specialised.specialists["dirt-5"].weights)
+    assert not any("will not find its own map" in message for message in caplog.messages)
+
+
+def test_training_on_a_specialists_track_goes_on_from_that_specialist(specialised, tmp_path):
+    specialised.save(tmp_path / "source")
+    run = racer.train(start_from=tmp_path / "source", track="dirt-5", out=tmp_path / "run", **BRIEF)
+    first = next(record for record in RunFolder(run.folder).history() if record["kind"] == "trial")
+    assert first["eval/lap_time"] == pytest.approx(lap(specialised, "dirt-5"), abs=5e-4)
+
+
+def test_it_says_when_the_specialists_cannot_be_kept(specialised, tmp_path, caplog):
+    specialised.save(tmp_path)
+    build_config("fast", {"start_from": tmp_path, "sim": {"car": "car2-trb1"}})
+    assert any("starts without" in message and "specialists" in message for message in caplog.messages)
+
+
+def test_a_specialist_of_another_shape_is_a_damaged_file(general, tmp_path):
+    replace(general, specialists={"dirt-5": racer.load("g-track-1").policy}).save(tmp_path)
+    with pytest.raises(RacerError, match="specialist for dirt-5 is another kind of network"):
+        racer.load(tmp_path)
