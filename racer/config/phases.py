@@ -13,6 +13,7 @@ from sim_bridge.task.driving.interface import Interface
 
 TRAFFIC_TERMS = ("traffic", "threat", "opponents", "attention")  # the racecraft sees these, and all terms after them
 TRAFFIC_REWARDS = ("passing", "threat", "closeness", "contact")
+LEAST_GRID_STARTS = 0.3  # share of the races; the pack is never closer than after the start
 MOST_RACES = 32  # each race with robots is a TORCS of its own
 
 
@@ -47,6 +48,7 @@ def racecraft_phase(config: Config) -> Config:
     return replace(
         config,
         sim=replace(sim, track=tuple(sim.track[int(index)] for index in chosen)),
+        episode=replace(config.episode, random_starts=min(config.episode.random_starts, 1 - LEAST_GRID_STARTS)),
         loop=replace(config.loop, cars=races * sim.cars_per_race),
     )
 

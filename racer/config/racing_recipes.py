@@ -19,9 +19,7 @@ RACE: Values = {
     "sim": {"transport": "batch", "cars_per_race": 5},
     "episode": {
         "reward_terms": {"passing": 0.8, "threat": -4.0, "closeness": -2.0, "contact": -10.0},
-        "time_limit": 20,
         "race_seconds": 40,
-        "random_starts": 0.8,
         "noisy_share": 0.3,
     },
     "learner": {"quantiles": 16},
@@ -32,11 +30,25 @@ RACE_ANY_TRACK: Values = merged(
     {
         "racecraft": 0.3,
         "minutes": 30,
-        "interface": {"observation": ANY_TRACK_TERMS},
-        "episode": {"reward": "relative_pace", "margin": 0.8, "track_limit": 1.3, "sketch_share": 0.1},
-        "learner": {"gamma": 0.96, "rate": 2.5e-3, "actor_rate": 8e-4, "weight_decay": 0.003, "smoothness": 0.1},
+        "interface": {"observation": ANY_TRACK_TERMS, "brake_slip": 0.25, "traction_slip": 0.25},
+        "episode": {
+            "reward": "relative_pace",
+            "reward_terms": {"skid": -15.0},
+            "margin": 1.0,
+            "track_limit": 1.3,
+            "sketch_share": 0.1,
+        },
+        "learner": {
+            "gamma": 0.96,
+            "rate": 2e-3,
+            "actor_rate": 6.5e-4,
+            "weight_decay": 0.003,
+            "smoothness": 0.1,
+            "crash_setback": 3.5,
+        },
+        "noise": {"final": 0.2},
         "replay": {"mirror": True, "capacity": 1_500_000},
-        "loop": {"cars": 384, "round_steps": 4, "learning_starts": 10_000, "checkpoint_every": 300},
+        "loop": {"cars": 385, "round_steps": 4, "learning_starts": 10_000, "checkpoint_every": 300},
     },
 )
 SPECIALIST: Values = {
@@ -49,7 +61,7 @@ SPECIALIST: Values = {
 UNSEEN_TRACKS = ("g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen")
 _ROADS = "g-track-1 aalborg alpine-1 corkscrew e-track-1 e-track-4 e-track-6 eroad forza ole-road-1 spring".split()
 _DIRT_AND_OVALS = "dirt-1 dirt-2 dirt-3 dirt-6 mixed-1 mixed-2 a-speedway g-speedway michigan".split()
-_GENERATED = {"generated": 9, "narrow": 5, "bumpy": 5, "walled": 7, "gravel": 2}
+_GENERATED = {"generated": 13, "narrow": 7, "bumpy": 9, "walled": 13, "gravel": 2}
 TRAINING_TRACKS = (
     *_ROADS,
     *_DIRT_AND_OVALS,

@@ -60,7 +60,9 @@ def _torcs_layers(preset: Preset, inherited: Values, values: Values, specialist:
     further = [name for name in preset.further_terms if name not in observed]
     own = merged(own, {"interface": {"observation": [*observed, *further]}})
     transport = _for_the_transport(merged(general, own, values))
-    if "transport" in _table(preset.torcs, "sim"):  # it is tuned for that already
+    if preset.picks_robots:  # it is tuned for them already
+        return merged(general, own)
+    if _table(preset.torcs, "sim").get("transport") == "udp":  # and this one for UDP
         return merged(general, transport, own)
     return merged(general, own, transport)
 
