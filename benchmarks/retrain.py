@@ -14,11 +14,13 @@ from typing import Any
 
 import racer
 from benchmarks.common import RACER, children_seconds, hardware, print_row, print_table, scratch, valid_laps
-from benchmarks.stages import STAGES, stage_commands
+from racer.config.racing_recipes import UNSEEN_TRACKS
 from racer.drivers.driver import DRIVER_FILE, shipped_folder
 from sim_bridge.torcs.catalog import tracks
 
-UNSEEN = ["g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen"]
+UNSEEN = list(UNSEEN_TRACKS)
+CHAMPIONS = {"champion": "car1-trb1", "champion-ow1": "car1-ow1"}
+CHAMPION_STEPS = 10_000_000
 PRACTISED = [name for name, track in tracks().items() if track.category == "road" and name not in UNSEEN]
 SLIPPERY = ["dirt-1", "dirt-5", "dirt-6", "mixed-1", "mixed-2"]  # or it takes good grip for granted
 # By category, or by track.
@@ -44,8 +46,8 @@ SECOND_STAGE = "--start-from runs/first --learner.rate 1.5e-3 --learner.actor-ra
 
 
 def commands(name: str) -> list[str]:
-    if name in STAGES:
-        return stage_commands(name)
+    if name in CHAMPIONS:
+        return [f"train race-any-track --car {CHAMPIONS[name]} --steps {CHAMPION_STEPS}"]
     flags = SPECIAL.get(name) or f"--track {name} --steps {STEPS.get(name, STEPS[tracks()[name].category])}"
     if name in FIRST_STAGE:
         return [f"train {FIRST_STAGE[name]} --seed 0 --out runs/first", f"train {flags} {SECOND_STAGE} --seed 0"]
@@ -59,7 +61,7 @@ def races(name: str, source: racer.Driver) -> list[dict[str, Any]]:
             for noisy in (False, True)
             for result in racer.evaluate(source, track=UNSEEN, noisy=noisy)
         ]
-    if name in STAGES:
+    if name in CHAMPIONS:
         return racer.evaluate(source, track=UNSEEN)
     return racer.evaluate(source, laps=1 if name == "corkscrew-ow1" else 5)
 
@@ -67,7 +69,7 @@ def races(name: str, source: racer.Driver) -> list[dict[str, Any]]:
 def publish(name: str, run: Path, seconds: int) -> None:
     """Prints the run's races and, for a driver that is shipped, stores it with its card."""
     results = races(name, replace(racer.load(run), name=name))
-    if name in (*SPECIAL, *STAGES) or tracks()[name].category == "road":
+    if name in (*SPECIAL, *CHAMPIONS) or tracks()[name].category == "road":
         (home := shipped_folder() / name).mkdir(exist_ok=True)
         shutil.copy(run / "best" / DRIVER_FILE, home)
         command = " && ".join(f"racer {line}" for line in commands(name))
@@ -81,7 +83,6 @@ def publish(name: str, run: Path, seconds: int) -> None:
 
 def retrain(name: str) -> None:
     with scratch() as folder:
-        shutil.copytree(Path(__file__).parent / "stages", folder / "benchmarks" / "stages")  # their config files
         began = children_seconds()
         *first, last = commands(name)
         for line in (*first, f"{last} --out {name}"):
@@ -91,6 +92,6 @@ def retrain(name: str) -> None:
 
 if __name__ == "__main__":
     print_table(["Track", "Training (CPU s)", "Best lap", "Best robot", "Ratio", "Valid laps"])
-    for wanted in sys.argv[1:] or ["road", "corkscrew-ow1", "allrounder", *STAGES]:
+    for wanted in sys.argv[1:] or ["road", "corkscrew-ow1", "allrounder", *CHAMPIONS]:
         for each in [name for name, track in tracks().items() if track.category == wanted] or [wanted]:
             retrain(each)
