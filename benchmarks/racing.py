@@ -1,71 +1,119 @@
 """Drivers in traffic, in TORCS's race engine and over UDP.
 
-python -m benchmarks.racing champion [RACES]     from last, on the tracks that it has never seen
-python -m benchmarks.racing ow1 [RACES]          the same for champion-ow1, and eight copies of it
-python -m benchmarks.racing entry                the exported champion-ow1, told nothing
-python -m benchmarks.racing preset               ten minutes of the preset race, on two tracks
+python -m benchmarks.racing unseen DRIVER [RACES]    its general network on six unseen tracks: alone, and from last
+python -m benchmarks.racing noisy DRIVER             from last there, with noisy sensors
+python -m benchmarks.racing roads DRIVER [RACES]     from last on every road track, on both versions of TORCS
+python -m benchmarks.racing elsewhere DRIVER         alone on dirt, on a narrow road and on the ovals
+python -m benchmarks.racing copies                   eight copies of champion-ow1
+python -m benchmarks.racing entry                    the exported champion-ow1, told nothing
+python -m benchmarks.racing recipe [SEED]            thirty minutes of the preset race-any-track
+python -m benchmarks.racing preset                   ten minutes of the preset race, on two tracks
 """
 
+import math
 import re
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import racer
 from benchmarks.common import RACER, Targets, print_row, print_table, scratch, serving, valid_laps
+from benchmarks.mouse_2017 import MOUSE_LAPS
 from benchmarks.retrain import UNSEEN
+from sim_bridge.torcs.catalog import tracks
+from sim_bridge.torcs.install import VERSIONS
 
 ROBOTS = ["berniw", "bt", "inferno", "lliaw", "olethros", "tita"]
 OW1_ROBOTS = ["inferno", "lliaw", "olethros", "tita"]
+MOUSE_CAR = "car1-trb1"
 LEAGUE_CARS, LEAGUE_LAPS = 8, 3
 Races = list[dict[str, Any]]
 
 
-def from_last(
-    driver: Any, track: str, races: int, robots: list[str] = ROBOTS, laps: int = 5, noisy: bool = False
-) -> Races:
+def from_last(driver: racer.Driver, track: str, races: int, **settings: Any) -> Races:
+    robots, laps = (ROBOTS, 5) if driver.car == MOUSE_CAR else (OW1_ROBOTS, LEAGUE_LAPS)
     field = {"opponents": robots, "grid": len(robots) + 1}
-    results = racer.evaluate(driver, track=track, laps=laps, races=races, noisy=noisy, robots=False, **field)
+    results = racer.evaluate(driver, track=track, laps=laps, races=races, robots=False, **field, **settings)
     assert all(len({car["car"] for car in race["standings"]}) == 1 for race in results), "the cars must be equal"
-    print_row(
-        track + " (noisy)" * noisy, *(", ".join(str(own[name]) for own in results) for name in ("position", "damage"))
-    )
+    print_row(track, *(", ".join(str(own[name]) for own in results) for name in ("position", "damage")))
     return results
 
 
-def check_races(targets: Targets, name: str, results: Races) -> None:
+def check_races(targets: Targets, name: str, results: Races, least_won: float) -> None:
     targets.check(f"{name}: share finished", statistics.fmean(own["finished"] for own in results), least=1)
-    targets.check(f"{name}: share won", statistics.fmean(own["position"] == 1 for own in results), least=0.8)
+    targets.check(f"{name}: share won", statistics.fmean(own["position"] == 1 for own in results), least=least_won)
     targets.check(f"{name}: median damage", statistics.median(own["damage"] for own in results), most=199)
 
 
-def champion(targets: Targets, races: str = "5") -> None:
-    print_table(["Track", "Places", "Damage"])
-    check_races(targets, "from last", [own for track in UNSEEN for own in from_last("champion", track, int(races))])
-    noisy = [own for track in UNSEEN for own in from_last("champion", track, 1, noisy=True)]
-    noisy += racer.evaluate("champion", track=UNSEEN, noisy=True, robots=False)
-    targets.check("noisy: share finished", statistics.fmean(own["finished"] for own in noisy), least=1)
-    alone = racer.evaluate("champion", track=UNSEEN)
-    ratios = [(own["best_lap"] or float("inf")) / own["robot_best_lap"] for own in alone]
-    print_row("alone", ", ".join(f"{ratio:.3f}" for ratio in ratios), ", ".join(str(own["damage"]) for own in alone))
-    targets.check("alone: mean ratio to the robots", statistics.fmean(ratios), most=0.97)
-    targets.check("alone: share of valid laps", statistics.fmean(valid_laps(own) / 5 for own in alone), least=0.8)
+def general_network(name: str) -> racer.Driver:
+    driver = replace(racer.load(name), specialists={}, maps=())
+    assert not set(UNSEEN) & set(driver.tracks), "it must not have trained on the tracks that test it"
+    return driver
 
 
-def ow1(targets: Targets, races: str = "3") -> None:
+def alone(targets: Targets, driver: racer.Driver, names: Sequence[str], most: float) -> Races:
+    """Checks each track's best valid lap against the built-in robots'."""
+    print_table(["Track", "Best valid lap", "Best robot", "Ratio", "Valid of 5", "Damage", "Reversals"])
+    results = racer.evaluate(driver, track=names)
+    ratios = [(own["best_lap"] or math.inf) / own["robot_best_lap"] for own in results]
+    for own, ratio in zip(results, ratios, strict=True):
+        figures = (own["best_lap"], own["robot_best_lap"], ratio, valid_laps(own), own["damage"])
+        print_row(own["track"], *figures, f"{own['steering_reversals']:.1f}")
+    targets.check(f"{driver.name}: worst ratio to the robots", max(ratios), most=most)
+    return results
+
+
+def unseen(targets: Targets, name: str, races: str = "5") -> None:
+    driver = general_network(name)
+    results = alone(targets, driver, UNSEEN, most=1)
+    targets.check("share of valid laps", statistics.fmean(valid_laps(own) / 5 for own in results), least=0.9)
+    targets.check("most steering reversals a second", max(own["steering_reversals"] for own in results), most=2)
+    if driver.car == MOUSE_CAR:
+        ratios = [(own["best_lap"] or math.inf) / MOUSE_LAPS[own["track"]] for own in results]
+        targets.check("mean ratio to mouse_2017", statistics.fmean(ratios), most=1)
     print_table(["Track", "Places", "Damage"])
-    results = [own for track in UNSEEN for own in from_last("champion-ow1", track, int(races), OW1_ROBOTS, LEAGUE_LAPS)]
-    targets.check("from last: share won", statistics.fmean(own["position"] == 1 for own in results), least=2 / 3)
+    results = [own for track in UNSEEN for own in from_last(driver, track, int(races))]
+    check_races(targets, "from last", results, least_won=(26 if driver.car == MOUSE_CAR else 25) / 30)
+
+
+def noisy(targets: Targets, name: str) -> None:
+    print_table(["Track", "Places", "Damage"])
+    results = [own for track in UNSEEN for own in from_last(general_network(name), track, 1, noisy=True)]
+    targets.check("noisy: share finished", statistics.fmean(own["finished"] for own in results), least=1)
+
+
+def roads(targets: Targets, name: str, races: str = "2") -> None:
+    print_table(["Track", "Places", "Damage"])
+    for torcs in VERSIONS:
+        names = [track.name for track in tracks(torcs).values() if track.category == "road"]
+        results = [own for track in names for own in from_last(racer.load(name), track, int(races), torcs=torcs)]
+        check_races(targets, torcs, results, least_won=0.9)
+
+
+def elsewhere(targets: Targets, name: str) -> None:
+    for category, most in (("dirt", 1.0), ("oval", 1.01)):
+        names = [track.name for track in tracks().values() if track.category == category]
+        alone(targets, racer.load(name), names + ["narrow-200"] * (category == "dirt"), most)
+
+
+def copies(targets: Targets) -> None:
     print_table(["Track", "Copies that finish", "Their damage"])
-    copies, cars = ["champion-ow1"] * (LEAGUE_CARS - 1), []
-    for track in UNSEEN:
-        (race,) = racer.evaluate("champion-ow1", track=track, laps=LEAGUE_LAPS, opponents=copies, robots=False)
+    others, cars = ["champion-ow1"] * (LEAGUE_CARS - 1), []
+    for race in racer.evaluate("champion-ow1", track=UNSEEN, laps=LEAGUE_LAPS, opponents=others, robots=False):
         cars += (standings := race["standings"])
         finished = sum(car["outcome"] == "finished" for car in standings)
-        print_row(track, finished, ", ".join(str(car["damage"]) for car in standings))
+        print_row(race["track"], finished, ", ".join(str(car["damage"]) for car in standings))
     targets.check("copies: share finished", statistics.fmean(car["outcome"] == "finished" for car in cars), least=1)
-    targets.check("copies: median damage", statistics.median(car["damage"] for car in cars), most=999)
+    targets.check("copies: median damage", statistics.median(car["damage"] for car in cars), most=299)
+
+
+def recipe(targets: Targets, seed: str = "1") -> None:
+    with scratch() as folder:
+        racer.train("race-any-track", minutes=30, seed=int(seed), out=folder)
+        alone(targets, general_network(str(folder)), UNSEEN, most=1)
 
 
 def entry(targets: Targets) -> None:
@@ -88,11 +136,13 @@ def preset(targets: Targets) -> None:
     for track in ("g-track-1", "corkscrew"):
         with scratch() as folder:
             racer.train("race", track=track, minutes=10, out=folder)
-            check_races(targets, track, from_last(folder, track, 10))
+            check_races(targets, track, from_last(racer.load(folder), track, 10), least_won=0.9)
 
+
+PARTS: tuple[Callable[..., None], ...] = (unseen, noisy, roads, elsewhere, copies, entry, recipe, preset)
 
 if __name__ == "__main__":
     all_targets = Targets()
-    part, *arguments = sys.argv[1:] or ["champion"]
-    {"champion": champion, "ow1": ow1, "entry": entry, "preset": preset}[part](all_targets, *arguments)
+    name, *arguments = sys.argv[1:] or ["unseen", "champion"]
+    {part.__name__: part for part in PARTS}[name](all_targets, *arguments)
     all_targets.exit()

@@ -10,11 +10,13 @@ import pytest
 
 import racer
 import sim_bridge
+from racer.navigation.sketches import sketch_of
 from racer.replay.mirror import MirrorAdder
 from sim_bridge.pilots.recovery import Recovery
 from sim_bridge.road.atlas import Atlas, corridor_table
 from sim_bridge.road.native_atlas import NativeAtlas
 from sim_bridge.road.track_map import MAP_COLUMNS
+from sim_bridge.scr.sectors import sector_of
 from sim_bridge.scr.telemetry import BRAKE, Telemetry
 from sim_bridge.task.driving.cockpit import Cockpit
 from sim_bridge.task.driving.interface import Interface
@@ -39,18 +41,33 @@ def racing_in_pairs(steps, from_start=(50, 70, 400, 430, 900, 912, 1500, 1560), 
 
 @pytest.mark.parametrize("noisy", [False, True])
 def test_the_tracker_finds_the_other_cars_place_and_speed(noisy):
-    errors, other, raced = [], np.arange(8) ^ 1, 0
+    errors, other = [], np.arange(8) ^ 1
     for step, env in enumerate(racing_in_pairs(90, noisy=noisy)):
         state, nearby = env.telemetry, env.cockpit.cars(env.telemetry).nearby
         leftward = env.cockpit.atlas.leftward(state)
         along, sideways = state.from_start[other] - state.from_start, leftward[other] - leftward
-        speed, raced = (state.raced - raced) / np.maximum(env.engines.periods["seconds"], 0.02), state.raced.copy()
+        along *= 1 - env.cockpit.cars(state).road("curvature", along / 2) * (leftward + leftward[other]) / 2
+        speed = (state.speed_x * np.cos(state.angle) + state.speed_y * np.sin(state.angle)) / 3.6
         found = np.array([nearby.along[0] - along, nearby.sideways[0] - sideways, nearby.speed[0] - speed[other]])
         assert nearby.seen[0].all() and not nearby.seen[1:].any()
         errors += list(np.abs(found.T[np.abs(along) < 30])) * (step > 5)
     assert len(errors) > 300
     assert (np.median(errors, 0) < [0.3, 0.7, 1.0]).all()
     assert (np.percentile(errors, 95, 0) < [1, 3.5, 4]).all()  # at 30 m a sector is 5 m wide
+
+
+def test_on_the_inside_of_a_bend_a_car_of_our_own_speed_is_neither_quicker_nor_further_away():
+    radius, inside, gap, speed = 20.0, 5.0, 7.0, 12.0
+    atlas, cars = Atlas([sketch_of(np.full(100, 1 / radius), 2 * np.pi * radius / 100, 12)]), tracker.Tracker(1)
+    state, turn = Telemetry.blank(1), gap / (radius - inside)
+    state.track_pos[:], state.speed_x[:], state.opponents[:] = inside / 6, 3.6 * speed, 200
+    state.opponents[0, sector_of(np.array(turn / 2))] = 2 * (radius - inside) * np.sin(turn / 2)
+    for step in range(20):
+        state.lap_time[:] = 0.1 * step
+        state.from_start[:] = state.raced[:] = state.lap_time * speed * radius / (radius - inside)
+        cars.note_move(np.ones(1, bool))
+        nearby = cars.nearby(state, atlas)
+    assert (nearby.along[0, 0], nearby.relative_speed[0, 0]) == pytest.approx((gap, 0), abs=0.3)
 
 
 def test_the_tracker_tells_the_same_if_a_lap_ends_meanwhile():
@@ -92,6 +109,12 @@ def test_traffic_tells_a_car_that_is_being_caught_from_one_that_gets_away():
     assert closing[0] > 8 and closing[1] < -8
     np.testing.assert_allclose(seen["ahead_closing"] / seen["ahead_pressure"], np.tanh(closing / 10), atol=0.1)
     assert seen["urgency_in_lane_3"][0] > 1 and seen["urgency_in_lane_3"][1] == 0
+
+
+def test_tailgating_grows_as_a_car_closes_in_and_only_for_that_car():
+    steps = [rewards for *_, rewards in coasting_pairs(reward="none", reward_terms={"tailgating": 1})]
+    catching, caught, _, getting_away = np.array(steps[3:]).T
+    assert catching[0] > 0.1 and catching[-1] > catching[0] + 0.2 and not caught.any() and not getting_away.any()
 
 
 @sim_bridge.term(needs=["map"])
@@ -143,7 +166,7 @@ def mirrored_map(track):
 
 
 def test_a_mirrored_observation_is_that_of_the_mirrored_world():
-    terms = ("course", "surface", "planned_speed", "attention", *MAP_TERMS)
+    terms = ("course", "surface", "planned_speed", "tailgating", "attention", *MAP_TERMS)
     interface, mirror, cockpits, most = Interface(observation=terms), MirrorAdder(None, terms), [], 0
     for env in racing_in_pairs(40):
         tracks = (env.maps[0], mirrored_map(env.maps[0]))

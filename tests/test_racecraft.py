@@ -49,7 +49,7 @@ def test_alone_it_drives_the_very_lap_of_its_solo_driver_and_among_others_anothe
     def lap(driver, **race):
         return racer.evaluate(driver, laps=1, robots=False, **race)[0]["laps"][0]["time"]
 
-    assert taught.interface.observation[-3:] == ("traffic", "threat", "attention")
+    assert taught.interface.observation[-4:] == ("traffic", "threat", "tailgating", "attention")
     assert lap(taught) == lap("g-track-1")
     assert lap(taught, opponents=["bt"], grid=2) != lap("g-track-1", opponents=["bt"], grid=2)
 

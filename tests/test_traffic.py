@@ -189,7 +189,7 @@ def test_race_starts_from_a_solo_driver_that_drives_as_before(tmp_path):
     wide = racer.load(
         racer.train("race", start_from="g-track-1", steps=32, loop=loop, out=tmp_path, **one_network).folder
     )
-    assert wide.interface.observation == (*solo.interface.observation, "traffic", "threat", "attention")
+    assert wide.interface.observation == (*solo.interface.observation, "traffic", "threat", "tailgating", "attention")
     rows = np.random.default_rng(0).normal(size=(9, wide.policy.shapes.inputs)).astype(np.float32)
     old_rows, actions = rows[:, : solo.policy.shapes.inputs], wide.policy.actions(rows)
     np.testing.assert_allclose(actions, solo.policy.actions(old_rows), atol=1e-5)

@@ -11,8 +11,14 @@ from racer.config.schema import LEAST_MINUTES, Config
 from sim_bridge.task.driving.abilities import has_picture
 from sim_bridge.task.driving.interface import Interface
 
-TRAFFIC_TERMS = ("traffic", "threat", "opponents", "attention")  # the racecraft sees these, and all terms after them
-TRAFFIC_REWARDS = ("passing", "threat", "closeness", "contact")
+TRAFFIC_TERMS = (
+    "traffic",
+    "threat",
+    "tailgating",
+    "opponents",
+    "attention",
+)  # the racecraft sees these, and all terms after them
+TRAFFIC_REWARDS = ("passing", "threat", "tailgating", "closeness", "contact")
 LEAST_GRID_STARTS = 0.3  # share of the races; the pack is never closer than after the start
 MOST_RACES = 32  # each race with robots is a TORCS of its own
 

@@ -11,14 +11,14 @@ from sim_bridge.torcs.performance import performance_of
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
 
-TRAFFIC_TERMS = ("traffic", "threat", "attention")
+TRAFFIC_TERMS = ("traffic", "threat", "tailgating", "attention")
 ANY_TRACK_TERMS = ("motion", "lookahead", "limits", "course", "conditions", "surface", "plan", "planned_speed")
 
 RACE: Values = {
     "racecraft": 0.6,
     "sim": {"transport": "batch", "cars_per_race": 5},
     "episode": {
-        "reward_terms": {"passing": 0.8, "threat": -4.0, "closeness": -2.0, "contact": -10.0},
+        "reward_terms": {"passing": 0.3, "threat": -10.0, "tailgating": -6.0, "closeness": -6.0, "contact": -40.0},
         "race_seconds": 40,
         "noisy_share": 0.3,
     },

@@ -34,7 +34,7 @@ def observation_name(given: str) -> str:
 class Interface:
     observation: tuple[str, ...] = ("classic",)
     """In order, of: classic motion ranges jitter lookahead terrain limits course conditions surface plan
-    planned_speed opponents traffic threat attention topdown camera MODULE:NAME."""
+    planned_speed opponents traffic threat tailgating attention topdown camera MODULE:NAME."""
     angles: tuple[float, ...] = NARROW_ANGLES
     """Directions of the 19 range finders, in degrees clockwise from straight ahead."""
     control_period: float = 0.1

@@ -21,6 +21,7 @@ from sim_bridge.task.observations.sensors import (
     observe_ranges,
 )
 from sim_bridge.task.observations.surface import observe_surface
+from sim_bridge.task.observations.tailgating import observe_tailgating
 from sim_bridge.task.observations.threat import observe_threat
 from sim_bridge.task.observations.traffic import observe_attention, observe_traffic
 
@@ -40,6 +41,7 @@ OBSERVATION_TERMS: dict[str, Callable[..., Array]] = {
     "opponents": observe_opponents,
     "traffic": observe_traffic,
     "threat": observe_threat,
+    "tailgating": observe_tailgating,
     "attention": observe_attention,
     "topdown": observe_topdown,
     "camera": observe_camera,

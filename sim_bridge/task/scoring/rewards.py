@@ -6,6 +6,7 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.task.observations.plan import planned_speed
+from sim_bridge.task.observations.tailgating import tailgating
 from sim_bridge.task.observations.threat import threat
 from sim_bridge.task.terms.declared import term
 from sim_bridge.task.terms.step import Step
@@ -114,7 +115,7 @@ REWARDS: dict[str, Callable[[Step], Array]] = {"progress": progress, "pace": pac
 REWARDS |= {"classic": classic, "none": nothing}
 REWARD_TERMS = REWARDS | {"crash": crash, "damage": damage, "steering": steering, "margin": margin}
 REWARD_TERMS |= {"overspeed": overspeed, "passing": passing, "contact": contact, "closeness": closeness}
-REWARD_TERMS |= {"running_wide": running_wide, "skid": skid, "threat": threat}
+REWARD_TERMS |= {"running_wide": running_wide, "skid": skid, "threat": threat, "tailgating": tailgating}
 # These rewards come with four terms, whose weights are in metres.
 PACE_REWARDS = ("pace", "relative_pace")
 PACE_WEIGHTS = {"crash": -10.0, "damage": -0.05, "steering": -0.2, "margin": -2.0}

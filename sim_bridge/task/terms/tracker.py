@@ -11,7 +11,7 @@ import numpy as np
 
 from sim_bridge.arrays import Array, clipped
 from sim_bridge.road.atlas import Atlas, wrapped
-from sim_bridge.scr.sectors import DISTANCE_NOISE, SECTOR_BEARINGS, SECTOR_WIDTH
+from sim_bridge.scr.sectors import DISTANCE_NOISE, SECTOR_BEARINGS, SECTOR_RANGE, SECTOR_WIDTH
 from sim_bridge.scr.telemetry import Telemetry
 
 TRACKED = 5  # cars, the nearest
@@ -37,7 +37,7 @@ class Estimates(NamedTuple):
     """What the filter remembers."""
 
     seen: Array
-    along: Array
+    along: Array  # metres ahead by the centre line
     leftward: Array  # metres from the centre line
     speed: Array
     drift: Array  # m/s to the left
@@ -64,12 +64,18 @@ def _seconds_since(clock: Array, own_gain: Array, state: Telemetry) -> Array:
     return clipped(seconds, 0.01, 2)
 
 
-def _predicted(known: Estimates, seconds: Array, own_gain: Array) -> Estimates:
-    kick = ACCELERATION * seconds
+def _stretch(atlas: Atlas, from_start: Array, leftward: Array) -> Array:
+    """Metres of a lane per metre of the centre line, which is less than 1 on the inside of a bend."""
+    return clipped(1 - atlas.road("curvature", from_start) * leftward, 0.4, 2)
+
+
+def _predicted(known: Estimates, atlas: Atlas, state: Telemetry, seconds: Array, own_gain: Array) -> Estimates:
+    kick, way = ACCELERATION * seconds, seconds * known.speed
+    halfway = state.from_start - own_gain + known.along + way / 2
     covariance = known.covariance + seconds * known.speed_variance
     return Estimates(
         known.seen,
-        known.along + seconds * known.speed - own_gain,
+        known.along + way / _stretch(atlas, halfway, known.leftward) - own_gain,
         known.leftward + seconds * known.drift,
         known.speed,
         known.drift * np.exp(-seconds),
@@ -128,7 +134,8 @@ def _corrected(observer: _Observer, known: Estimates, seconds: Array) -> Array:
     # Within its sector, a car is more likely on the road than beside it.
     leftward = leftward - clipped(leftward - clipped(leftward, 1 - half_road, half_road - 1), -vagueness, vagueness)
 
-    noise = (0.1 + DISTANCE_NOISE * distances) ** 2 + (vagueness * np.sin(slant) / 2) ** 2
+    is_noisy = ~(state.opponents == SECTOR_RANGE).any(1)  # noise also moves the readings of empty sectors
+    noise = (0.05 + DISTANCE_NOISE * distances * is_noisy) ** 2 + (vagueness * np.sin(slant) / 3) ** 2
     total = prior.along_variance + noise
     along_gain, speed_gain = prior.along_variance / total, prior.covariance / total
     along_error, side_error = along - prior.along, leftward - prior.leftward
@@ -137,7 +144,7 @@ def _corrected(observer: _Observer, known: Estimates, seconds: Array) -> Array:
         prior.along + along_gain * along_error,
         prior.leftward + 0.8 * side_error,
         prior.speed + speed_gain * along_error,
-        clipped(prior.drift + 0.3 * np.exp(-distances / 12) * side_error / seconds, -6, 6),
+        clipped(prior.drift + 0.55 * np.exp(-distances / 20) * side_error / seconds, -10, 10),
         (1 - along_gain) * prior.along_variance,
         (1 - along_gain) * prior.covariance,
         prior.speed_variance - speed_gain * prior.covariance,
@@ -151,7 +158,8 @@ def _as_met(known: Estimates, atlas: Atlas, state: Telemetry) -> NearbyCars:
     speed_x, speed_y, cosine, sine = state.speed_x, state.speed_y, np.cos(state.angle), np.sin(state.angle)
     own_speed, own_drift = (speed_x * cosine + speed_y * sine) / 3.6, (speed_y * cosine - speed_x * sine) / 3.6
     sideways = known.leftward - atlas.leftward(state)
-    return NearbyCars(known.seen, known.along, sideways, known.speed, known.speed - own_speed, known.drift - own_drift)
+    along = known.along * _stretch(atlas, state.from_start + known.along / 2, known.leftward - sideways / 2)
+    return NearbyCars(known.seen, along, sideways, known.speed, known.speed - own_speed, known.drift - own_drift)
 
 
 class Tracker:
@@ -184,7 +192,7 @@ class Tracker:
             return
         own_gain = state.raced - self._raced
         seconds = _seconds_since(self._clock, own_gain, state)
-        known = _predicted(Estimates(*self._estimates), seconds, own_gain)
+        known = _predicted(Estimates(*self._estimates), atlas, state, seconds, own_gain)
         corrected = _corrected(_Observer(atlas, state, *atlas.pose(state)), known, seconds)
         self._estimates = np.where(due, corrected, self._estimates)
         np.copyto(self._clock, state.lap_time, where=due)
