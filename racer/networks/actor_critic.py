@@ -4,7 +4,7 @@ Learners train these, TensorBoard draws them and ONNX is made from them. `policy
 """
 
 import copy
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -196,16 +196,8 @@ class StochasticActorCritic(ActorCritic):
     head = "ppo"
     may_be_recurrent = True
 
-    def __init__(
-        self,
-        shapes: Shapes,
-        settings: Network,
-        actors: int = 1,
-        critics: int = 1,
-        support: Support | None = None,
-        quantiles: int = 1,
-    ) -> None:
-        super().__init__(shapes, settings, actors, critics, support, quantiles)
+    def __init__(self, shapes: Shapes, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(shapes, *arguments, **keywords)
         self.log_spread = nn.Parameter(torch.zeros(shapes.actions)) if shapes.low else None
 
     def critic_inputs(self) -> int:

@@ -135,7 +135,7 @@ def _corrected(observer: _Observer, known: Estimates, seconds: Array) -> Array:
     leftward = leftward - clipped(leftward - clipped(leftward, 1 - half_road, half_road - 1), -vagueness, vagueness)
 
     is_noisy = ~(state.opponents == SECTOR_RANGE).any(1)  # noise also moves the readings of empty sectors
-    noise = (0.05 + DISTANCE_NOISE * distances * is_noisy) ** 2 + (vagueness * np.sin(slant) / 3) ** 2
+    noise = (0.05 + DISTANCE_NOISE * distances * is_noisy) ** 2 + (vagueness * np.sin(slant) / 2) ** 2
     total = prior.along_variance + noise
     along_gain, speed_gain = prior.along_variance / total, prior.covariance / total
     along_error, side_error = along - prior.along, leftward - prior.leftward
