@@ -85,7 +85,8 @@ def test_the_tracker_tells_the_same_if_a_lap_ends_meanwhile():
 def test_the_tracker_keeps_its_cars_when_one_that_began_in_mid_lap_crosses_the_line():
     length, speeds, clocks = racer.load("g-track-1").maps[0].length, [], []
     for env in racing_in_pairs(30, length - np.array([60, 45, 70, 50, 80, 60, 90, 65])):
-        speeds.append(env.cockpit.cars(env.telemetry).nearby.speed[0])
+        true_speeds = env.telemetry.speed_x[np.arange(8) ^ 1] / 3.6  # some cars collide at the line
+        speeds.append(env.cockpit.cars(env.telemetry).nearby.speed[0] - true_speeds)
         clocks.append(env.telemetry.lap_time.copy())
     at_the_line = np.diff(clocks, axis=0) < 0
     assert at_the_line.any(0).all() and not env.telemetry.last_lap_time.any()

@@ -8,6 +8,7 @@ import numpy as np
 
 from racer.config.learners import Td3Settings
 from racer.config.schema import LEAST_MINUTES, Config
+from sim_bridge.engines.factory import MOST_ENGINES
 from sim_bridge.task.driving.abilities import has_picture
 from sim_bridge.task.driving.interface import Interface
 
@@ -20,7 +21,8 @@ TRAFFIC_TERMS = (
 )  # the racecraft sees these, and all terms after them
 TRAFFIC_REWARDS = ("passing", "threat", "tailgating", "closeness", "contact")
 LEAST_GRID_STARTS = 0.3  # share of the races; the pack is never closer than after the start
-MOST_RACES = 32  # each race with robots is a TORCS of its own
+# Beside another car there is less room to wander than on an empty road.
+NOISE_FACTOR, SMOOTHNESS_FACTOR = 0.65, 4.0
 
 
 def solo_interface(interface: Interface) -> Interface:
@@ -46,15 +48,18 @@ def solo_phase(config: Config) -> Config:
 
 def racecraft_phase(config: Config) -> Config:
     """Its budget is what the first leaves. Where there are more tracks than races, it takes an even choice."""
-    sim = config.sim
+    sim, learner = config.sim, config.learner
+    assert isinstance(learner, Td3Settings)
     races = max(config.loop.cars // sim.cars_per_race, len(sim.torcs))
     if sim.opponents:
-        races = min(races, MOST_RACES)
+        races = min(races, MOST_ENGINES)
     chosen = np.linspace(0, len(sim.track), min(len(sim.track), races // len(sim.torcs)), endpoint=False)
     return replace(
         config,
         sim=replace(sim, track=tuple(sim.track[int(index)] for index in chosen)),
         episode=replace(config.episode, random_starts=min(config.episode.random_starts, 1 - LEAST_GRID_STARTS)),
+        learner=replace(learner, smoothness=SMOOTHNESS_FACTOR * learner.smoothness),
+        noise=replace(config.noise, sigma=tuple(NOISE_FACTOR * sigma for sigma in config.noise.sigma)),
         loop=replace(config.loop, cars=races * sim.cars_per_race),
     )
 

@@ -18,7 +18,7 @@ RACE: Values = {
     "racecraft": 0.6,
     "sim": {"transport": "batch", "cars_per_race": 5},
     "episode": {
-        "reward_terms": {"passing": 0.3, "threat": -10.0, "tailgating": -6.0, "closeness": -6.0, "contact": -40.0},
+        "reward_terms": {"passing": 0.45, "threat": -10.0, "tailgating": -6.0, "closeness": -6.0, "contact": -40.0},
         "race_seconds": 40,
         "noisy_share": 0.3,
     },
@@ -82,9 +82,11 @@ ROBOTS = ("inferno", "olethros", "bt", "berniw", "lliaw", "damned", "sparkle")  
 MOST_ROBOTS = 3
 USABLE_FRICTION, USABLE_POWER = 0.94, 0.9  # shares of what the car's definition states
 NIMBLE_POWER = 600.0  # W/kg
-# Such a car spins its wheels in the low gears, and its steering oscillates if it decides less often.
+# Such a car spins its wheels in the low gears, and its steering oscillates if it decides less often. The costs of
+# traffic are per step, so they shrink with it.
 NIMBLE_CAR: Values = {
     "interface": {"control_period": 0.06, "shift_slip": 0.23, "steering_fade": 100},
+    "episode": {"reward_terms": {"threat": -6.0, "tailgating": -3.6, "closeness": -3.6, "contact": -30.0}},
     "learner": {"gamma": 0.975, "n_step": 5, "smoothness": 0.2},
 }
 
