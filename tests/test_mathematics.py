@@ -80,11 +80,11 @@ def test_n_step_sums(crashed, discounts):
     assert adder.add(action, action, np.ones(1), action, ~last, ~last).size == 0  # nothing leaks into the next episode
 
 
-def test_td3_targets_take_the_lower_target_critic_and_stay_one_dimensional():
+def test_td3_targets_take_the_lower_target_critic_and_have_one_row_per_transition():
     learner = learner_of(reward_scale=0.5)
     constant(learner.target.critics, 10.0, 4.0)
     constant(learner.net.critics, 99.0, 99.0)
-    assert learner.target_values(batch_of([2.0, 2, 6], [0.5, 0, 0.25])).tolist() == [1 + 2, 1, 3 + 1]
+    assert learner.target_values(batch_of([2.0, 2, 6], [0.5, 0, 0.25])).tolist() == [[1 + 2], [1], [3 + 1]]
 
 
 @pytest.mark.parametrize(("double", "value"), [(False, 7), (True, 3)])

@@ -55,7 +55,7 @@ def test_stored_runs_and_presets_give_the_rewards_of_format_2(name):
     """rewards.json has what that release gave."""
     expected = pytest.approx(json.loads((RUNS_2 / name / "rewards.json").read_text()), abs=1e-9)
     assert rewards_into_the_wall(RunFolder(RUNS_2 / name).config().episode) == expected
-    if name in PRESETS:
+    if name in ("fast", "classic"):  # race-any-track has another recipe now
         assert rewards_into_the_wall(build_config(name).episode) == expected
 
 

@@ -1,7 +1,7 @@
 """A run takes on the driver that it starts from, and never hands back a worse one."""
 
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from helpers import slow
 import racer
 from racer.collect.local import Abandoned, InProcess
 from racer.config.presets import PRESETS
+from racer.config.racing_recipes import TRAINING_TRACKS
 from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 from sim_bridge.settings import merged
@@ -39,7 +40,8 @@ def test_every_preset_takes_the_drivers_car_and_interface(preset, caplog):
     own_terms = driver.interface.observation
     assert config.interface.observation[: len(own_terms)] == own_terms
     assert replace(config.interface, observation=own_terms) == driver.interface
-    assert (config.sim.track, config.sim.car, config.episode.track_limit) == (("corkscrew",), "car1-ow1", 1.8)
+    assert (config.sim.car, config.episode.track_limit) == ("car1-ow1", 1.8)
+    assert config.sim.track == (TRAINING_TRACKS if preset == "race-any-track" else ("corkscrew",))
     assert not caplog.messages
 
 
@@ -127,19 +129,28 @@ def test_a_driver_that_finds_its_own_map_keeps_that_ability_and_its_limits(tmp_p
     assert (driver.stages, driver.damage_limit, driver.end_on_foul) == (racer.load("champion").stages, 77, False)
 
 
+@pytest.mark.parametrize("sim", [{"track": ["dirt-5", "forza"]}, {"track": "dirt-5", "car": "car2-trb1"}])
+def test_where_it_trains_no_specialist_it_goes_on_learning_with_sketches(sim):
+    assert build_config("fast", {"start_from": "champion", "sim": sim}).episode.sketch_share == 0.2
+    assert build_config("fast", {"start_from": "champion", "sim": {"track": "dirt-5"}}).episode.sketch_share == 0
+
+
 def test_a_resumed_run_goes_on_by_the_map_that_its_driver_carries(tmp_path):
     folder = RunFolder(racer.train(start_from="g-track-1", out=tmp_path, **RUINOUS | {"steps": 8}).folder)
     driver = racer.load(tmp_path)
     replace(driver, training=driver.training | {"score": (0, 0)}).save(folder.best)  # so that it is written anew
     racer.resume(tmp_path, steps=8)
     assert racer.load(tmp_path).training["steps"] == 16
-    np.testing.assert_equal(*(asdict(racer.load(source).maps[0]) for source in (tmp_path, "g-track-1")))
+    carried, (old,) = racer.load(tmp_path).maps[0], racer.load("g-track-1").maps
+    np.testing.assert_equal(carried.samples[:, : old.samples.shape[1]], old.samples)
+    assert carried.column("friction_left").any()  # which the older map lacked
 
 
 @pytest.mark.slow
-def test_among_ghosts_an_unchanged_driver_scores_the_same_in_every_trial(tmp_path):
+@pytest.mark.parametrize("race_seconds", [0, 40])
+def test_among_ghosts_an_unchanged_driver_scores_the_same_in_every_trial(tmp_path, race_seconds):
     loop = {"learning_starts": 1000, "trial_variants": 2, "trial_every": 128}
-    settings = merged(RUINOUS, {"steps": 192, "loop": loop})
-    racer.train("race", start_from="champion", track="dirt-5", out=tmp_path, **settings)
-    scores = [(trial["eval/finished_share"], trial.get("eval/lap_time")) for trial in trials(tmp_path)]
-    assert scores == [scores[0]] * 3
+    settings = merged(RUINOUS, {"steps": 192, "loop": loop, "episode": {"ghosts": 6, "race_seconds": race_seconds}})
+    racer.train(start_from="champion", track="dirt-5", torcs="1.3.7", out=tmp_path, **settings)
+    scores = [{tag: trial[tag] for tag in trial if tag.startswith("eval/")} for trial in trials(tmp_path)]
+    assert scores[0] and scores == [scores[0]] * 3

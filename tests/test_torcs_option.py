@@ -35,11 +35,12 @@ def test_a_real_servers_laps_are_matched_and_a_recording_keeps_its_torcs(tmp_pat
 def test_a_driver_races_on_what_it_was_trained_for_unless_told_otherwise(tmp_path, capsys):
     """The patched 1.3.4 times this lap at 39.542 s."""
     replace(racer.load("g-track-1"), torcs=BOTH).save(tmp_path)
-    table = printed(capsys, "evaluate", tmp_path, "--laps", 1, "--no-robots")
+    table = printed(capsys, "evaluate", tmp_path, "--laps", 1, "--no-robots", "--torcs", *BOTH)
     newer, older = (float(table.partition(f"Laps on g-track-1 (TORCS {torcs}): ")[2][:6]) for torcs in BOTH)
     assert older == pytest.approx(39.542, abs=0.05) and newer < older - 0.1
-    (told,) = racer.evaluate(tmp_path, laps=1, robots=False, torcs="1.3.4")
-    assert told["best_lap"] == older
+    replace(racer.load("g-track-1"), torcs=BOTH[::-1]).save(tmp_path)
+    (untold,) = racer.evaluate(tmp_path, laps=1, robots=False)
+    assert untold["best_lap"] == older
     assert racer.load("g-track-1").torcs == ("1.3.7",)
     assert {racer.load(file).torcs for file in (DATA / "formats").rglob("driver*.safetensors")} >= {("1.3.7",)}
 
@@ -80,7 +81,7 @@ def test_training_on_both_has_trials_on_both_and_is_continued_on_both(tmp_path):
     racer.train(torcs=BOTH, start_from="g-track-1", steps=100, out=tmp_path / "run", loop=loop)
     driver = racer.load(tmp_path / "run")
     assert driver.torcs == BOTH and len(driver.maps) == 1
-    laps = [race["best_lap"] for race in racer.evaluate(driver, laps=1, robots=False)]
+    laps = [race["best_lap"] for race in racer.evaluate(driver, laps=1, robots=False, torcs=BOTH)]
     # A trial's cars share one matrix product, whose rounding moves a lap by a hundredth or two.
     assert laps[1] > laps[0] + 0.1 and driver.training["eval/lap_time"] == pytest.approx(np.mean(laps), abs=0.03)
     assert build_config("fast", {"start_from": str(tmp_path / "run")}).sim.torcs == BOTH

@@ -11,6 +11,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import racer
 from racer.training.layers import build_config
+from racer.training.run_folder import RunFolder
 from sim_bridge.errors import RacerError
 from sim_bridge.multi_agent import parallel_env
 
@@ -201,4 +202,6 @@ def test_training_among_itself_a_robot_and_a_saved_driver(tmp_path):
     assert not any(build_config("fast", {"sim": {"opponents": [name]}}).sim.over_udp for name in ("g-track-1", "bt"))
     loop = TINY["loop"] | {"cars": 4, "trial_variants": 0}
     run = racer.train("race", steps=1200, out=tmp_path / "run", **TINY | {"loop": loop}, sim=sim, episode={"ghosts": 0})
-    assert racer.load(run.folder).training["updates"] > 0 and racer.resume(run.folder, steps=64).steps == 1264
+    assert (
+        RunFolder(run.folder).history()[-1]["train/n_updates"] > 0 and racer.resume(run.folder, steps=64).steps == 1264
+    )

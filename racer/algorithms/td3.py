@@ -76,7 +76,7 @@ class Td3(Learner):
 
     def update_critics(self, features: Tensor, batch: Transitions, weights: Tensor | None) -> Tensor:
         values = self.net.critics(torch.cat([features, batch.action], 1))  # critics x batch x quantiles
-        targets = self.target_values(batch)
+        targets = self.target_values(batch).reshape(batch.size, -1)  # a subclass may give plain values
         losses = quantile_huber_loss(values, targets, self.settings.huber_delta or math.inf)
         if weights is not None:
             losses = weights * losses

@@ -12,7 +12,7 @@ from sim_bridge.engines.factory import MOST_ENGINES
 from sim_bridge.task.driving.abilities import has_picture
 from sim_bridge.task.driving.interface import Interface
 
-TRAFFIC_TERMS = (
+RACECRAFT_TERMS = (
     "traffic",
     "threat",
     "tailgating",
@@ -28,7 +28,7 @@ NOISE_FACTOR, SMOOTHNESS_FACTOR = 0.65, 4.0
 def solo_interface(interface: Interface) -> Interface:
     """What the solo network has of a driver with racecraft."""
     return replace(
-        interface, observation=tuple(takewhile(lambda name: name not in TRAFFIC_TERMS, interface.observation))
+        interface, observation=tuple(takewhile(lambda name: name not in RACECRAFT_TERMS, interface.observation))
     )
 
 
@@ -75,6 +75,6 @@ def why_no_racecraft(config: Config, import_own: bool) -> str:
         return "It needs the built-in networks, without batch norm, net.input_clip or net.frame_stack."
     if config.interface.actions == "discrete" or has_picture(terms, import_own):
         return "It needs continuous actions, and an observation without a picture."
-    if terms[-1] != "attention" or terms[0] in TRAFFIC_TERMS:
+    if terms[-1] != "attention" or terms[0] in RACECRAFT_TERMS:
         return "It needs an observation that begins with the solo network's terms, and ends with attention."
     return ""

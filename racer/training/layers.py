@@ -2,6 +2,7 @@
 user's values."""
 
 import logging
+import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import Any, NamedTuple
 from racer.config.conflicts import config_from
 from racer.config.ignored import ignored_among
 from racer.config.learners import Td3Settings, without_foreign
-from racer.config.phases import why_no_racecraft
+from racer.config.phases import RACECRAFT_TERMS, why_no_racecraft
 from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, WITH_ROBOTS, Preset
 from racer.config.racing_recipes import SPECIALIST
 from racer.config.schema import Config, is_in_torcs, task_needs
 from racer.drivers.driver import load
+from racer.training.heritage import trains_a_specialist
 from racer.training.opponents import is_a_robot, opponent_texts
 from racer.training.picks import picks_of
 from racer.training.starting_driver import overrides, settings_from
@@ -25,6 +27,7 @@ from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
 
 log = logging.getLogger("racer")
+WITH_SKETCHES: Values = {"episode": {"sketch_share": 0.2}}  # or a driver would forget how to find its own map
 
 
 class Built(NamedTuple):
@@ -51,13 +54,14 @@ def _for_the_transport(values: Values) -> Values:
     return WITH_ROBOTS if any(map(is_a_robot, sim.opponents)) else {}
 
 
-def _torcs_layers(preset: Preset, inherited: Values, values: Values, specialist: bool) -> Values:
+def _torcs_layers(preset: Preset, inherited: Values, values: Values) -> Values:
     general = merged(TORCS, preset.recipe, SENSORS_ONLY if _table(values, "sim").get("connect") else {})
     picks = picks_of(preset, inherited, values)
-    tuning = merged(preset.method, preset.torcs, picks.for_the_car, SPECIALIST if specialist else {})
-    own = merged(tuning, inherited, picks.for_the_races)
+    own = merged(preset.method, preset.torcs, picks.for_the_car, inherited, picks.for_the_races)
     observed = merged(general, own)["interface"]["observation"]
     further = [name for name in preset.further_terms if name not in observed]
+    if inherited.get("racecraft") == 0:  # the driver has eyes of its own
+        further = [name for name in further if name not in RACECRAFT_TERMS]
     own = merged(own, {"interface": {"observation": [*observed, *further]}})
     transport = _for_the_transport(merged(general, own, values))
     if preset.picks_robots:  # it is tuned for them already
@@ -80,18 +84,29 @@ def _chosen_by_the_user(values: Values, beneath: Values, config: Config) -> list
 
 
 def _fitted(beneath: Values, values: Values) -> Values:
-    """Where the user's settings leave no room for the preset's racecraft, one network learns everything."""
-    if not beneath.get("racecraft"):
-        return beneath
+    """Fits a racing preset's cars to the user's races. Where racecraft cannot work, one network learns everything."""
     plain = config_from(merged(beneath, values, {"racecraft": 0}), import_own=True)
-    per_race = plain.sim.cars_per_race
     fitted = {"racecraft": 0} if why_no_racecraft(plain, import_own=True) else {}
-    races = max(plain.loop.cars // per_race, plain.sim.track_count if fitted or values.get("racecraft") == 0 else 1)
-    loop = {
-        "careless_cars": min(plain.loop.careless_cars, per_race - 1),
-        "cars": max(races * per_race, plain.sim.track_count),
-    }
+    per_race, tracks = plain.sim.cars_per_race, plain.sim.track_count
+    has_phases = merged(beneath, fitted, values)["racecraft"]  # of which the first has a car to a race
+    races = max(plain.loop.cars // per_race, math.ceil(tracks / per_race) if has_phases else tracks)
+    loop = {"cars": races * per_race, "careless_cars": min(plain.loop.careless_cars, per_race - 1)}
     return merged(beneath, fitted, {"loop": loop})
+
+
+def _layered(preset: str, inherited: Values, values: Values, in_torcs: bool) -> tuple[Values, Config]:
+    """All that lies beneath the user's values, and the whole."""
+    chosen = _preset_named(preset)
+    if in_torcs:
+        beneath = _torcs_layers(chosen, inherited, values)
+    else:
+        beneath = merged(ELSEWHERE, chosen.method, chosen.elsewhere, inherited)
+    # The tunings are shared among algorithms, and each takes its own part.
+    learner = without_foreign(algorithm_of(preset, merged(inherited, values)), beneath["learner"])
+    beneath = {**beneath, "learner": learner}
+    if in_torcs and chosen.picks_robots:
+        beneath = _fitted(beneath, values)
+    return beneath, config_from(merged(beneath, values, {"preset": preset.lower()}), import_own=True)
 
 
 def build_with_remarks(preset: str, values: Values) -> Built:
@@ -104,15 +119,10 @@ def build_with_remarks(preset: str, values: Values) -> Built:
     in_torcs = is_in_torcs(str(values.get("env", chosen.torcs.get("env", ""))))
     with_racecraft = bool(values.get("racecraft", chosen.torcs.get("racecraft")))
     inherited = settings_from(driver, values, in_torcs, chosen is PRESETS["polish"], with_racecraft) if driver else {}
-    if in_torcs:
-        specialist = bool(driver and driver.goes_anywhere and "episode.sketch_share" not in flattened(inherited))
-        beneath = dict(_torcs_layers(chosen, inherited, values, specialist and not chosen.picks_tracks))
-    else:
-        beneath = merged(ELSEWHERE, chosen.method, chosen.elsewhere, inherited)
-    # The tunings are shared among algorithms, and each takes its own part.
-    beneath["learner"] = without_foreign(algorithm_of(preset, merged(inherited, values)), beneath["learner"])
-    beneath = dict(_fitted(beneath, values))
-    config = config_from(merged(beneath, values, {"preset": preset.lower()}), import_own=True)
+    beneath, config = _layered(preset, inherited, values, in_torcs)
+    if driver and driver.goes_anywhere and config.racing and not config.episode.sketch_share:
+        tuning = SPECIALIST if trains_a_specialist(config, driver) else WITH_SKETCHES
+        beneath, config = _layered(preset, merged(tuning, inherited), values, in_torcs)
     remarks = overrides(driver, inherited, values, config) if driver else []
     return Built(config, remarks + ignored_among(_chosen_by_the_user(values, beneath, config), config))
 

@@ -13,7 +13,6 @@ from sim_bridge.errors import RacerError
 from sim_bridge.settings import Values, flattened, merged
 from sim_bridge.task.driving.abilities import sees_opponents
 
-SKETCH_SHARE = 0.2  # of the episodes of a driver that finds its own map, which would otherwise forget how
 MOST_SHOWN = 80  # letters of a value
 
 
@@ -45,12 +44,6 @@ def _interface_of(driver: Driver, given: Mapping[str, Any], with_racecraft: bool
     return asdict(interface) | {"control_period": interface.control_period / frames}
 
 
-def _names_one_track(given: Mapping[str, Any]) -> bool:
-    """Without any, a run is on the default track."""
-    tracks = given.get("sim.track", "")
-    return not isinstance(tracks, list | tuple) or len(tracks) == 1
-
-
 def settings_from(driver: Driver, values: Values, in_torcs: bool, polishing: bool, with_racecraft: bool) -> Values:
     """They outrank the preset, and the user's `values` outrank them."""
     policy, given = _trained_policy(driver), flattened(values)
@@ -66,8 +59,6 @@ def settings_from(driver: Driver, values: Values, in_torcs: bool, polishing: boo
     }
     if not driver.has_racecraft and sees_opponents(driver.interface.observation):
         race = merged(race, {"racecraft": 0})  # its one network has learned the traffic too
-    if driver.goes_anywhere and not _names_one_track(given):
-        race = merged(race, {"episode": {"sketch_share": SKETCH_SHARE}})
     own_tracks = driver.tracks[:1] if driver.goes_anywhere else driver.tracks
     tracks = {"sim": {"track": own_tracks}} if polishing or len(driver.tracks) == 1 else {}
     learner = {"learner": {"algorithm": policy.head, "actors": policy.members("actor")}} if polishing else {}
@@ -89,7 +80,6 @@ def overrides(driver: Driver, inherited: Values, values: Values, config: Config)
     changed = [name for name in its if name in given and now[name] != its[name]]
     if _keeps_its_car(driver, given):
         changed = [name for name in changed if name != "sim.car"]  # another spelling
-    changed = [name for name in changed if name != "episode.sketch_share"]  # any share will do
     sentences = []
     if (
         driver.goes_anywhere
