@@ -77,6 +77,7 @@ def test_a_run_goes_through_both_phases_and_resumes_in_either(tmp_path):
     run, folder = racer.resume(tmp_path, callbacks=[]), RunFolder(tmp_path)
     assert run.finished and run.steps == 960 and folder.config().steps == 960
     assert [phase.history()[-1]["steps"] for phase in (folder.solo, folder)] == [480, 480]
+    assert folder.whole_history()[-1]["steps"] == 960
     np.testing.assert_equal(
         actor_of(solo_of(racer.load(tmp_path).policy)), actor_of(racer.load(folder.solo.path).policy)
     )
@@ -135,6 +136,17 @@ def test_settings_without_room_for_racecraft_give_one_network_unless_it_is_asked
         build_config("race", stacked | {"racecraft": 0.5})
     with pytest.raises(RacerError, match="Name one with start_from"):
         build_config("race", {"racecraft": 1})
+
+
+def test_a_wrong_opponent_is_refused_before_the_first_phase(tmp_path):
+    with pytest.raises(RacerError, match="a program drives one race"):
+        racer.train("race", opponents=["client:python -V {port}"], steps=10**9, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_clone_by_a_racing_preset_is_its_solo_network():
+    clone = racer.imitate("robot:bt", "race", track="dirt-5", laps=1, updates=1, critic_steps=0)
+    assert clone.interface == racer.load("g-track-1").interface
 
 
 def test_only_careless_cars_are_blinded_and_slowed():

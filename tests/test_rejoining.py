@@ -78,3 +78,22 @@ def test_without_race_seconds_a_race_still_starts_as_one():
         env.reset(seed=0)
         with pytest.raises(RacerError, match="the same for all the cars of a race"):
             env.reset(options={"reset_mask": FIRST})
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_automatic_resets_go_through_many_races(mode):
+    with pack(autoreset_mode=mode, race_seconds=1, random_starts=1, time_limit=3) as env:
+        env.reset(seed=0)
+        random, restarts = np.random.default_rng(0), 0
+        for _ in range(400):
+            *_, info = env.step(random.choice([-1.0, 1.0], (3, 2)))
+            restarts += "race_restart" in list(info.get("final_info", info).get("ending", []))
+        assert restarts > 10
+
+
+def test_a_plain_reset_starts_a_new_race():
+    with pack() as env:
+        env.reset(seed=0)
+        drive(env, 20)
+        env.reset()
+        assert env.telemetry.speed_x.max() < 5

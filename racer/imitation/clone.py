@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from racer.algorithms import make_learner
 from racer.collect.problems import problem_of
+from racer.config.phases import solo_phase
 from racer.config.schema import Config
 from racer.consent import remember, requests_in
 from racer.drivers.driver import Driver
@@ -45,7 +46,9 @@ def _one_thread() -> Iterator[None]:
 
 def _student_config(teachers: Sequence[Teacher], preset: str, values: Values) -> Config:
     usual = {"track": usual_tracks(teachers), "car": teachers[0].car, "torcs": teachers[0].torcs}
-    config = build_config(preset, merged({"sim": usual}, values, {"racecraft": 0}))  # a clone is one network
+    config = build_config(preset, merged({"sim": usual}, values))
+    if config.racecraft:  # a clone is a solo network, which can be taught that afterwards
+        config = solo_phase(config)
     if config.env or config.sim.connect or config.start_from:
         raise RacerError(
             "A clone learns to race in the local engine, from scratch. Leave out env, connect and start_from."

@@ -99,7 +99,9 @@ def group_curve(histories: Sequence[History], axis: str, measure: Measure) -> tu
 def write_curves(
     folder: Path, rows: Sequence[Row], axis: str, formats: Sequence[Format], measures: Sequence[Measure] = ()
 ) -> None:
-    groups = {name: [RunFolder(folder / row["name"]).history() for row in own] for name, own in by_group(rows).items()}
+    groups = {
+        name: [RunFolder(folder / row["name"]).whole_history() for row in own] for name, own in by_group(rows).items()
+    }
     _check_logged(measures, [history for histories in groups.values() for history in histories])
     measures = measures or _usual_measures(rows)
     lines, abreast = math.ceil(len(measures) / PANELS_ABREAST), min(len(measures), PANELS_ABREAST)

@@ -90,15 +90,14 @@ class Heritage:
         )
 
     def _with_racecraft(self, trained: Driver, policy: NetworkPolicy) -> Driver:
-        """The racecraft may have learned on fewer tracks than the solo network."""
+        """Where the driver can race depends on its solo network."""
         old = self._driver
+        driver = replace(trained, policy=policy, stages=old.stages, specialists=old.specialists)
         if old.goes_anywhere:
-            return replace(
-                trained, policy=policy, tracks=old.tracks, maps=old.maps, stages=old.stages, specialists=old.specialists
-            )
+            return replace(driver, tracks=old.tracks, maps=old.maps)
         names = {own.name for own in trained.maps}
         maps = (*trained.maps, *(own for own in old.maps if own.name not in names))
-        return replace(trained, policy=policy, tracks=tuple(dict.fromkeys([*trained.tracks, *old.tracks])), maps=maps)
+        return replace(driver, tracks=tuple(dict.fromkeys([*trained.tracks, *old.tracks])), maps=maps)
 
     def _with_specialist(self, trained: Driver, specialist: NetworkPolicy, track: TrackMap) -> Driver:
         old = self._driver

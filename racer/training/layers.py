@@ -91,7 +91,8 @@ def _fitted(beneath: Values, values: Values) -> Values:
     has_phases = merged(beneath, fitted, values)["racecraft"]  # of which the first has a car to a race
     races = max(plain.loop.cars // per_race, math.ceil(tracks / per_race) if has_phases else tracks)
     loop = {"cars": races * per_race, "careless_cars": min(plain.loop.careless_cars, per_race - 1)}
-    return merged(beneath, fitted, {"loop": loop})
+    alone = {"episode": {"race_seconds": 0}} if per_race == 1 and not plain.sim.opponents else {}
+    return merged(beneath, fitted, alone, {"loop": loop})
 
 
 def _layered(preset: str, inherited: Values, values: Values, in_torcs: bool) -> tuple[Values, Config]:

@@ -114,6 +114,15 @@ class RunFolder:
         require_consent(self.config_file, requests_in(acted_on, self.path))
         return config
 
+    def whole_history(self) -> list[dict[str, Any]]:
+        """Of both phases, with the second's steps and seconds counted on from the first's."""
+        check_plain(self.path, [self.solo.path])
+        first = self.solo.history() if self.solo.path.is_dir() else []
+        before = first[-1] if first else {"steps": 0, "seconds": 0}
+        return first + [
+            record | {name: before[name] + record[name] for name in ("steps", "seconds")} for record in self.history()
+        ]
+
     def history(self) -> list[dict[str, Any]]:
         check_plain(self.path, [self.history_file])
         records, damaged = [], []

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from racer.collect.messages import Provisions
 from racer.collect.pools import open_pool, usual_collectors
+from racer.collect.problems import problem_of
 from racer.config.file import config_text
 from racer.config.phases import racecraft_phase, solo_phase
 from racer.config.schema import LEAST_MINUTES, Config
@@ -19,6 +20,7 @@ from racer.training.ranks import from_first_rank, rank
 from racer.training.run_folder import RunFolder
 from racer.training.session import Session
 from racer.training.signals import stop_signals
+from sim_bridge.torcs.install import has_engine
 
 RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors", "callbacks")
 
@@ -112,6 +114,13 @@ def _learn_alone(config: Config, folder: RunFolder, device: str, report: Callbac
     return _sit(own, folder, device, _as_part(report, 0, 1 - config.racecraft), write_configs)
 
 
+def _check_the_races(config: Config) -> None:
+    """Makes one of them, so that a wrong opponent does not show only after the whole first phase."""
+    if has_engine():
+        one_race = replace(config, sim=replace(config.sim, track=config.sim.track[:1], torcs=config.sim.torcs[:1]))
+        problem_of(one_race, Provisions(trust=is_trusting())).make_env(config.sim.cars_per_race).env.close()
+
+
 def use_budget(config: Config, folder: RunFolder, device: str, report: Callback | None) -> Run:
     config = replace(config, collectors=config.collectors or usual_collectors(config))
     report = report or (lambda status: None)
@@ -121,6 +130,7 @@ def use_budget(config: Config, folder: RunFolder, device: str, report: Callback 
 
     if not config.racecraft:
         return _sit(config, folder, device, report, write_config)
+    _check_the_races(racecraft_phase(config))
     solo = from_first_rank(_learn_alone(config, folder.solo, device, report, write_config))
     if not solo.finished:
         return replace(solo, folder=folder.path)

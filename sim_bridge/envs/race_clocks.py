@@ -24,11 +24,17 @@ class RaceClocks:
         self._seconds[self.of_whole_races(cars)] = np.inf
 
     def advance(self, seconds: Array) -> None:
-        self._seconds += seconds
+        """A car that is being reset has driven none."""
+        self._seconds += seconds.reshape(-1, self._size).max(1).repeat(self._size)
 
     @property
     def going_on(self) -> Array:
         return self._seconds < self._race_seconds
+
+    def rejoining(self, starting: Array) -> Array:
+        """Those of these cars that do not start a new race. Only all its cars together can start one."""
+        leaves_others = self.of_whole_races(~starting) & (self._race_seconds > 0)
+        return starting & (self.going_on | leaves_others)
 
     def over(self, ended: Array) -> Array:
         return self.of_whole_races(ended & ~self.going_on)

@@ -159,7 +159,8 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
             self.engines.close()
             self.engines = self._factory.pool(noise_seed=int(self.np_random.integers(1 << 30)))
         self._started = True
-        self._races.stop(seeded | (reset.cars & (reset.relaunch or reset.start is not None or reset.race_laps > 0)))
+        afresh = "reset_mask" not in (options or {}) or reset.relaunch or reset.start is not None
+        self._races.stop(reset.cars & (seeded | afresh | (reset.race_laps > 0)))
         self._start(reset, self.scorer.worth_retrying & ~seeded)
         return self._observe(reset.cars), self._shown(self._info())
 
@@ -189,7 +190,7 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
         """Starts new episodes. Cars that have `crashed` may get a retry."""
         if not self.can_place_cars and (reset.start is not None or (reset.variation * reset.cars).any()):
             raise RacerError("Only the batch transport can start a car away from the grid, or vary its start.")
-        rejoining = reset.cars & self._races.going_on
+        rejoining = self._races.rejoining(reset.cars)
         commands = self._start_plan.commands(reset, crashed, self.car_randoms, rejoining, self.engines.others)
         self.engines.start(commands, reset.relaunch)
         self._races.start(reset.cars & ~rejoining)

@@ -79,7 +79,7 @@ def _subject(given: DriverLike) -> _Subject:
     folder = RunFolder(Path(split_name(str(given))[1]).expanduser())
     check_plain(folder.path, [folder.config_file])
     config = read_limited(folder.config_file).decode(errors="replace") if folder.config_file.is_file() else ""
-    return _Subject(entrant.name, entrant, folder.history() if config else [], config)
+    return _Subject(entrant.name, entrant, folder.whole_history() if config else [], config)
 
 
 def _subjects(drivers: Sequence[DriverLike]) -> list[_Subject]:

@@ -72,9 +72,11 @@ def learning_section(
         else _curves(runs, colours, "eval/mean_reward", "Mean return of each trial"),
         "returns": _curves(runs, colours, "rollout/ep_rew_mean", "Return while training"),
     }
+    if practised := any("eval/score" in record for history in runs.values() for record in history):
+        drawn["practice"] = _curves(runs, colours, "eval/score", "Score of each practice")
     if not any(dots["y"] for dots in drawn["trials"]["data"][: 2 * len(runs)]):
         del drawn["trials"]
-        note += f" No trial has {'finished a lap' if racing else 'been held'} yet."
+        note += "" if practised else f" No trial has {'finished a lap' if racing else 'been held'} yet."
     elif robot:
         note += f" The dashed line is the best robot in {ROBOT_LAPS} laps, {robot.robot}."
     return section("Learning", note, PARTS.key((name, colours[name]) for name in runs), charts=drawn)
