@@ -1,7 +1,10 @@
 import math
+from dataclasses import replace
 
 import pytest
 
+import racer
+from racer.piloting.assembly import ALL_STAGES
 from racer.piloting.caution import CautionStage, SpeedLimits
 from racer.racing.entrants import entrant_of
 from sim_bridge.scr.telemetry import Telemetry
@@ -46,8 +49,10 @@ def test_the_limits_end_where_a_spin_began():
     assert [limits.at(state(metres)) for metres in (160, 299, 320)] == pytest.approx([48.7, 44, math.inf])
 
 
-def test_a_champion_brakes_where_it_hit_a_wall_a_lap_ago():
-    pilot = entrant_of("champion").pilot(find_track("forza"), ScrCar("car1-trb1"))
+def test_a_driver_with_that_stage_brakes_where_it_hit_a_wall_a_lap_ago():
+    pilot = entrant_of(replace(racer.load("champion"), stages=ALL_STAGES)).pilot(
+        find_track("forza"), ScrCar("car1-trb1")
+    )
     on_the_straight = state(250, gear=4, lap_time=5)
     assert pilot(on_the_straight)[0] > 0.5
     for metres in range(300):

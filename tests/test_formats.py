@@ -154,7 +154,10 @@ def test_driver_3():
 
 
 def test_earlier_drivers_gain_their_stages_and_limits():
-    assert [racer.load(name).stages for name in ("champion", "allrounder")] == [ALL_STAGES, USUAL_STAGES]
+    assert [racer.load(name).stages for name in (SAMPLES / "any-track-driver-2", "allrounder")] == [
+        ALL_STAGES,
+        USUAL_STAGES,
+    ]
     assert (racer.load(SAMPLES / "run-1").damage_limit, racer.load(SAMPLES / "run-2").torcs) == (200, ("1.3.7",))
 
 
