@@ -132,7 +132,7 @@ def test_each_reward_term_has_a_flag_and_own_terms_join_the_presets():
         0.5,
         -3,
         -0.05,
-        0.45,
+        1.0,
     )
     assert build_config("race", {"episode": {"reward_terms": {speed: 2}}}).episode.weights["test_settings:speed"] == 2
 

@@ -18,7 +18,7 @@ RACE: Values = {
     "racecraft": 0.6,
     "sim": {"transport": "batch", "cars_per_race": 5},
     "episode": {
-        "reward_terms": {"passing": 0.45, "threat": -10.0, "tailgating": -6.0, "closeness": -6.0, "contact": -40.0},
+        "reward_terms": {"passing": 1.0, "threat": -10.0, "tailgating": -6.0, "closeness": -6.0, "contact": -40.0},
         "race_seconds": 40,
         "noisy_share": 0.3,
     },
