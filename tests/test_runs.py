@@ -117,6 +117,10 @@ def test_every_preset_resumes_whole_and_is_evaluated(tmp_path, preset):
     folder, small = tmp_path / "run", {"cars": 1} if preset == "classic" else {"round_steps": 8}
     quick = {"noise": {"warm_up": 0}, "episode": {"time_limit": 2}, "loop": {"checkpoint_every": 0.01, **small}}
     quick["track"] = "dirt-5"  # the shortest lap, for drivers that crawl
+    if PRESETS[preset].picks_robots:  # its second phase, since the first is a run like any other
+        quick |= {"torcs": "1.3.7", "cars_per_race": 4, "loop": quick["loop"] | {"trial_tracks": []}}
+        racer.train(preset, out=tmp_path / "both", steps=16, **merged(TINY, quick))
+        quick |= {"start_from": tmp_path / "both" / "solo", "racecraft": 1}
 
     def interrupt(status):
         if saved_steps(tmp_path / "first") > 200:

@@ -13,15 +13,17 @@ from sim_bridge.task.terms.declared import term
 
 VERGE_REACH = 3  # samples each way over which a verge is averaged, so that no short kerb falls between two looks
 # The table's columns in order, each with the indices into AIM_TIMES at which it is observed.
-LOOKS = {"load": (0, 1, 2, 3, 4, 5), "slope": (0, 3), "roughness": (1,), "banking": (0, 1, 3, 4)}
-LOOKS |= {f"{kind}_{side}": (1, 3) for kind in ("kerb", "friction", "roughness") for side in ("left", "right")}
-LOOKS |= {"wall_left": (4, 5), "wall_right": (4, 5)}
-LOOKED_COLUMNS, LOOKED_TIMES = np.array([(own, time) for own, times in enumerate(LOOKS.values()) for time in times]).T
-LOADS = slice(len(LOOKS["load"]))
+SURFACE_LOOKS = {"load": (0, 1, 2, 3, 4, 5), "slope": (0, 3), "roughness": (1,), "banking": (0, 1, 3, 4)}
+SURFACE_LOOKS |= {f"{kind}_{side}": (1, 3) for kind in ("kerb", "friction", "roughness") for side in ("left", "right")}
+SURFACE_LOOKS |= {"wall_left": (4, 5), "wall_right": (4, 5)}
+LOOKED_COLUMNS, LOOKED_TIMES = np.array(
+    [(own, time) for own, times in enumerate(SURFACE_LOOKS.values()) for time in times]
+).T
+LOADS = slice(len(SURFACE_LOOKS["load"]))
 
 
 def _look_names(*columns: str) -> list[str]:
-    return [f"{column}_in_{AIM_TIMES[time]}s" for column in columns for time in LOOKS[column]]
+    return [f"{column}_in_{AIM_TIMES[time]}s" for column in columns for time in SURFACE_LOOKS[column]]
 
 
 def _verge_column(track: TrackMap, name: str) -> Array:
@@ -44,7 +46,7 @@ def surface_table(track: TrackMap) -> Array:
     needs=["map"],
     columns=unchanged(*_look_names("load", "slope", "roughness"))
     | negated(*_look_names("banking"))
-    | sides_swapped(*_look_names(*list(LOOKS)[4:])),
+    | sides_swapped(*_look_names(*list(SURFACE_LOOKS)[4:])),
 )
 def observe_surface(cars: Cars) -> Array:
     """The load is what a dip adds to the car's weight at its present speed, or a crest takes away."""
