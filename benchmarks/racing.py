@@ -82,6 +82,7 @@ def unseen(targets: Targets, name: str, races: str = "5") -> None:
 def noisy(targets: Targets, name: str) -> None:
     print_table(["Track", "Places", "Damage"])
     results = [own for track in UNSEEN for own in from_last(general_network(name), track, 1, noisy=True)]
+    results += racer.evaluate(general_network(name), track=UNSEEN, noisy=True, robots=False)
     targets.check("noisy: share finished", statistics.fmean(own["finished"] for own in results), least=1)
 
 

@@ -37,6 +37,11 @@ _EXPECTED = {
 }
 
 
+def table_of(values: Values, name: str) -> Values:
+    """Empty where it is missing or is no table, which `overlay` reports."""
+    return values[name] if isinstance(values.get(name), Mapping) else {}
+
+
 def merged(*layers: Values) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for layer in layers:

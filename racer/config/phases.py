@@ -7,18 +7,13 @@ from itertools import takewhile
 import numpy as np
 
 from racer.config.learners import Td3Settings
+from racer.config.racing_recipes import TRAFFIC_TERMS
 from racer.config.schema import LEAST_MINUTES, Config
 from sim_bridge.engines.factory import MOST_ENGINES
 from sim_bridge.task.driving.abilities import has_picture
 from sim_bridge.task.driving.interface import Interface
 
-RACECRAFT_TERMS = (
-    "traffic",
-    "threat",
-    "tailgating",
-    "opponents",
-    "attention",
-)  # the racecraft sees these, and all terms after them
+RACECRAFT_TERMS = (*TRAFFIC_TERMS, "opponents")  # the racecraft sees these, and all terms after them
 TRAFFIC_REWARDS = ("passing", "threat", "tailgating", "closeness", "contact")
 LEAST_GRID_STARTS = 0.3  # share of the races; the pack is never closer than after the start
 # Beside another car there is less room to wander than on an empty road.

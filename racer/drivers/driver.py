@@ -50,9 +50,8 @@ class Driver:
     policy: Policy
     interface: Interface = field(default_factory=Interface)
     tracks: tuple[str, ...] = (DEFAULT_TRACK,)  # where it was trained
-    maps: tuple[
-        TrackMap, ...
-    ] = ()  # of those, if it observes a map; if it goes anywhere, of its specialists' own tracks
+    # Of those, if it observes a map. If it goes anywhere, only of its specialists' tracks that are not stock.
+    maps: tuple[TrackMap, ...] = ()
     torcs: tuple[str, ...] = (STOCK,)  # those that it was trained for: versions, or folders
     car: str = DEFAULT_CAR
     car_spec: CarSpec = field(default_factory=CarSpec)

@@ -41,8 +41,12 @@ class Heritage:
         """`maps` are those of the run's tracks."""
         self._config, self._driver = config, driver
         self._track = maps[0] if trains_a_specialist(config, driver) else None
+        self.solo = self._solo_in(driver)
+
+    def _solo_in(self, driver: Driver) -> Policy:
+        """Its specialist for the run's track, or else its general network."""
         policy = driver.policy_on(self._track) if self._track else driver.policy
-        self.solo = solo_of(policy) if isinstance(policy, NetworkPolicy) else policy
+        return solo_of(policy) if isinstance(policy, NetworkPolicy) else policy
 
     def starting_policy(self, fresh: TrainedPolicy) -> Policy:
         """In the shape of this untrained one. It gains the inputs of any terms that are observed after its own."""
@@ -66,10 +70,9 @@ class Heritage:
 
     def is_within(self, driver: Driver) -> bool:
         """Whether this driver's racecraft rests on the present solo network, which a resumed run may have improved."""
-        policy = driver.policy_on(self._track) if self._track else driver.policy
-        assert isinstance(policy, NetworkPolicy) and isinstance(self.solo, NetworkPolicy)
-        ours, its = self.solo.acting_weights(), solo_of(policy).weights
-        return all(np.array_equal(ours[name], its[name]) for name in ours)
+        its = self._solo_in(driver)
+        assert isinstance(its, NetworkPolicy) and isinstance(self.solo, NetworkPolicy)
+        return all(np.array_equal(ours, its.weights[name]) for name, ours in self.solo.acting_weights().items())
 
     def handed_on(self, trained: Driver) -> Driver:
         """The run's own driver, with the networks that the run has left alone."""

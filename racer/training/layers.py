@@ -3,7 +3,6 @@ user's values."""
 
 import logging
 import math
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +21,7 @@ from racer.training.picks import picks_of
 from racer.training.starting_driver import overrides, settings_from
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import unknown
-from sim_bridge.settings import Values, flattened, merged, overlay
+from sim_bridge.settings import Values, flattened, merged, overlay, table_of
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
 
@@ -35,10 +34,6 @@ class Built(NamedTuple):
     remarks: list[str]  # on the user's values: those that have no effect, and those that override the driver's
 
 
-def _table(values: Values, name: str) -> Values:
-    return values[name] if isinstance(values.get(name), Mapping) else {}
-
-
 def _preset_named(name: str) -> Preset:
     if name.lower() not in PRESETS:
         raise unknown("preset", name, PRESETS)
@@ -46,16 +41,16 @@ def _preset_named(name: str) -> Preset:
 
 
 def _for_the_transport(values: Values) -> Values:
-    sim = overlay(Simulation(), _table(values, "sim"), "sim.")
-    interface = overlay(Interface(), _table(values, "interface"), "interface.")
-    episode = overlay(Episode(), _table(values, "episode"), "episode.")
+    sim = overlay(Simulation(), table_of(values, "sim"), "sim.")
+    interface = overlay(Interface(), table_of(values, "interface"), "interface.")
+    episode = overlay(Episode(), table_of(values, "episode"), "episode.")
     if sim.uses_udp(task_needs(interface, episode)):
         return OVER_UDP
     return WITH_ROBOTS if any(map(is_a_robot, sim.opponents)) else {}
 
 
 def _torcs_layers(preset: Preset, inherited: Values, values: Values) -> Values:
-    general = merged(TORCS, preset.recipe, SENSORS_ONLY if _table(values, "sim").get("connect") else {})
+    general = merged(TORCS, preset.recipe, SENSORS_ONLY if table_of(values, "sim").get("connect") else {})
     picks = picks_of(preset, inherited, values)
     own = merged(preset.method, preset.torcs, picks.for_the_car, inherited, picks.for_the_races)
     observed = merged(general, own)["interface"]["observation"]
@@ -63,23 +58,23 @@ def _torcs_layers(preset: Preset, inherited: Values, values: Values) -> Values:
     if inherited.get("racecraft") == 0:  # the driver has eyes of its own
         further = [name for name in further if name not in RACECRAFT_TERMS]
     own = merged(own, {"interface": {"observation": [*observed, *further]}})
-    transport = _for_the_transport(merged(general, own, values))
     if preset.picks_robots:  # it is tuned for them already
         return merged(general, own)
-    if _table(preset.torcs, "sim").get("transport") == "udp":  # and this one for UDP
+    transport = _for_the_transport(merged(general, own, values))
+    if table_of(preset.torcs, "sim").get("transport") == "udp":  # and this one for UDP
         return merged(general, transport, own)
     return merged(general, own, transport)
 
 
 def algorithm_of(preset: str, values: Values) -> Any:
-    return _table(merged(_preset_named(preset).method, values), "learner").get("algorithm", Td3Settings.algorithm)
+    return table_of(merged(_preset_named(preset).method, values), "learner").get("algorithm", Td3Settings.algorithm)
 
 
 def _chosen_by_the_user(values: Values, beneath: Values, config: Config) -> list[str]:
     """Dotted names. A whole table is a copy of a run's config.toml, in which only the changes are choices."""
     given, usual = flattened(values), flattened(merged(asdict(Config()), beneath))
     tables = {name: table for name, table in asdict(config).items() if isinstance(table, dict)}
-    copied = {name for name, table in tables.items() if table.keys() <= _table(values, name).keys()}
+    copied = {name for name, table in tables.items() if table.keys() <= table_of(values, name).keys()}
     return [name for name in given if name.partition(".")[0] not in copied or given[name] != usual.get(name)]
 
 
@@ -113,7 +108,7 @@ def _layered(preset: str, inherited: Values, values: Values, in_torcs: bool) -> 
 def build_with_remarks(preset: str, values: Values) -> Built:
     """The values are the user's own, or have their consent: the terms that they name are imported."""
     chosen, values = _preset_named(preset), merged(values)
-    if "opponents" in (sim := _table(values, "sim")):
+    if "opponents" in (sim := table_of(values, "sim")):
         values["sim"] = {**sim, "opponents": opponent_texts(sim["opponents"])}
     source = values.get("start_from")
     driver = load(source) if source and isinstance(source, str | Path) else None

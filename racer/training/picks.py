@@ -12,7 +12,7 @@ from racer.config.racing_recipes import (
     versions_with,
 )
 from sim_bridge.engines.simulation import Simulation
-from sim_bridge.settings import Values, merged, overlay
+from sim_bridge.settings import Values, merged, overlay, table_of
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
 
@@ -20,11 +20,6 @@ from sim_bridge.torcs.install import has_engine
 class Picks(NamedTuple):
     for_the_car: Values  # a starting driver's own settings outrank these
     for_the_races: Values
-
-
-def _sim_of(values: Values) -> Values:
-    sim = values.get("sim", {})
-    return sim if isinstance(sim, dict) else {}
 
 
 def _tracks(sim: Simulation, chosen: Values, own_tracks: bool) -> Values:
@@ -38,11 +33,12 @@ def _tracks(sim: Simulation, chosen: Values, own_tracks: bool) -> Values:
 def picks_of(preset: Preset, inherited: Values, values: Values) -> Picks:
     if not (preset.picks_robots and has_engine()):
         return Picks({}, {})
-    chosen = merged(_sim_of(inherited), _sim_of(values))
+    given = table_of(values, "sim")
+    chosen = merged(table_of(inherited, "sim"), given)
     named: Values = {name: chosen[name] for name in ("car", "torcs", "track", "opponents") if name in chosen}
     sim = overlay(Simulation(), named, "sim.")
     opponents = sim.opponents if "opponents" in named else robots_in(sim.car, sim.torcs[0])
     races = {"sim": {"opponents": opponents, "grid": len(opponents) + 1}}
     if not preset.picks_tracks:
         return Picks({}, races)
-    return Picks(tuning_for(sim.car, sim.torcs[0]), merged(races, _tracks(sim, chosen, "track" in _sim_of(values))))
+    return Picks(tuning_for(sim.car, sim.torcs[0]), merged(races, _tracks(sim, chosen, "track" in given)))

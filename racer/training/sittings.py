@@ -130,12 +130,13 @@ def use_budget(config: Config, folder: RunFolder, device: str, report: Callback 
 
     if not config.racecraft:
         return _sit(config, folder, device, report, write_config)
-    _check_the_races(racecraft_phase(config))
+    among_others = racecraft_phase(config)
+    _check_the_races(among_others)
     solo = from_first_rank(_learn_alone(config, folder.solo, device, report, write_config))
     if not solo.finished:
         return replace(solo, folder=folder.path)
     rest = replace(
-        racecraft_phase(config),
+        among_others,
         start_from=str(folder.solo.path),
         steps=config.steps and max(1, config.steps - solo.steps),
         minutes=max(LEAST_MINUTES, config.minutes - solo.seconds / 60),
