@@ -33,8 +33,8 @@ RACE_ANY_TRACK: Values = merged(
         "interface": {"observation": ANY_TRACK_TERMS, "brake_slip": 0.25, "traction_slip": 0.25},
         "episode": {
             "reward": "relative_pace",
-            "reward_terms": {"skid": -15.0},
-            "margin": 1.0,
+            "reward_terms": {"skid": -25.0, "margin": -3.0},
+            "margin": 1.6,
             "track_limit": 1.3,
             "sketch_share": 0.1,
         },
@@ -82,11 +82,15 @@ ROBOTS = ("inferno", "olethros", "bt", "berniw", "lliaw", "damned", "sparkle")  
 MOST_ROBOTS = 3
 USABLE_FRICTION, USABLE_POWER = 0.94, 0.9  # shares of what the car's definition states
 NIMBLE_POWER = 600.0  # W/kg
-# Such a car spins its wheels in the low gears, and its steering oscillates if it decides less often. The costs of
-# traffic are per step, so they shrink with it.
+# Such a car spins its wheels in the low gears, and its steering oscillates if it decides less often. It corrects its
+# line sooner, and needs less margin. The costs are per step, so they shrink with it.
 NIMBLE_CAR: Values = {
     "interface": {"control_period": 0.06, "shift_slip": 0.23, "steering_fade": 100},
-    "episode": {"reward_terms": {"threat": -6.0, "tailgating": -3.6, "closeness": -3.6, "contact": -30.0}},
+    "episode": {
+        "margin": 1.0,
+        "reward_terms": {"skid": -15.0, "margin": -2.0}
+        | {"threat": -6.0, "tailgating": -3.6, "closeness": -3.6, "contact": -30.0},
+    },
     "learner": {"gamma": 0.975, "n_step": 5, "smoothness": 0.2},
 }
 
