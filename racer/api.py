@@ -169,7 +169,7 @@ def watch(
         settings = RaceSettings(laps, car, str(setup), fuel, grid, torcs=_several(torcs))
         race = None if learned else WatchedRace(entrant, opponents, track, settings, viewing)
         if not video:
-            require_display(instead='video="race.mp4"')
+            require_display(entrant, instead='video="race.mp4"')
         if learned:
             viewing.check_for_environment()
             episode_return = show_episode(learned, film, seed=0)

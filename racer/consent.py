@@ -30,7 +30,7 @@ MODULE_SETTINGS = (
     "callbacks",
 )
 HOST_SETTINGS = ("connect", "ray")
-FILE_SETTINGS = ("setup", "start_from")
+FILE_SETTINGS = ("setup", "start_from", "teacher")
 
 _trusting = ContextVar("trusting", default=False)
 _remembered: set[str] = set()  # by this process, which then needs no writable home

@@ -19,6 +19,7 @@ from sim_bridge.envs.single import TorcsEnv as GymnasiumEnv
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require, unknown
 from sim_bridge.notices import warn_once
+from sim_bridge.scr.camera import as_img_field
 from sim_bridge.scr.telemetry import FIELDS
 from sim_bridge.settings import overlay
 from sim_bridge.task.driving.interface import NO_AIDS
@@ -161,11 +162,13 @@ class TorcsEnv(NeverShallow):
         sensors = {field.scr_name: state.data[field.columns] for field in FIELDS if field.scr_name not in _NOT_SCR}
         crossed = state.laps > 0 or state.raced > state.from_start  # the grid lies before the line
         sensors = {"lap": state.laps + crossed} | sensors | state.extra
+        if "picture" in sensors:
+            sensors["img"] = as_img_field(sensors.pop("picture"))
         self.client.S.d.update({name: np.asarray(reading).tolist() for name, reading in sensors.items()})
         scales = self._dialect.vision_scales if self.vision else self._dialect.scales
         values = {name: np.array(sensors[name] / scale, np.float32) for name, scale in scales.items()}
         if self.vision:
-            values["img"] = self._dialect.picture(np.asarray(state.extra["img"], np.uint8))
+            values["img"] = self._dialect.picture(np.asarray(sensors["img"], np.uint8))
         self.observation = observation_of(values)
         return self.observation
 

@@ -44,3 +44,16 @@ def refused(capsys, tmp_path, monkeypatch):
         return capsys.readouterr().err
 
     return run
+
+
+@pytest.fixture
+def display(tmp_path):
+    from helpers import background
+
+    from sim_bridge.torcs.view import View, start_screen
+
+    screen, name = start_screen(View(320, 240))
+    with background("xdotool", "sleep", 600, env={"DISPLAY": name}):  # a client that keeps the screen open
+        yield {**os.environ, "DISPLAY": name, "HOME": str(tmp_path)}
+    screen.terminate()
+    screen.wait()

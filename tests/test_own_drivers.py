@@ -18,6 +18,7 @@ from racing_helpers import first_ticks
 import racer
 from racer.policies.shapes import Shapes
 from racer.racing.entrants import entrant_of
+from racer.racing.other_pilots import PilotWrapper
 from racer.racing.runner import LocalRunner, RaceSettings
 from racer.training.layers import build_config
 from sim_bridge.scr.telemetry import STEER, Telemetry
@@ -150,7 +151,7 @@ def test_a_function_is_filmed_ahead_of_a_robot_and_reported(tmp_path):
     assert "&lt;mine&gt;&#39;s lap 2 (" in page and "against robot:olethros" in page
 
 
-def test_a_camera_driver_steers_by_the_picture_of_each_decision(tmp_path, refused):
+def test_a_camera_driver_steers_by_the_picture_of_each_decision(tmp_path):
     from racer.algorithms import make_learner
 
     config = build_config("fast", {"interface": {"observation": ["camera"]}, "net": {"hidden": [8]}})
@@ -158,19 +159,23 @@ def test_a_camera_driver_steers_by_the_picture_of_each_decision(tmp_path, refuse
     racer.Driver(make_learner(config, shapes).policy(), config.interface).save(tmp_path / "camera")
     driver, pictures, steering = racer.load(tmp_path / "camera"), [], []
 
-    def look(state, controls):
-        if "img" in state.extra:
-            pictures.append(state.extra["img"].reshape(64, 64, 3)[::-1])
-            steering.append(controls[STEER])
-        if len(pictures) == 60:
-            raise KeyboardInterrupt
+    class Looking(PilotWrapper):
+        def __call__(self, state):
+            controls = self.pilot(state)
+            if not state.counting_down:
+                pictures.append(np.array(state.extra["picture"]))
+                steering.append(controls[STEER])
+            if len(pictures) == 60:
+                raise KeyboardInterrupt
+            return controls
 
-    LocalRunner([entrant_of(driver)], "g-track-1", RaceSettings(1)).run([look])
+    runner = LocalRunner([entrant_of(driver)], "g-track-1", RaceSettings(1))
+    runner.pilots[0] = Looking(runner.pilots[0])
+    runner.run()
     decisions = [0, *np.flatnonzero(np.diff(steering)) + 1]
     assert len(decisions) >= 10 and pictures[0].std() > 10
     expected = [driver.act({"image": pictures[tick]})[0] for tick in decisions]
     np.testing.assert_allclose(np.take(steering, decisions), expected, atol=1e-6)
-    assert "races alone and without --video" in refused("watch", tmp_path / "camera", "--video", "a.gif")
 
 
 OWN_TERMS = """

@@ -1,6 +1,5 @@
 """The 3D window."""
 
-import os
 import re
 import signal
 import subprocess
@@ -14,16 +13,6 @@ from PIL import Image, ImageGrab
 import racer
 from racer.records.recording import read_record
 from sim_bridge.scr.telemetry import Telemetry
-from sim_bridge.torcs.view import View, start_screen
-
-
-@pytest.fixture
-def display(tmp_path):
-    screen, name = start_screen(View(320, 240))
-    with background("xdotool", "sleep", 600, env={"DISPLAY": name}):  # a client that keeps the screen open
-        yield {**os.environ, "DISPLAY": name, "HOME": str(tmp_path)}
-    screen.terminate()
-    screen.wait()
 
 
 def colour_of_the_car_ahead(picture):

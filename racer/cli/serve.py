@@ -26,6 +26,7 @@ from racer.records.standings import standings
 from racer.records.summary import summary_of
 from sim_bridge.errors import RacerError, require
 from sim_bridge.field.seats import DEFAULT_CAR, DEFAULT_TRACK, Field, Garage
+from sim_bridge.scr.camera import VTORCS_CAMERA
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import STOCK
 from sim_bridge.torcs.preflight import preflight
@@ -33,7 +34,7 @@ from sim_bridge.torcs.race import MOST_LAPS, MOST_SCR_CARS, Race
 from sim_bridge.torcs.race_file import read_race
 from sim_bridge.torcs.results import Announcement
 from sim_bridge.torcs.server import LOOPBACK, Server
-from sim_bridge.torcs.view import CAMERA_VIEW, View, has_display
+from sim_bridge.torcs.view import View, has_display, with_cameras
 
 PATCHED_SPELLINGS = {
     "-nofuel": "--no-fuel",
@@ -74,7 +75,7 @@ class Options:
     vtorcs: bool = False
     """Stand in for gym_torcs's TORCS: port 3101, a state every 0.2 s, no countdown, fuel use or lap time limit."""
     vision: bool = False
-    """As --vtorcs, with a 64 x 64 picture from the first car in each state."""
+    """As --vtorcs, with a 64 x 64 picture from the client's car in each state."""
     port: int | None = None
     """The first car's UDP port, by default 3001; 0 takes free ones."""
     host: Host = LOOPBACK
@@ -150,8 +151,6 @@ def _tell(names: list[str], timeout_ms: float, event: Announcement) -> None:
 
 
 def _checked(options: Options) -> Options:
-    if options.vision and options.window:
-        raise RacerError("--vision takes TORCS's one view for itself, so --window cannot go with it.")
     require(0 <= options.timeout_ms < 1e9, "--timeout-ms", options.timeout_ms, "0 or more")
     require(0 <= options.speed <= 1000, "--speed", options.speed, "from 0 to 1000")
     if options.window and not has_display():
@@ -159,12 +158,11 @@ def _checked(options: Options) -> Options:
     return replace(options, vtorcs=options.vtorcs or options.vision)
 
 
-def _view(options: Options, clients: tuple[int, ...]) -> View | None:
+def _view(options: Options, field: Field) -> View | None:
     """It follows the first client."""
-    if options.vision:
-        require(len(clients) == 1, "With --vision, the number of clients", len(clients), "1, since TORCS has one view")
-        return replace(CAMERA_VIEW, followed=clients[0])
-    return View(on_screen=True, followed=clients[0]) if options.window else None
+    window = View(on_screen=True, followed=field.followed[0], inset=True) if options.window else None
+    cameras = {index: seat.entrant.camera for index, seat in enumerate(field.seats)}
+    return with_cameras(window, cameras | dict.fromkeys(field.followed, VTORCS_CAMERA if options.vision else None))
 
 
 def _start(options: Options, race: Race, field: Field) -> Server:
@@ -174,11 +172,10 @@ def _start(options: Options, race: Race, field: Field) -> Server:
         public=(options.host, usual_port if options.port is None else options.port),
         timeout=options.timeout_ms / 1000,
         speed=options.speed or float(options.window),
-        view=_view(options, field.followed),
+        view=_view(options, field),
         piloted=field.piloted,
         record=bool(options.record) or not options.vtorcs,  # a race like vtorcs's has no end
         like_vtorcs=options.vtorcs,
-        vision=options.vision,
     )
 
 

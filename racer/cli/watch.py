@@ -24,7 +24,7 @@ class Options(RaceOptions):
     """Watch a race in TORCS's 3D window. Esc, closing the window or Ctrl-C ends it; F2 to F11 change the camera."""
 
     driver: Positional[DriverName] = field(kw_only=True)
-    """A run folder, a shipped driver, FILE.py, client:COMMAND, a recording, scripted or robot:NAME."""
+    """A run folder, a shipped driver, FILE.py, client:COMMAND, a recording, scripted, robot:NAME, or human for you."""
     track: TrackName = ""
     """The track; by default the driver's own."""
     laps: int = 3
@@ -75,12 +75,14 @@ def _watch(options: Options, arguments: list[str]) -> None:
     driver = env_driver_of(entrant)
     race = None if driver else WatchedRace(entrant, options.opponents, options.track, settings, viewing)
     if not (options.video or options.connect):
-        require_display(instead=command_line("watch", *arguments, "--video", "race.mp4"))
+        require_display(entrant, instead=command_line("watch", *arguments, "--video", "race.mp4"))
     if driver:
         viewing.check_for_environment()
         print(f"{driver.env}: return {show_episode(driver, options.video, abs(options.seed)):.1f}")
         return
     assert race
+    for line in race.instructions():
+        notes.print(line, markup=False)
     runner, feed = race.runner, race.runner.feed()
     with options.dashboard(feed) as (observers, panel), live_view(feed, panel, runner.pilots[runner.followed_seat]):
         record = race.run(observers, partial(save_record, path=options.record) if options.record else None)

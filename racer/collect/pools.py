@@ -11,7 +11,7 @@ from typing import Any
 from racer.collect.local import InProcess, Subprocess
 from racer.collect.messages import NO_PROVISIONS, Pool, Provisions, Request, Rollout
 from racer.collect.problems import problem_of
-from racer.config.schema import Config, task_needs
+from racer.config.schema import Config
 from racer.consent import modules_in
 from racer.resources import usable_cores
 from sim_bridge.errors import RacerError
@@ -56,7 +56,7 @@ def _only_in_this_process(config: Config) -> list[str]:
 def usual_collectors(config: Config) -> int:
     """One core is the learner's. More than one collector pays only where driving and learning overlap."""
     overlapping = config.loop.kind == "plain" and not config.learner.on_policy
-    in_batch = config.in_torcs and not config.sim.uses_udp(task_needs(config.interface, config.episode))
+    in_batch = config.in_torcs and not config.sim.over_udp
     if config.ray or not (overlapping and in_batch) or _only_in_this_process(config):
         return 1
     return max(1, min(usable_cores() - config.threads, MOST_USUAL_COLLECTORS))

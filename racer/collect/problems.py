@@ -17,11 +17,12 @@ from racer.collect.race_evaluator import (
     steps_between_trials,
     torcs_of,
 )
-from racer.config.learners import OffPolicySettings
+from racer.collect.teacher import Teacher
+from racer.config.learners import DaggerSettings, OffPolicySettings
 from racer.config.phases import solo_interface
 from racer.config.schema import Config
 from racer.consent import trusting
-from racer.drivers.driver import RACING_ENV, Driver
+from racer.drivers.driver import RACING_ENV, Driver, load
 from racer.policies.flat_env import FlatEnv, make_vector
 from racer.policies.protocol import Policy
 from racer.policies.shapes import flatten
@@ -70,6 +71,13 @@ class Problem:
                 f"Hindsight needs achieved_goal, desired_goal and compute_reward, and {self.config.env} lacks them."
             )
         return HindsightAdder(flat_env.shapes, cars, learner.gamma, replay, reward, terminated, random)
+
+    def teacher(self, flat_env: FlatEnv, random: np.random.Generator) -> Teacher | None:
+        learner = self.config.learner
+        if not (isinstance(learner, DaggerSettings) and learner.teacher):
+            return None
+        driver = load(learner.teacher, trust=self.provisions.trust)
+        return Teacher(driver, torcs_of(flat_env), learner.teacher_share, random)
 
     def episode_figures(self, flat_env: FlatEnv, info: dict[str, Any], car: int) -> dict[str, Any]:
         """For the history, beside an episode's return and length."""

@@ -35,7 +35,7 @@ class Sampler:
         self._careless = CarelessCars(cars, config.sim.cars_per_race, careless, random)
         self._learning = ~self._careless.mask if careless else slice(None)
         self._adder = problem.adder(flat_env, cars - int(self._careless.mask.sum()), random)
-        self._actor = Actor(cars)
+        self._actor, self._teacher = Actor(cars), problem.teacher(flat_env, random)
         self._observations = np.zeros((cars, shapes.inputs), np.float32)
         self._starts = np.ones(cars, bool)  # the cars whose next step begins an episode
         self._seeded = False
@@ -51,13 +51,15 @@ class Sampler:
         self._careless.start(self._starts)
         self._seeded = True
 
-    def _choose(self, request: Explore) -> tuple[Array, Array]:
+    def _choose(self, request: Explore, labels: Array | None) -> tuple[Array, Array]:
         """The actions to take, and the noise in them."""
         policies, observations = request.policies, self._careless.blinded(self._observations)
         intended = np.zeros_like(self._first_actions)
         for index, policy in enumerate(policies):
             cars = slice(index, None, len(policies))  # every n-th, since neighbouring cars are on one track
             intended[cars] = self._actor.act(policy, cars, observations, self._starts, self._random)
+        if self._teacher and labels is not None:
+            intended[self._teacher.driving] = labels[self._teacher.driving]
         actions = self.explorer.explore(intended, request.progress)
         if request.random:
             actions = self._random.uniform(-1, 1, actions.shape).astype(np.float32)
@@ -77,7 +79,8 @@ class Sampler:
         starts = self._starts
         if starts.any():
             self._start_episodes()
-        actions, noise = self._choose(request)
+        labels = self._teacher.label(starts, request.progress) if self._teacher else None
+        actions, noise = self._choose(request, labels)
         usable = np.ones(len(actions), bool)
         usable[self._evaluator.take_over(self._observations, starts, actions)] = False
         self._first_observations[starts], self._first_actions[starts] = self._observations[starts], actions[starts]
@@ -86,7 +89,14 @@ class Sampler:
         ended = terminated | truncated
         self._returns += rewards
         self._lengths += 1
-        step = (self._observations, actions, rewards, next_observations, terminated, ended)
+        step = (
+            self._observations,
+            actions if labels is None else labels,
+            rewards,
+            next_observations,
+            terminated,
+            ended,
+        )
         transitions = self._adder.add(*(column[self._learning] for column in step))
         if ended.any():
             rollout.episodes += [self._episode_end(car, actions, info) for car in np.flatnonzero(ended).tolist()]

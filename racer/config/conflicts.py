@@ -25,6 +25,10 @@ def _conflicts(config: Config, import_own: bool) -> Iterator[str]:
         yield "env replaces TORCS, so track, car and the other TORCS settings cannot go with it."
     if config.sim.connect and (config.ray or config.collectors > 1):
         yield "A remote server has room for one car, so connect cannot go with ray or several collectors."
+    if not len(config.net.filters) == len(config.net.kernels) == len(config.net.strides):
+        yield "net.filters, net.kernels and net.strides need one number for each convolution. Make them equally long."
+    if config.learner.algorithm == "dagger":
+        yield from _dagger(config)
     if config.learner.algorithm == "dqn":
         yield from _dqn(config)
     if config.learner.algorithm == "ppo":
@@ -46,6 +50,15 @@ def _conflicts(config: Config, import_own: bool) -> Iterator[str]:
     if config.loop.trial_tracks and (config.loop.kind != "plain" or not config.racing or config.sim.over_udp):
         yield "loop.trial_tracks needs a race in the batch transport, and the plain loop. Leave it out."
     yield from _replay(config, import_own)
+
+
+def _dagger(config: Config) -> Iterator[str]:
+    if not config.racing or config.sim.connect:
+        yield "dagger's teacher drives by a map of the local engine, so env and connect cannot go with it."
+    if config.interface.actions == "discrete":
+        yield "dagger needs continuous actions: set interface.actions to pedal."
+    if config.replay.priority:
+        yield "dagger samples its labels evenly: set replay.priority to 0."
 
 
 def _dqn(config: Config) -> Iterator[str]:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields
 
 from racer.config.schema import STOP_ENV, Config
-from sim_bridge.task.driving.abilities import has_picture
+from sim_bridge.scr.camera import CarCamera
+from sim_bridge.task.driving.abilities import has_picture, observation_needs
 
 Rule = tuple[str, list[str]]  # who ignores them, and the settings or whole tables
 
@@ -19,6 +20,8 @@ _USED_BY_NOISE = {
 }
 _OF_A_RACE = ["learner.crash_setback", "loop.trial_laps", "loop.trial_variants"]
 _OF_REPLAY = ["replay", "noise.warm_up", "loop.updates_per_step", "loop.learning_starts"]
+_OF_THE_ENCODER = ["learner.encoder_rate", "net.filters", "net.kernels", "net.strides", "net.code_size"]
+_OF_A_CRITIC = ["learner.gamma", "learner.reward_scale", "learner.rate", "net.critic", "net.critic_hidden"]
 _OF_A_REWARD = ["episode.reward", "episode.reward_terms", "episode.margin"]
 _OF_TRAINING_STARTS = ["episode.random_starts", "episode.retries", "episode.time_limit"]
 
@@ -42,7 +45,9 @@ def _by_the_task(config: Config) -> Iterator[Rule]:
     if "margin" not in episode.weights:
         yield "With episode.margin at 0, the reward", ["episode.reward_terms.margin"]
     if not has_picture(config.interface.observation):
-        yield "An observation without a picture", ["learner.encoder_rate"]
+        yield "An observation without a picture", _OF_THE_ENCODER
+    if "camera" not in observation_needs(config.interface.observation) and not episode.has_own_terms:
+        yield "An observation without the camera", [f"interface.camera_{own.name}" for own in fields(CarCamera)]
     if config.interface.actions == "discrete":
         yield "A policy with discrete actions", ["learner.smoothness", "learner.initial_spread"]
 
@@ -67,6 +72,8 @@ def _by_the_learner(config: Config) -> Iterator[Rule]:
     replay, kind = config.replay, config.noise.kind
     if config.learner.on_policy:
         yield f"The algorithm {config.learner.algorithm}", _OF_REPLAY
+    if config.learner.algorithm == "dagger":
+        yield "The algorithm dagger", [*_OF_A_CRITIC, *_OF_A_REWARD, "noise.warm_up"]
     if not replay.priority:
         yield "Replay without priority", ["replay.importance"]
     if replay.hindsight != "future":

@@ -18,7 +18,7 @@ class LearnerSettings:
     on_policy: ClassVar[bool] = False
 
     algorithm: str = "td3"
-    """td3, dqn, ppo, sac, or your own learner as MODULE:NAME."""
+    """td3, dqn, ppo, sac, dagger, or your own learner as MODULE:NAME."""
     gamma: Share = 0.98
     """Discount per step."""
     batch_size: Count = 256
@@ -149,7 +149,15 @@ class PpoSettings(CategoricalSettings, SaturatingActorSettings):
 
 
 @dataclass(frozen=True)
-class Learning(PpoSettings, DqnSettings, Td3Settings, SacSettings):
+class DaggerSettings(SaturatingActorSettings):
+    teacher: str = ""
+    """The saved driver whose actions replace those that were taken. For dagger it is by default the car's champion."""
+    teacher_share: Share = 0.1
+    """Share of the run in which the teacher drives ever fewer of the episodes, before the student drives them all."""
+
+
+@dataclass(frozen=True)
+class Learning(PpoSettings, DqnSettings, Td3Settings, SacSettings, DaggerSettings):
     """Those of a user's own learner. It may build on any algorithm, so it has the settings of all."""
 
     on_policy: ClassVar[bool] = False  # only its class tells, and the loop checks that
@@ -163,6 +171,7 @@ ALGORITHMS: dict[str, type[LearnerSettings]] = {
     "sac": SacSettings,
     "dqn": DqnSettings,
     "ppo": PpoSettings,
+    "dagger": DaggerSettings,
 }
 
 

@@ -34,6 +34,14 @@ class Network:
     """The same for the critic."""
     critic_hidden: Annotated[tuple[Width, ...], Field(max_length=16)] = ()
     """Widths of the critics' hidden layers, if they are to differ from the actor's."""
+    filters: Annotated[tuple[Annotated[int, between(1, 512)], ...], Field(min_length=1, max_length=8)] = (16, 32)
+    """Channels of each convolution in the encoder of pictures."""
+    kernels: tuple[Annotated[int, between(1, 16)], ...] = (4, 3)
+    """Pixels each way that each convolution reads at once."""
+    strides: tuple[Annotated[int, between(1, 16)], ...] = (4, 2)
+    """Pixels by which each convolution moves on."""
+    code_size: Annotated[int, between(1, 2048)] = 48
+    """Numbers into which the encoder turns a picture."""
 
 
 @dataclass(frozen=True)

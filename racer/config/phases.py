@@ -14,8 +14,8 @@ from sim_bridge.task.driving.abilities import has_picture
 from sim_bridge.task.driving.interface import Interface
 
 RACECRAFT_TERMS = (*TRAFFIC_TERMS, "opponents")  # the racecraft sees these, and all terms after them
-TRAFFIC_REWARDS = ("passing", "threat", "tailgating", "closeness", "contact")
-LEAST_GRID_STARTS = 0.3  # share of the races; the pack is never closer than after the start
+TRAFFIC_REWARDS = ("passing", "clean_passing", "threat", "tailgating", "closeness", "contact")
+LEAST_GRID_STARTS = 0.5  # share of the races; the pack is never closer than after the start
 # Beside another car there is less room to wander than on an empty road.
 NOISE_FACTOR, SMOOTHNESS_FACTOR = 0.65, 4.0
 

@@ -138,6 +138,30 @@ _PPO_ELSEWHERE: Values = {
     "loop": {"cars": 16, "round_steps": 64, "trial_every": 8000},
 }
 
+_CAMERA: Values = {
+    "minutes": 15,
+    "device": "auto",
+    "interface": {
+        "observation": ["camera", "instruments"],
+        "camera_height": 4,
+        "camera_pitch": 22,
+        "camera_range": 200,
+    },
+    "episode": {"time_limit": 20, "late_replies": 0.02},
+    "net": {"norm": "layer", "filters": [16, 32, 48], "kernels": [4, 3, 3], "strides": [4, 2, 1], "code_size": 128},
+    "learner": {"batch_size": 64, "actor_rate": 2e-3, "encoder_rate": 1e-3, "final_rate": 0.02, "averaging": 0.02},
+    "noise": {"sigma": [0.15, 0.3], "final": 0.3, "warm_up": 0},
+    "replay": {"capacity": 100_000},
+    "loop": {
+        "cars": 32,
+        "round_steps": 2,
+        "updates_per_step": 0.25,
+        "trial_laps": 3,
+        "trial_variants": 3,
+        "checkpoint_every": 300,
+    },
+}
+
 PRESETS = {
     "fast": Preset("TD3 on a batch of cars with a map of the road ahead, tuned for wall-clock time", recipe=RECIPE),
     "td3": Preset("The same as fast", recipe=RECIPE),
@@ -222,6 +246,11 @@ PRESETS = {
             "replay": {"capacity": 60_000},
             "learner": {"batch_size": 128, "encoder_rate": 1e-3},
         },
+    ),
+    "camera": Preset(
+        "DAgger: a student drives by the 3D view and the car's instruments, and a driver with a map corrects it",
+        {"learner": {"algorithm": "dagger"}},
+        _CAMERA,
     ),
     "her": Preset(
         "Hindsight relabelling for goal environments; in TORCS, stopping at a given spot",

@@ -18,8 +18,8 @@ RACE: Values = {
     "racecraft": 0.6,
     "sim": {"transport": "batch", "cars_per_race": 5},
     "episode": {
-        "reward_terms": {"passing": 1.0, "threat": -10.0, "tailgating": -6.0, "closeness": -6.0, "contact": -40.0},
-        "race_seconds": 40,
+        "reward_terms": {"clean_passing": 1.5, "threat": -8.0, "tailgating": -4.0, "closeness": -3.0, "contact": -60.0},
+        "race_seconds": 30,
         "noisy_share": 0.3,
     },
     "learner": {"quantiles": 16},
@@ -79,7 +79,7 @@ TRIAL_TRACKS = (
 )
 
 ROBOTS = ("inferno", "olethros", "bt", "berniw", "lliaw", "damned", "sparkle")  # the first that have the car
-MOST_ROBOTS = 3
+MOST_ROBOTS = 4
 USABLE_FRICTION, USABLE_POWER = 0.94, 0.9  # shares of what the car's definition states
 NIMBLE_POWER = 600.0  # W/kg
 # Such a car spins its wheels in the low gears, and its steering oscillates if it decides less often. It corrects its
@@ -89,7 +89,7 @@ NIMBLE_CAR: Values = {
     "episode": {
         "margin": 1.0,
         "reward_terms": {"skid": -15.0, "margin": -2.0}
-        | {"threat": -6.0, "tailgating": -3.6, "closeness": -3.6, "contact": -30.0},
+        | {"threat": -4.8, "tailgating": -2.4, "closeness": -1.8, "contact": -45.0},
     },
     "learner": {"gamma": 0.975, "n_step": 5, "smoothness": 0.2},
 }

@@ -8,10 +8,8 @@ from racer.config.loops import LEAST_POLISH_CARS, Looping
 from racer.config.parts import Exploration, Network, Replaying
 from racer.config.ranges import Share, Steps, between
 from sim_bridge.engines.simulation import Simulation
-from sim_bridge.task.driving.abilities import observation_needs
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
-from sim_bridge.task.scoring.scorer import Scorer
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.install import has_engine
 
@@ -23,11 +21,6 @@ STOP_ENV = "sim_bridge/TorcsStop-v0"
 
 def is_in_torcs(env: str) -> bool:
     return not env or env.startswith("sim_bridge/")
-
-
-def task_needs(interface: Interface, episode: Episode) -> frozenset[str]:
-    """What the observation, reward and ending terms declare. It imports the user's own."""
-    return observation_needs(interface.observation) | Scorer(episode, interface.control_period, 1).needs
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Config:
     callbacks: tuple[str, ...] = ()
     """Your own functions, as MODULE:NAME, that follow the run and may stop it."""
     device: str = "cpu"
-    """Where the learner runs: cpu, cuda or cuda:N."""
+    """Where the learner runs: cpu, cuda, cuda:N, or auto for a GPU where there is one."""
     threads: Annotated[int, between(1, 1024)] = 1
     """CPU threads of the learner."""
     ray: str = ""

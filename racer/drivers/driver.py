@@ -14,7 +14,7 @@ from racer.config.migrations import upgraded_env_arguments
 from racer.consent import requests_in, require_consent, trusting
 from racer.drivers.migration import migrated
 from racer.navigation.shipped_maps import is_shipped
-from racer.piloting.assembly import ALL_STAGES, ANYWHERE_STAGES, USUAL_STAGES, Blueprint
+from racer.piloting.assembly import ALL_STAGES, ANYWHERE_STAGES, BY_SIGHT_STAGES, USUAL_STAGES, Blueprint
 from racer.policies.agent import Agent
 from racer.policies.flat_env import FlatEnv, make_single, make_vector
 from racer.policies.foreign import ForeignPolicy, twin_of
@@ -71,8 +71,8 @@ class Driver:
     def __post_init__(self) -> None:
         require(len(self.torcs) > 0, "The driver's torcs", self.torcs, "one or more versions or folders")
         in_order = tuple(name for name in ALL_STAGES if name in self.stages) == self.stages
-        fitting = in_order and set(USUAL_STAGES) <= set(self.stages)
-        require(fitting, "The driver's list of stages", self.stages, f"the last two or more of {', '.join(ALL_STAGES)}")
+        expectation = f"some of {', '.join(ALL_STAGES)}, in that order and with the last"
+        require(in_order and "policy" in self.stages, "The driver's list of stages", self.stages, expectation)
 
     def __repr__(self) -> str:
         if self.env:
@@ -148,6 +148,7 @@ class Driver:
         """One that has learned under these settings. If it has learned to drive by sketches, it can find its own map
         on any track, and carries none."""
         goes_anywhere = episode.sketch_share > 0 and interface.needs_map
+        by_sight = set(interface.observation) == {"camera", "instruments"}
         return cls(
             policy,
             interface,
@@ -161,7 +162,7 @@ class Driver:
             track_limit=episode.track_limit,
             damage_limit=episode.damage_limit,
             end_on_foul=episode.end_on_foul,
-            stages=ANYWHERE_STAGES if goes_anywhere else USUAL_STAGES,
+            stages=ANYWHERE_STAGES if goes_anywhere else BY_SIGHT_STAGES if by_sight else USUAL_STAGES,
         )
 
     def make_env(self, *, trust: bool = False, **settings: Any) -> Env[Any, Any]:
@@ -265,7 +266,7 @@ def load(source: str | Path, *, trust: bool = False) -> Driver:
 def find_driver(source: str | Path) -> tuple[Path, str]:
     """Its file and its name."""
     path, name = Path(source).expanduser(), str(source).lower()
-    is_program = name == "scripted" or name.startswith(("robot:", "client:")) or name.endswith(".py")
+    is_program = name in ("scripted", "human") or name.startswith(("robot:", "client:")) or name.endswith(".py")
     if is_program and not path.is_dir():
         raise RacerError(
             f"{source} is a program, not a trained network, so it can only race. Name a run folder, a driver folder "

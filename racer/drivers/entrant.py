@@ -20,8 +20,9 @@ from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.learned_maps import map_to_drive_by
 from sim_bridge.road.native_atlas import quickest_atlas
 from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.camera import CarCamera
 from sim_bridge.task.car_spec import CarSpec
-from sim_bridge.task.driving.abilities import sees_opponents
+from sim_bridge.task.driving.abilities import observation_needs, sees_opponents
 from sim_bridge.torcs.catalog import Track, find_car, find_track, tracks
 from sim_bridge.torcs.install import VERSIONS, has_engine
 from sim_bridge.torcs.race import ScrCar
@@ -72,10 +73,17 @@ class DriverEntrant(Entrant):
     def pilot(self, track: Track, car: ScrCar) -> LearnedPilot:
         return self._build(*self._measured(track, car))
 
+    @property
+    def camera(self) -> CarCamera | None:  # type: ignore[override]
+        interface = self.driver.interface
+        return interface.camera if "camera" in observation_needs(interface.observation) else None
+
     def batch_pilot(self, track: Track, car: ScrCar, races: int) -> BatchPilot:
         pilot = self._build(*self._measured(track, car), races)
-        if pilot.wants_picture:
-            raise RacerError(f"The opponent {self.name} drives by the camera, and a batch draws no 3D view.")
+        if pilot.camera:
+            raise RacerError(
+                f"The opponent {self.name} drives by a camera, and in a batch only the agent's cars have one."
+            )
         return pilot
 
     def stored_map(self, name: str) -> TrackMap | None:

@@ -6,18 +6,11 @@ from torch.nn import functional
 from torch.optim import Adam
 from torch.optim.lr_scheduler import CosineAnnealingLR
 
+from racer.algorithms.dagger import imitation_loss
 from racer.networks.actor_critic import ActorCritic
 
 BATCH_SIZE = 128
 RATE = 3e-3
-STEERING_WEIGHT = 4.0  # a slip of the wheel costs more than one of the pedal
-
-
-def cloning_loss(outputs: Tensor, actions: Tensor, discrete: bool) -> Tensor:
-    if discrete:
-        return functional.cross_entropy(outputs, actions)
-    errors = (outputs - actions).square().mean(0)
-    return STEERING_WEIGHT * errors[0] + errors[1:].sum()
 
 
 def fit_actor(net: ActorCritic, inputs: Tensor, actions: Tensor, updates: int, encoder_rate: float) -> None:
@@ -27,9 +20,10 @@ def fit_actor(net: ActorCritic, inputs: Tensor, actions: Tensor, updates: int, e
     if net.inputs.encoder:
         optimiser.add_param_group({"params": list(net.inputs.encoder.parameters()), "lr": encoder_rate})
     schedule = CosineAnnealingLR(optimiser, updates)
+    loss_of = imitation_loss if net.shapes.low else functional.cross_entropy
     for _ in range(updates):
         batch = torch.randint(len(inputs), (BATCH_SIZE,))
-        loss = cloning_loss(net(inputs[batch]), actions[batch], discrete=not net.shapes.low)
+        loss = loss_of(net(inputs[batch]), actions[batch])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -41,7 +41,7 @@ class Demonstration:
     track: TrackMap
     car: CarSpec
     tank: float  # litres
-    states: Telemetry  # a row per tick; for a student with a camera, extra["img"] has one too
+    states: Telemetry  # a row per tick; for a student with a camera, extra["picture"] has one too
     controls: Array  # those that the teacher chose
 
 
@@ -62,6 +62,19 @@ class PushedPilot(PilotWrapper):
         return controls
 
 
+class _LookingPilot(PilotWrapper):
+    """Keeps the picture of every tick from the green light on, if the car has a camera."""
+
+    def __init__(self, pilot: Pilot) -> None:
+        super().__init__(pilot)
+        self.pictures: list[Array] = []
+
+    def __call__(self, state: Telemetry) -> Array:
+        if self.camera and not state.counting_down:
+            self.pictures.append(np.array(state.extra["picture"]))
+        return self.pilot(state)
+
+
 def _sensed_for(student: TorcsVectorEnv, record: Record) -> Telemetry:
     """The recorded states or, if they lack what the student reads, those of the same race driven again."""
     needs, angles = student.cockpit.needs, student.interface.angles
@@ -69,14 +82,10 @@ def _sensed_for(student: TorcsVectorEnv, record: Record) -> Telemetry:
     ranges_fit = "ranges" not in needs or (angles_are_known and np.allclose(record.followed.angles or 0, angles))
     if ranges_fit and "camera" not in needs:
         return Telemetry(record.followed.states)
-    pictures = []
-
-    def keep_picture(state: Telemetry, controls: Array) -> None:
-        if "img" in state.extra:
-            pictures.append(state.extra["img"])
-
-    again = ReplayRunner(record, angles, camera="camera" in needs).run([keep_picture])
-    return Telemetry(again.followed.states, {"img": np.array(pictures)} if pictures else {})
+    runner = ReplayRunner(record, angles, student.cockpit.camera)
+    runner.pilots[runner.followed_seat] = looking = _LookingPilot(runner.pilots[runner.followed_seat])
+    states = runner.run().followed.states
+    return Telemetry(states, {"picture": np.array(looking.pictures)} if looking.pictures else {})
 
 
 def _demonstration(record: Record, states: Telemetry, controls: Array) -> Demonstration:

@@ -62,6 +62,10 @@ class ActorCritic(nn.Module):
     def critic(self) -> nn.Module:
         return self.critics[0]
 
+    @property
+    def has_values(self) -> bool:
+        return self.head == "dqn" or len(self.critics) > 0
+
     def forward(self, observations: Tensor) -> Tensor:
         """The best actions, on the scale -1 to 1. Of discrete actions, the largest entry is the choice."""
         raise NotImplementedError

@@ -7,14 +7,19 @@ from torch import Tensor, nn
 from racer.config.schema import Network
 from racer.networks.members import BuiltInMembers, Members
 from racer.networks.steps import sum_over_ranks
-from racer.policies.network import CONVOLUTIONS
+from racer.policies.encoder import ArrayLibrary, encode
 from racer.policies.shapes import Shapes
-from sim_bridge.errors import require
+from sim_bridge.errors import RacerError
 
-CODE_SIZE = 48
-SMALLEST_PICTURE = 12
 LEAST_SPREAD = 0.01
 ASSUMED_ROWS = 1e5  # behind statistics that came from a driver, so that they drift slowly
+
+
+def _convolve(planes: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
+    return torch.conv2d(planes.contiguous(memory_format=torch.channels_last), weight, bias, stride)
+
+
+TORCH = ArrayLibrary(_convolve, torch.relu, torch.tanh)
 
 
 class Normaliser(nn.Module):
@@ -53,31 +58,31 @@ class Normaliser(nn.Module):
 
 
 class Encoder(nn.Module):
-    """A small CNN, which takes the frames of a stack as channels."""
+    """The weights of policies/encoder.py's CNN."""
 
-    def __init__(self, shapes: Shapes) -> None:
+    def __init__(self, shapes: Shapes, settings: Network) -> None:
         super().__init__()
-        height, width, channels = self._image = shapes.image
-        expectation = f"at least {SMALLEST_PICTURE} x {SMALLEST_PICTURE}, channels last"
-        require(min(height, width) >= SMALLEST_PICTURE, "The picture's size", shapes.image, expectation)
-        self._stack = shapes.stack
+        self._shapes, self.strides = shapes, settings.strides
+        height, width, channels = shapes.image
         channels *= shapes.stack
-        convolutions = []
-        for filters, size, stride in CONVOLUTIONS:
-            convolutions.append(nn.Conv2d(channels, filters, size, stride))
-            height, width, channels = (height - size) // stride + 1, (width - size) // stride + 1, filters
-        self.convolutions = nn.ModuleList(convolutions)
-        self.out = nn.Linear(height * width * channels, CODE_SIZE)
+        self.convolutions = nn.ModuleList()
+        for filters, kernel, stride in zip(settings.filters, settings.kernels, settings.strides, strict=True):
+            if min(height, width) < kernel:
+                raise RacerError(
+                    f"The picture's size is {shapes.image}, as height, width and channels, and the encoder leaves "
+                    "nothing of it. Use a larger picture with its channels last, or lower net.kernels or net.strides."
+                )
+            self.convolutions.append(nn.Conv2d(channels, filters, kernel, stride))
+            height, width, channels = (height - kernel) // stride + 1, (width - kernel) // stride + 1, filters
+        self.out = nn.Linear(height * width * channels, settings.code_size)
         for name, parameter in self.named_parameters():
             (nn.init.kaiming_uniform_ if name.endswith("weight") else nn.init.zeros_)(parameter)
 
+    def policy_tensors(self) -> dict[str, Tensor]:
+        return dict([*self.convolutions.named_parameters("encoder"), *self.out.named_parameters("encoder.out")])
+
     def forward(self, pictures: Tensor) -> Tensor:
-        """Rows x frames x pixels in."""
-        planes = pictures.reshape(-1, self._stack, *self._image).permute(0, 1, 4, 2, 3).flatten(1, 2)
-        planes = planes.contiguous(memory_format=torch.channels_last)
-        for convolution in self.convolutions:
-            planes = convolution(planes).relu()
-        return self.out(planes.flatten(1)).tanh()
+        return encode(pictures, self._shapes, self.policy_tensors(), self.strides, TORCH)
 
 
 class Inputs(nn.Module):
@@ -87,11 +92,11 @@ class Inputs(nn.Module):
         self._stack, self._frame, self._pixels = shapes.stack, shapes.frame, shapes.pixels
         numbers = (shapes.frame - shapes.pixels) * shapes.stack
         self.normaliser = Normaliser(numbers, clip) if clip else None
-        self.encoder = Encoder(shapes) if shapes.image else None
+        self.encoder = Encoder(shapes, settings) if shapes.image else None
         self.solo: Members | None = None  # as in policies/racecraft.py
         if shapes.solo_frame:
             self.solo = BuiltInMembers("solo", 1, shapes.solo_frame, shapes.actions, settings).requires_grad_(False)
-        self.size = numbers + (CODE_SIZE if self.encoder else 0) + (shapes.actions if self.solo else 0)
+        self.size = numbers + (settings.code_size if self.encoder else 0) + (shapes.actions if self.solo else 0)
 
     def _frames(self, observations: Tensor) -> Tensor:
         return observations.reshape(-1, self._stack, self._frame)
@@ -118,8 +123,7 @@ class Inputs(nn.Module):
         """The live tensors, under a policy's names."""
         tensors: dict[str, Tensor] = {}
         if self.encoder:
-            tensors |= self.encoder.convolutions.named_parameters("encoder")
-            tensors |= self.encoder.out.named_parameters("encoder.out")
+            tensors |= self.encoder.policy_tensors() | {"encoder.strides": torch.tensor(self.encoder.strides)}
         if self.normaliser:
             tensors["inputs.mean"], tensors["inputs.scale"] = self.normaliser.mean, self.normaliser.scale
             tensors["inputs.clip"] = torch.tensor([self.normaliser.clip], dtype=torch.float32)

@@ -23,10 +23,11 @@ from racer.records.record import Record, seat_called
 from racer.records.summary import Summary, summary_of
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, require, unknown
-from sim_bridge.field.entrants import Entrant
+from sim_bridge.field.entrants import ONLY_IN_A_WINDOW, Entrant, PersonEntrant
 from sim_bridge.field.naming import split_name
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.livery import Livery, load_livery
+from sim_bridge.torcs.player import instructions
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.view import Camera, View, has_display
 
@@ -34,11 +35,10 @@ LEAST_WIDTH_FOR_INSTRUMENTS = 640  # pixels
 Liveries = str | Path | Sequence[str | Path] | Mapping[str, str | Path] | None  # FILE, NAME=FILE, or files by name
 
 
-def require_display(instead: str) -> None:
+def require_display(entrant: Entrant, instead: str) -> None:
     if not has_display():
-        raise RacerError(
-            f"There is no display to open a window on (DISPLAY is not set). Film the race instead: {instead}"
-        )
+        way_out = "Drive on a desktop." if isinstance(entrant, PersonEntrant) else f"Film the race instead: {instead}"
+        raise RacerError(f"There is no display to open a window on (DISPLAY is not set). {way_out}")
 
 
 def _livery_files(given: Liveries) -> list[tuple[str, Path]]:
@@ -102,6 +102,7 @@ class Viewing:
             frames_per_second=film.rate / self.speed if film else 0,
             instruments=self.overlay and not film and width >= LEAST_WIDTH_FOR_INSTRUMENTS,
             followed=followed,
+            inset=self.overlay,
         )
 
     def cut(self, record: Record, rate: float) -> Cut:
@@ -120,13 +121,26 @@ class WatchedRace:
             entrant.record = record.following(viewing.follow) if viewing.follow else record
         elif viewing.follow:
             raise RacerError("--follow chooses a car in a recording. In a new race, name that car as the driver.")
+        if isinstance(entrant, PersonEntrant):
+            if viewing.video or settings.connect:
+                raise RacerError(ONLY_IN_A_WINDOW)
+            entrant.has_a_window = True
         self.runner = runner = first_race(entrant, track, settings, opponents)
+        self._camera, self._with_person = entrant.camera, isinstance(entrant, PersonEntrant)
         self._viewing, self._view = viewing, viewing.view(runner.followed_seat, self.film)
         recorded = runner.record.cars if isinstance(runner, ReplayRunner) else ()
         self._own_colours = {car.name: car.colour for car in recorded if car.colour}
         colours = colours_of(runner.names, self._own_colours)
         self._labels = [Label(name, colours[name]) for name in runner.names]
         self._liveries = {car.name: car.livery for car in recorded} | self._given_liveries()
+
+    def instructions(self) -> list[str]:
+        """For a person who is about to drive."""
+        return (
+            instructions(self.runner.race.track.torcs)
+            if self._with_person and isinstance(self.runner, EngineRunner)
+            else []
+        )
 
     def _given_liveries(self) -> dict[str, bytes]:
         liveries, names = {}, self.runner.names
@@ -149,7 +163,9 @@ class WatchedRace:
         )
 
     def _display(self, cut: Cut | None = None, known: Record | None = None) -> Display:
-        view = replace(self._view, liveries=self._paint(), parts=cut.parts if cut else ())
+        view = replace(
+            self._view, liveries=self._paint(), parts=cut.parts if cut else (), with_person=self._with_person
+        )
         if not self.film:
             return Display(view, self._viewing.speed)
         # A film takes its frames at fixed steps of simulated time, so it need not wait for the clock.
@@ -180,7 +196,7 @@ class WatchedRace:
         if is_cut and isinstance(runner, ReplayRunner):
             self._film_parts(runner, observers)
         elif is_cut and not record.interrupted:
-            self._film_parts(ReplayRunner(record), ())
+            self._film_parts(ReplayRunner(record, camera=self._camera), ())
         return record
 
     def summary(self, record: Record) -> Summary:

@@ -8,6 +8,7 @@ from racer.piloting.locating import LocateStage, angles_for, straight_road
 from racer.piloting.map_check import MapCheckStage
 from racer.piloting.policy import PolicyStage
 from racer.policies.protocol import Policy
+from sim_bridge.pilots.backing_out import BackOutStage
 from sim_bridge.pilots.recovery import RecoverStage
 from sim_bridge.pilots.staged import Stage, StagedPilot
 from sim_bridge.road.atlas import Atlas
@@ -18,8 +19,9 @@ from sim_bridge.task.driving.cockpit import Cockpit
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.driving.server_check import ServerCheck
 
-# In the order in which they act. The last two are always there.
-ALL_STAGES = ("locate", "caution", "recover", "policy")
+# In the order in which they act. The last is always there.
+ALL_STAGES = ("locate", "caution", "recover", "back_out", "policy")
+BY_SIGHT_STAGES = ("back_out", "policy")  # they read nothing but the car's own instruments
 USUAL_STAGES = ("recover", "policy")
 ANYWHERE_STAGES = ("locate", *USUAL_STAGES)
 
@@ -52,7 +54,10 @@ class LearnedPilot(StagedPilot):
         stages: list[Stage] = [LocateStage(track, known or (), cockpit)] if locating else []
         if "caution" in blueprint.stages:
             stages.append(CautionStage(cars))
-        stages.append(RecoverStage(blueprint.track_limit, cars))
+        if "recover" in blueprint.stages:
+            stages.append(RecoverStage(blueprint.track_limit, cars))
+        if "back_out" in blueprint.stages:
+            stages.append(BackOutStage(cars))
         if track and known is not None and "map" in cockpit.needs and not locating:
             stages.append(MapCheckStage(track, known, angles_for(cockpit)))
         super().__init__([*stages, self.policy_stage], cars)

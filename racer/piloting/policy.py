@@ -25,7 +25,7 @@ class PolicyStage(Stage):
         self.cockpit = cockpit
         self._agent = self._general = Agent(policy)
         self._specialists: dict[TrackMap | None, Agent] = {track: Agent(own) for track, own in specialists.items()}
-        self.angles, self.wants_picture = cockpit.interface.angles, "camera" in cockpit.needs
+        self.angles, self.camera = cockpit.interface.angles, cockpit.camera
         self.reward_scale = 1.0  # of the policy's critic, for the status
         self.explore: Callable[[Array], Array] = lambda actions: actions
         self._decision: tuple[Array, Array, Array] | None = None  # the latest inputs, actions and noise
@@ -78,7 +78,7 @@ class PolicyStage(Stage):
             line = f"action {_signed(actions[0])}  noise {_signed(noise[0])}"
         else:
             line = f"action {actions[0].argmax()}"
-        if hasattr(policy, "value"):  # it has a critic
+        if hasattr(policy, "value") and getattr(policy, "has_values", True):
             value = policy.value(inputs, actions)[0] / self.reward_scale
             line += f"  {getattr(policy, 'value_name', 'Q')} {value:.1f}"
         return line

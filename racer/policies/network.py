@@ -5,14 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from racer.policies.encoder import NUMPY, encode, encoder_settings, strides_in
 from racer.policies.heads import POLICY_HEADS
 from racer.policies.protocol import State
 from racer.policies.shapes import Shapes
 from sim_bridge.arrays import Array
 
-CONVOLUTIONS = ((16, 4, 4), (32, 3, 2))  # channels, kernel size, stride
 NORM_EPSILON = 1e-5
 NETWORKS = ("actor", "critic", "solo")
 
@@ -48,15 +47,7 @@ class TrainedPolicy:
         return np.concatenate([self._encode(frames[..., : shapes.pixels]), numbers], 1)
 
     def _encode(self, pictures: Array) -> Array:
-        weights, shapes, rows = self.weights, self.shapes, len(pictures)
-        planes = pictures.reshape(rows, shapes.stack, *shapes.image)
-        planes = planes.transpose(0, 2, 3, 1, 4).reshape(rows, *shapes.image[:2], -1)
-        for index, (_, size, stride) in enumerate(CONVOLUTIONS):
-            patches = sliding_window_view(planes, (size, size), (1, 2))[:, ::stride, ::stride]
-            planes = np.tensordot(patches, weights[f"encoder.{index}.weight"], ((3, 4, 5), (1, 2, 3)))
-            planes = np.maximum(planes + weights[f"encoder.{index}.bias"], 0)
-        flat = planes.transpose(0, 3, 1, 2).reshape(rows, -1)
-        return np.tanh(flat @ weights["encoder.out.weight"].T + weights["encoder.out.bias"])
+        return encode(pictures, self.shapes, self.weights, strides_in(self.weights), NUMPY)
 
     @cached_property
     def _layer_counts(self) -> dict[str, int]:
@@ -92,6 +83,11 @@ class TrainedPolicy:
         """Those of `act`, with each row taken as the start of an episode."""
         return self.act(observations, random=random)[0]
 
+    @property
+    def has_values(self) -> bool:
+        """One that has learned from a teacher alone has no critic."""
+        return self.head == "dqn" or self.members("critic") > 0
+
     def value(self, observations: Array, actions: Array) -> Array:
         """In scaled reward."""
         return POLICY_HEADS[self.head].value(self, self.features(observations), actions)
@@ -111,7 +107,7 @@ class TrainedPolicy:
         actor, critic = (self.widths(network)[:-1] for network in ("actor", "critic"))
         if actor or critic:
             settings |= {"hidden": actor or critic, "critic_hidden": critic if actor and critic != actor else ()}
-        return settings
+        return settings | (encoder_settings(self.weights) if self.shapes.image else {})
 
     def widths(self, network: str) -> tuple[int, ...]:
         """Of its layers' outputs."""
@@ -144,8 +140,8 @@ class RowByRowPolicy(NetworkPolicy):
     order, and a difference in the last digit grows into another lap."""
 
     def _encode(self, pictures: Array) -> Array:
-        encode = super()._encode
-        return np.concatenate([encode(picture[None]) for picture in pictures])
+        encode_all = super()._encode
+        return np.concatenate([encode_all(picture[None]) for picture in pictures])
 
     def run(self, network: str, values: Array) -> Array:
         outputs = super().run(network, values[:, None, None])  # rows x members x 1 x outputs

@@ -8,6 +8,8 @@ import numpy as np
 
 from sim_bridge.arrays import Array, clipped
 
+PIXEL_SCALE = np.float32(1 / 255)
+
 
 @dataclass(frozen=True)
 class Shapes:
@@ -61,7 +63,7 @@ def flatten(observation: Any) -> Array:
         rows.append(goal_numbers(*(parts.pop(name).astype(np.float32) for name in ("achieved_goal", "desired_goal"))))
     for name in sorted(parts, key=lambda name: (not is_picture(parts[name]), name)):
         row = parts[name].reshape(len(parts[name]), -1)
-        rows.append(row * np.float32(1 / 255) if is_picture(parts[name]) else row)
+        rows.append(row * PIXEL_SCALE if is_picture(parts[name]) else row)
     return np.concatenate(rows, 1, dtype=np.float32)
 
 

@@ -35,6 +35,16 @@ def with_quantiles(policy: TrainedPolicy, quantiles: int) -> TrainedPolicy:
     return replace(policy, weights=policy.weights | last_layer)
 
 
+def with_critic_like(policy: TrainedPolicy, fresh: TrainedPolicy) -> TrainedPolicy:
+    """Where only one of the two has a critic, as after dagger, it gains the untrained one or loses its own."""
+    if policy.has_values == fresh.has_values:
+        return policy
+    own = {name: array for name, array in policy.weights.items() if not name.startswith("critic.")}
+    return replace(
+        policy, weights=own | {name: array for name, array in fresh.weights.items() if name.startswith("critic.")}
+    )
+
+
 def critic_for_racecraft(solo: TrainedPolicy, shapes: Shapes) -> dict[str, Array]:
     """The solo critic's weights, with room for the further terms and the solo actor's outputs."""
     weights = {name: array for name, array in solo.weights.items() if name.startswith("critic.")}

@@ -23,7 +23,7 @@ class PilotWrapper(Pilot):
 
     def __init__(self, pilot: Pilot) -> None:
         self.pilot = pilot
-        self.angles, self.wants_picture = pilot.angles, pilot.wants_picture
+        self.angles, self.camera = pilot.angles, pilot.camera
 
     @contextmanager
     def started(self) -> Iterator[None]:

@@ -15,6 +15,7 @@ from racer.storage import unpacking
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.pilots.pilot import Pilot, RobotPilot
+from sim_bridge.scr.camera import CarCamera
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.catalog import Robot, find_car, find_robot, find_track
 from sim_bridge.torcs.install import STOCK
@@ -56,8 +57,8 @@ class ReplayCheck:
 
 
 class ReplayRunner(EngineRunner):
-    def __init__(self, record: Record, angles: tuple[float, ...] = (), camera: bool = False) -> None:
-        """The followed car may get other range finders than were recorded, and the camera's picture."""
+    def __init__(self, record: Record, angles: tuple[float, ...] = (), camera: CarCamera | None = None) -> None:
+        """The followed car may get other range finders than were recorded, and a camera."""
         self.record, self.race, self.check = record, race_of(record), ReplayCheck(record)
         self.names, self.followed_seat = record.names, record.followed_seat
         self._angles, self._camera = angles, camera
@@ -68,7 +69,7 @@ class ReplayRunner(EngineRunner):
             pilots.append(pilot := RobotPilot() if isinstance(entry, Robot) else ReplayPilot(car.controls))
             pilot.angles = car.angles or pilot.angles
         own = pilots[self.followed_seat]
-        own.angles, own.wants_picture = self._angles or own.angles, self._camera
+        own.angles, own.camera = self._angles or own.angles, self._camera
         return pilots
 
     def _take_record(self, server: Server) -> Record:

@@ -20,7 +20,7 @@ from sim_bridge.dashboard.feed import Feed
 from sim_bridge.engines.connection import Connection
 from sim_bridge.engines.hosts import remote_host
 from sim_bridge.errors import RacerError, require
-from sim_bridge.field.entrants import Entrant
+from sim_bridge.field.entrants import Entrant, PersonEntrant
 from sim_bridge.field.seats import DEFAULT_CAR, Garage, line_up
 from sim_bridge.notices import warn_once
 from sim_bridge.pilots.pilot import Pilot
@@ -31,10 +31,9 @@ from sim_bridge.torcs.preflight import preflight
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
 from sim_bridge.torcs.server import Server
 from sim_bridge.torcs.survey import survey
-from sim_bridge.torcs.view import CAMERA_VIEW, View
+from sim_bridge.torcs.view import View, with_cameras
 
 UNNAMED_TRACK = "unknown"
-CAMERA_WINDOW = replace(CAMERA_VIEW, width=512, height=512, on_screen=True)
 Finish = Callable[[Record], None]
 
 
@@ -148,15 +147,6 @@ class EngineRunner(Runner):
     def robot_lap(self, called_off: threading.Event) -> RobotLap | None:
         return best_robot(self.race.track, self.car, called_off=called_off)
 
-    def _view(self, wanted: View | None) -> View | None:
-        if not any(pilot.wants_picture for pilot in self.pilots):
-            return wanted
-        if len(self.pilots) > 1 or (wanted and wanted.frames_per_second):
-            raise RacerError(
-                "A camera driver needs TORCS's one view for itself, so it races alone and without --video."
-            )
-        return CAMERA_WINDOW if wanted else CAMERA_VIEW
-
     def _take_record(self, server: Server) -> Record:
         mishaps = {seat: pilot.mishaps for seat, pilot in enumerate(self.pilots)}
         record = record_of_server(server, self.names, self.followed_seat, mishaps)
@@ -164,7 +154,8 @@ class EngineRunner(Runner):
         return replace(record, missed_replies=own.misses) if isinstance(own, LatePilot) else record
 
     def _drive(self, observers: Sequence[Observer], display: Display) -> Record:
-        view, followed = self._view(display.view), self.followed_seat
+        cameras = {seat: pilot.camera for seat, pilot in enumerate(self.pilots)}
+        view, followed = with_cameras(display.view, cameras), self.followed_seat
         server = Server(self.race, view=view, speed=display.speed, watched=[followed], record=True)
         with closing(server), display.filming(server) as finish:
             race_locally(server, self.pilots, {followed: observers})
@@ -184,7 +175,10 @@ class LocalRunner(EngineRunner):
         self.names, self.followed_seat = self.field.names, self.field.followed[0]
         self.is_portable = all(entrant.is_portable for entrant in entrants)
         noise_seed = abs(settings.seed) if settings.noisy else None
-        self.race = Race(find_track(track, garage.torcs), self.field.grid, settings.laps, noise_seed=noise_seed)
+        lap_limit = not isinstance(followed, PersonEntrant)  # as in TORCS, a person may take any time
+        self.race = Race(
+            find_track(track, garage.torcs), self.field.grid, settings.laps, lap_limit=lap_limit, noise_seed=noise_seed
+        )
         preflight(self.race)
         if opponents and followed.is_blind:
             warn_once(f"{followed.name} cannot see other cars, and will drive into them. champion can.")

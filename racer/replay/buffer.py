@@ -5,18 +5,20 @@ from typing import Any
 import numpy as np
 
 from racer.policies.shapes import Shapes
+from racer.replay.pictures import PictureColumn, RecentPictures, packed, unpack, unpack_floats
 from racer.replay.transitions import Transitions
 from racer.resources import usable_memory
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 
 COPIES_WHILE_RESUMING = 2
+OBSERVATIONS = ("observation", "next_observation")
 
 
 class ReplayBuffer:
     def __init__(self, shapes: Shapes, capacity: int, random: np.random.Generator) -> None:
-        kind = np.dtype(np.float16 if shapes.image else np.float32)
-        row_bytes, free = 2 * shapes.inputs * kind.itemsize + 4 * (shapes.actions + 2), usable_memory()
+        numbers = 2 * shapes.stack * (shapes.frame - shapes.pixels) + shapes.actions + 2
+        row_bytes, free = shapes.pixels + 4 * numbers, usable_memory()
         if COPIES_WHILE_RESUMING * row_bytes * capacity > free:
             raise RacerError(
                 f"A replay buffer of {capacity:,} transitions needs "
@@ -25,14 +27,16 @@ class ReplayBuffer:
                 f"{int(0.9 * free / COPIES_WHILE_RESUMING / row_bytes)} or less."
             )
         self.capacity, self.added, self._random = capacity, 0, random
-        columns = [
-            ((shapes.inputs,), kind),
-            ((shapes.actions,), np.float32),
-            ((), np.float32),
-            ((), np.float32),
-            ((shapes.inputs,), kind),
-        ]
-        self.stored = Transitions(*(np.zeros((capacity, *shape), dtype) for shape, dtype in columns))
+        recent, self._shapes = RecentPictures(capacity), shapes
+        observation, next_observation = (
+            PictureColumn(shapes, capacity, recent) if shapes.image else np.zeros((capacity, shapes.inputs), np.float32)
+            for _ in OBSERVATIONS
+        )
+        action, (reward, discount) = (
+            np.zeros((capacity, shapes.actions), np.float32),
+            np.zeros((2, capacity), np.float32),
+        )
+        self.stored = Transitions(observation, action, reward, discount, next_observation)
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -46,7 +50,7 @@ class ReplayBuffer:
         return places
 
     def take(self, places: Array) -> Transitions:
-        return Transitions(*(column.take(places, 0) for column in self.stored))
+        return self.stored.rows(places)
 
     def random_places(self, shape: int | tuple[int, ...]) -> Array:
         return self._random.integers(len(self), size=shape)
@@ -58,10 +62,21 @@ class ReplayBuffer:
     def learned(self, errors: Any) -> None:
         """Takes the TD errors of the last sample."""
 
+    def _arrays(self) -> dict[str, Array]:
+        return {name: column for name, column in self.stored._asdict().items() if isinstance(column, np.ndarray)}
+
+    def _pictures(self) -> list[PictureColumn]:
+        return [column for column in self.stored if isinstance(column, PictureColumn)]
+
     def state(self) -> dict[str, Any]:
-        return {"added": self.added, **self.stored.rows(slice(len(self)))._asdict()}
+        state = {"added": self.added} | {name: column[: len(self)] for name, column in self._arrays().items()}
+        return state | ({"pictures": packed(self._pictures(), len(self))} if self._shapes.image else {})
 
     def restore(self, state: dict[str, Any]) -> None:
         self.added = state["added"]
-        for name, column in self.stored._asdict().items():
+        for name, column in self._arrays().items():
             column[: len(self)] = state[name]
+        if "pictures" in state:
+            unpack(state["pictures"], self._pictures(), self._shapes)
+        elif self._shapes.image:
+            unpack_floats([state[name] for name in OBSERVATIONS], self._pictures())

@@ -43,7 +43,7 @@ def _pilot_for(task: dict[str, Any]) -> Pilot:
     random.seed(task["seed"])
     np.random.seed(task["seed"])
     pilot = entrant.pilot(find_track(task["track"], task["torcs"]), ScrCar(task["car"]))
-    if pilot.wants_picture:
+    if pilot.camera:
         raise RacerError("It drives by the camera, and a season's races draw no 3D view.")
     return pilot
 

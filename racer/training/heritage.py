@@ -15,7 +15,7 @@ from racer.navigation.shipped_maps import is_shipped
 from racer.policies.network import NetworkPolicy, TrainedPolicy
 from racer.policies.protocol import Policy
 from racer.policies.racecraft import is_like, solo_of, with_solo
-from racer.policies.widening import critic_for_racecraft, widened, with_quantiles
+from racer.policies.widening import critic_for_racecraft, widened, with_critic_like, with_quantiles
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.task.driving.interface import Interface
 
@@ -57,7 +57,8 @@ class Heritage:
             return solo
         own_terms = solo_interface_of(driver).observation
         extends_it = config.racing and config.interface.observation[: len(own_terms)] == own_terms
-        return with_quantiles(widened(solo, fresh.shapes) if extends_it else solo, fresh.quantiles)
+        solo = widened(solo, fresh.shapes) if extends_it else solo
+        return with_quantiles(with_critic_like(solo, fresh), fresh.quantiles)
 
     def _starting_racecraft(self, fresh: NetworkPolicy, solo: NetworkPolicy) -> Policy:
         driver = self._driver

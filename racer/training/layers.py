@@ -13,17 +13,16 @@ from racer.config.learners import Td3Settings, without_foreign
 from racer.config.phases import RACECRAFT_TERMS, why_no_racecraft
 from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, WITH_ROBOTS, Preset
 from racer.config.racing_recipes import SPECIALIST
-from racer.config.schema import Config, is_in_torcs, task_needs
+from racer.config.schema import Config, is_in_torcs
 from racer.drivers.driver import load
 from racer.training.heritage import trains_a_specialist
 from racer.training.opponents import is_a_robot, opponent_texts
 from racer.training.picks import picks_of
 from racer.training.starting_driver import overrides, settings_from
+from racer.training.teaching import settings_from_teacher
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import unknown
 from sim_bridge.settings import Values, flattened, merged, overlay, table_of
-from sim_bridge.task.driving.interface import Interface
-from sim_bridge.task.scoring.episode import Episode
 
 log = logging.getLogger("racer")
 WITH_SKETCHES: Values = {"episode": {"sketch_share": 0.2}}  # or a driver would forget how to find its own map
@@ -42,9 +41,7 @@ def _preset_named(name: str) -> Preset:
 
 def _for_the_transport(values: Values) -> Values:
     sim = overlay(Simulation(), table_of(values, "sim"), "sim.")
-    interface = overlay(Interface(), table_of(values, "interface"), "interface.")
-    episode = overlay(Episode(), table_of(values, "episode"), "episode.")
-    if sim.uses_udp(task_needs(interface, episode)):
+    if sim.over_udp:
         return OVER_UDP
     return WITH_ROBOTS if any(map(is_a_robot, sim.opponents)) else {}
 
@@ -115,10 +112,12 @@ def build_with_remarks(preset: str, values: Values) -> Built:
     in_torcs = is_in_torcs(str(values.get("env", chosen.torcs.get("env", ""))))
     with_racecraft = bool(values.get("racecraft", chosen.torcs.get("racecraft")))
     inherited = settings_from(driver, values, in_torcs, chosen is PRESETS["polish"], with_racecraft) if driver else {}
-    beneath, config = _layered(preset, inherited, values, in_torcs)
+    taught = in_torcs and algorithm_of(preset, values) == "dagger"
+    by_teacher = settings_from_teacher(merged(inherited, values)) if taught else {}
+    beneath, config = _layered(preset, merged(by_teacher, inherited), values, in_torcs)
     if driver and driver.goes_anywhere and config.racing and not config.episode.sketch_share:
         tuning = SPECIALIST if trains_a_specialist(config, driver) else WITH_SKETCHES
-        beneath, config = _layered(preset, merged(tuning, inherited), values, in_torcs)
+        beneath, config = _layered(preset, merged(tuning, by_teacher, inherited), values, in_torcs)
     remarks = overrides(driver, inherited, values, config) if driver else []
     return Built(config, remarks + ignored_among(_chosen_by_the_user(values, beneath, config), config))
 

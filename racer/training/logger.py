@@ -32,9 +32,9 @@ class _ActionsAndValues(torch.nn.Module):
         super().__init__()
         self.net = net
 
-    def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, ...]:
         actions = self.net(observations)
-        return actions, self.net.value(observations, actions)
+        return (actions, self.net.value(observations, actions)) if self.net.has_values else (actions,)
 
 
 def _name_for_tensorboard(folder: Path, stack: ExitStack) -> str:
@@ -109,11 +109,12 @@ class Logger:
 
     def write(self, steps: int, seconds: float, episodes: int) -> None:
         learner = self._learner
+        rate = learner.settings.rate if learner.net.has_values else getattr(learner.settings, "actor_rate", 0)
         figures = self.figures | {tag: float(metric) for tag, metric in learner.metrics.items()}
         figures |= {"time/fps": steps / max(seconds, 1e-9), "time/episodes": episodes, "time/time_elapsed": seconds}
         figures |= {
             "train/n_updates": learner.updates,
-            "train/learning_rate": learner.settings.rate * learner.rate_share,
+            "train/learning_rate": rate * learner.rate_share,
         }
         for tag, name in (
             ("rollout/ep_rew_mean", "return"),
@@ -124,7 +125,7 @@ class Logger:
             if self._recent and name in self._recent[0]:
                 figures[tag] = float(np.mean([episode[name] for episode in self._recent]))
         try:
-            if self._latest:
+            if self._latest and learner.net.has_values:
                 figures |= self._q_figures()
             self._record("progress", steps, seconds, figures, episodes=[episode.figures for episode in self._unlogged])
             with self._folder.history_file.open("a", encoding="utf-8") as file:

@@ -25,15 +25,18 @@ __all__ = ["Run", "resume", "start"]
 @contextmanager
 def _torch_set_up(config: Config) -> Iterator[str]:
     """Yields the device."""
+    wanted = config.device
+    if wanted == "auto":
+        wanted = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        torch.zeros(1, device=config.device).item()
+        torch.zeros(1, device=wanted).item()
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0]
         raise RacerError(
-            f"The device {config.device} cannot be used ({reason}). Use cpu, or install a CUDA build of torch."
+            f"The device {wanted} cannot be used ({reason}). Use cpu, or install a CUDA build of torch."
         ) from None
     threads = torch.get_num_threads()
-    with threadpool_limits(config.threads), joined_ranks(config.device) as device:
+    with threadpool_limits(config.threads), joined_ranks(wanted) as device:
         torch.set_num_threads(config.threads)
         torch.set_flush_denormal(True)  # Adam's moments of idle weights would decay into slow arithmetic
         try:

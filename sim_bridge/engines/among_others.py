@@ -77,7 +77,7 @@ class FieldEngine:
         others = poses.reshape(*self._commands.shape, -1)[:, self._others]
         data = latest.telemetry.data.reshape(*self._commands.shape, -1)[:, self._own]
         return Reply(
-            Telemetry(data.reshape(-1, data.shape[-1])),
+            Telemetry(data.reshape(-1, data.shape[-1]), latest.telemetry.extra),  # only our own cars have cameras
             periods[:, self._own].reshape(-1),
             others=others.reshape(-1, *others.shape[2:]),
         )

@@ -12,11 +12,13 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.engines.protocol import COMMAND, PERIOD, Kind, Reply
+from sim_bridge.scr.camera import CarCamera
 from sim_bridge.scr.telemetry import COLUMN_COUNT, Telemetry
 from sim_bridge.task.driving.aids import Aids
 from sim_bridge.torcs.process import START_PATIENCE, TorcsProcess
 from sim_bridge.torcs.race import Race
 from sim_bridge.torcs.shared import describe_record
+from sim_bridge.torcs.view import with_cameras
 
 
 class Wiring(NamedTuple):
@@ -25,6 +27,7 @@ class Wiring(NamedTuple):
     angles: Sequence[float]
     aids: Aids
     piloted: bool = False  # it gets a pilot's controls on every tick, in place of the aids'
+    camera: CarCamera | None = None  # all the cameras of a batch give pictures of one shape
 
 
 class BatchEngine:
@@ -39,6 +42,7 @@ class BatchEngine:
         self._angles = np.array([seat.angles for seat in seats])
         self._aids = np.array([seat.aids.record() for seat in seats])
         self._piloted = [seat.piloted for seat in seats]
+        self._view = with_cameras(None, {index: seat.camera for index, seat in enumerate(seats)})
         self.process: TorcsProcess | None = None
 
     def _share_memory(self, file: int) -> None:
@@ -47,17 +51,20 @@ class BatchEngine:
         memory["seats"]["angles"], memory["seats"]["aids"] = self._angles, self._aids
         memory["seats"]["piloted"] = self._piloted
         self._commands = memory["commands"]
-        self._reply = Reply(Telemetry(memory["telemetry"]), memory["periods"])
+        extra = {"picture": memory["pictures"]} if self._view else {}  # only of the cars that have a camera
+        self._reply = Reply(Telemetry(memory["telemetry"], extra), memory["periods"])
 
     def _memory_layout(self) -> np.dtype[np.void]:
         cars = self.races * self.cars_per_race
         seat = np.dtype([("angles", float, self._angles.shape[1:]), ("aids", self._aids.dtype), ("piloted", float)])
+        cameras = list(self._view.car_cameras.values()) if self._view else []
         return np.dtype(
             [
                 ("seats", seat, (self.cars_per_race,)),
                 ("commands", COMMAND, (cars,)),
                 ("periods", PERIOD, (cars,)),
                 ("telemetry", float, (cars, COLUMN_COUNT)),
+                ("pictures", np.uint8, (self.races * len(cameras), *(cameras[0].shape if cameras else ()))),
             ]
         )
 
@@ -77,7 +84,7 @@ class BatchEngine:
                 "SHARED_PERIOD": describe_record(PERIOD),
                 "SHARED_AIDS": describe_record(self._aids.dtype),
             }
-            self.process = TorcsProcess(self.race, settings, [far_end.fileno(), memory.fileno()])
+            self.process = TorcsProcess(self.race, settings, [far_end.fileno(), memory.fileno()], self._view)
         self._line.settimeout(START_PATIENCE)
         self.receive()
         self._line.settimeout(None)  # Python's timeout would double the system calls of a step

@@ -1,7 +1,6 @@
 """Turns a Simulation into engines, and measures its tracks and its car."""
 
 from collections.abc import Sequence, Set
-from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 
@@ -27,20 +26,18 @@ from sim_bridge.task.driving.server_check import ServerCheck
 from sim_bridge.torcs.install import has_engine
 from sim_bridge.torcs.race import MOST_LAPS, Race, ScrCar
 from sim_bridge.torcs.survey import survey
-from sim_bridge.torcs.view import CAMERA_VIEW, View, has_display
+from sim_bridge.torcs.view import View, has_display
 
 MOST_BATCH_CARS = 4096
 MOST_ENGINES = 64  # where each race needs a TORCS of its own: over UDP, or with robots
 LONGEST_TRACK = 25_000.0  # metres; no TORCS track is longer
 
 
-def _view(camera: bool, render_mode: str | None) -> View | None:
+def _view(render_mode: str | None) -> View | None:
     on_screen = render_mode == "human"
     if on_screen and not has_display():
         raise RacerError("render_mode human needs a display, and DISPLAY is not set. Use rgb_array.")
-    if camera:
-        return replace(CAMERA_VIEW, on_screen=on_screen)
-    return View(on_screen=on_screen) if render_mode else None
+    return View(on_screen=on_screen, inset=True) if render_mode else None
 
 
 class EngineFactory:
@@ -59,20 +56,18 @@ class EngineFactory:
     ) -> None:
         self._simulation, self._interface = simulation, interface
         self._reads_ranges, self._end_on_foul = "ranges" in needs, end_on_foul
-        self._camera = "camera" in needs
-        self._view = _view(self._camera, render_mode)
+        self._camera = interface.camera if "camera" in needs else None
+        self._view = _view(render_mode)
         if self._view and simulation.transport == "batch":
-            raise RacerError(
-                "The batch transport draws no 3D view. For the camera or a render_mode, use the transport udp."
-            )
+            raise RacerError("The batch transport has no window. For a render_mode, use the transport udp.")
         if render_mode and simulation.connect:
             raise RacerError("A remote server draws its own window, so render_mode cannot be used with connect.")
-        self.can_place_cars = not simulation.uses_udp(needs, rendering=bool(render_mode))
+        self.can_place_cars = not (simulation.over_udp or render_mode)
         self.has_robots = any(opponent.is_robot for opponent in opponents)
         if not self.can_place_cars and (simulation.cars_per_race > 1 or not all(own.is_robot for own in opponents)):
             raise RacerError(
-                "Over UDP, as with the camera or a render_mode, an environment has one car of its own among robots. "
-                "Other opponents and cars_per_race need the batch transport, which draws no 3D view."
+                "Over UDP, as with a render_mode, an environment has one car of its own among robots. "
+                "Other opponents and cars_per_race need the batch transport, which has no window."
             )
         self._check_count(cars)
 
@@ -142,6 +137,8 @@ class EngineFactory:
     def _batch_engine(self, first_car: int, end: int, noise_seed: int) -> Engine:
         race, races = self._race(first_car, noise_seed), (end - first_car) // self._simulation.cars_per_race
         wirings, pilots = [Wiring(self._interface.angles, self._aids())] * len(race.grid), {}
+        for index in self.field.followed:
+            wirings[index] = wirings[index]._replace(camera=self._camera)
         for index in self.field.piloted:
             seat = self.field.seats[index]
             assert isinstance(seat.entry, ScrCar)
@@ -153,8 +150,8 @@ class EngineFactory:
         return FieldEngine(batch, self.field.followed, pilots, Starts([self.maps[first_car]], self.fuel))
 
     def _udp_engine(self, car: int, noise_seed: int) -> UdpEngine:
-        host = LocalHost(self._race(car, noise_seed), self._simulation.patience, self._view)
-        return UdpEngine(host, self._interface.angles, aids=self._aids(), camera=self._camera)
+        host = LocalHost(self._race(car, noise_seed), self._simulation.patience, self._view, self._camera)
+        return UdpEngine(host, self._interface.angles, aids=self._aids())
 
     def _remote_engine(self) -> UdpEngine:
         host = remote_host(self._simulation.connect, self._simulation.launch, self._simulation.patience)

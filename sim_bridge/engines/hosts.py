@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sim_bridge.errors import RacerError, TorcsFault
+from sim_bridge.scr.camera import CarCamera
 from sim_bridge.scr.client import ScrClient, parse_address
 from sim_bridge.torcs.foreign import ForeignTorcs
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.server import LOOPBACK, Server
-from sim_bridge.torcs.view import View
+from sim_bridge.torcs.view import View, with_cameras
 
 log = logging.getLogger("sim_bridge")
 RESTART_PATIENCE = 20.0  # seconds
@@ -43,15 +44,16 @@ class Host:
 
 
 class LocalHost(Host):
-    def __init__(self, race: Race, patience: float, view: View | None = None) -> None:
+    def __init__(self, race: Race, patience: float, view: View | None = None, camera: CarCamera | None = None) -> None:
         super().__init__(patience)
-        self.race, self._view = race, view
-        if not view:  # there is no scene to load
+        self.race, self._view, self._camera = race, view, camera
+        if not (view or camera):  # there is no scene to load
             self.restart_patience = patience
 
     def start(self, angles: Sequence[float]) -> ScrClient:
         place = next(place for place, car in enumerate(self.race.grid) if isinstance(car, ScrCar))
-        view = self._view and replace(self._view, followed=place)
+        view = with_cameras(self._view, {place: self._camera})
+        view = view and replace(view, followed=place)
         in_real_time = bool(view and view.on_screen)
         self.server = Server(self.race, view=view, speed=float(in_real_time))
         address, process = (LOOPBACK, self.server.ports[place]), self.server.process

@@ -1,6 +1,6 @@
 """Which TORCS to drive in: the track, the car and the way to reach it."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -31,7 +31,7 @@ class Simulation:
     grid: int = 1
     """The place on the grid of the agent's first car."""
     transport: Literal["auto", "batch", "udp"] = "auto"
-    """auto is batch, unless the 3D view or another server calls for UDP."""
+    """auto is batch, unless a render_mode or another server calls for UDP."""
     connect: str = ""
     """HOST:PORT of an SCR server to use in place of the local engine."""
     launch: str = ""
@@ -83,10 +83,6 @@ class Simulation:
     @property
     def over_udp(self) -> bool:
         return self.transport == "udp" or bool(self.connect)
-
-    def uses_udp(self, needs: Set[str], rendering: bool = False) -> bool:
-        """The one choice between the transports. `needs` are those that the task's terms declare."""
-        return self.over_udp or rendering or "camera" in needs
 
     def resolved(self) -> "Simulation":
         """With every name in its stored spelling. Unknown ones raise."""

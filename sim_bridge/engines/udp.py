@@ -3,36 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from PIL import Image
 
 from sim_bridge.arrays import Array
 from sim_bridge.engines.connection import Connection
 from sim_bridge.engines.hosts import Host
 from sim_bridge.engines.protocol import PERIOD, Kind, Reply
 from sim_bridge.errors import TorcsFault
-from sim_bridge.scr.client import ScrClient
-from sim_bridge.scr.codec import FRAME_REQUEST
-from sim_bridge.scr.telemetry import CAMERA_SIZE, COUNTDOWN_CONTROLS, FOCUS, Telemetry
+from sim_bridge.scr.telemetry import COUNTDOWN_CONTROLS, FOCUS, Telemetry
 from sim_bridge.task.driving.aids import Aids
-from sim_bridge.torcs.frames import read_frame
-from sim_bridge.torcs.server import Server
+from sim_bridge.torcs.frames import fetch_frame, fetch_picture
 
 NO_READING = np.full(5, -1.0)
-
-
-def fetch_picture(server: Server, client: ScrClient) -> Array:
-    """What the camera sees now. Ask while the server waits for this client's controls."""
-    client.write(FRAME_REQUEST)
-    frame = read_frame(server)
-    if frame is None:
-        raise server.process.fault("closed its window")
-    return frame.pixels
-
-
-def as_img_field(picture: Array) -> Array:
-    """A picture as vtorcs sends it: 64 x 64 RGB, from the bottom row up."""
-    small = Image.fromarray(picture).resize((CAMERA_SIZE, CAMERA_SIZE), Image.Resampling.BOX)
-    return np.asarray(small)[::-1].reshape(-1)
 
 
 def _erand48(seed: float) -> Iterator[float]:
@@ -54,11 +35,10 @@ class UdpEngine(Connection):
         angles: Sequence[float],
         *,
         aids: Aids,  # for one car
-        camera: bool = False,  # add the picture to the telemetry on SENSE
         on_tick: Callable[[Telemetry], None] | None = None,
     ) -> None:
         super().__init__(host, angles)
-        self._aids, self._camera, self._on_tick = aids, camera, on_tick
+        self._aids, self._on_tick = aids, on_tick
         self._state = Telemetry(Telemetry.blank(1).data[0])
         self._period = np.zeros(1, PERIOD)
         self._in_force: Array | None = None  # the controls, which a late reply leaves as they are
@@ -80,12 +60,16 @@ class UdpEngine(Connection):
                 return None
             if kind == Kind.GRID:
                 self._start_episode()
-            if kind == Kind.SENSE and self._camera and self.server and not self.race_over:
-                self._state.extra["img"] = as_img_field(self.pictures()[0])
+            if kind == Kind.SENSE and not self.race_over:
+                self._take_picture()
         except TorcsFault as fault:
             raise self.explain(fault) from None
         extra = {name: [value] for name, value in self._state.extra.items()}
         return Reply(Telemetry(self._state.data[None], extra), self._period, self.race_over)
+
+    def _take_picture(self) -> None:
+        if self.client and self.server and (view := self.server.view) and view.car_cameras:
+            self._state.extra["picture"] = fetch_picture(self.server, self.client, view.followed)
 
     def _send_controls(self) -> None:
         assert self.client
@@ -138,4 +122,4 @@ class UdpEngine(Connection):
 
     def pictures(self) -> list[Array]:
         assert self.server and self.client
-        return [fetch_picture(self.server, self.client)]
+        return [fetch_frame(self.server, self.client)]

@@ -11,10 +11,16 @@ from sim_bridge.pilots.client import ClientPilot, client_name, client_words, has
 from sim_bridge.pilots.own import OwnPilot, pilot_from_file
 from sim_bridge.pilots.pilot import BatchPilot, Pilot, RobotPilot
 from sim_bridge.pilots.scripted import ScriptedPilot
+from sim_bridge.scr.camera import CarCamera
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.torcs.catalog import Track
 from sim_bridge.torcs.install import STOCK
 from sim_bridge.torcs.race import ScrCar
+
+ONLY_IN_A_WINDOW = (
+    "A person drives only in the window of `racer watch human`, with the others as --opponents, and without --video "
+    "or --connect. Add --record FILE, and then film, report or imitate that file."
+)
 
 
 class Entrant:
@@ -27,6 +33,7 @@ class Entrant:
     tracks: tuple[str, ...] = ()
     torcs: tuple[str, ...] = (STOCK,)  # those that it was trained for
     own_car: ScrCar | None = None  # with its set-up and fuel
+    camera: CarCamera | None = None  # that its pilot needs
     file: Path | None = None  # from which it was read
 
     def __init__(self, name: str, source: Hashable = None) -> None:
@@ -74,6 +81,19 @@ class RobotEntrant(Entrant):
 
     def remote_pilot(self, track: str, car: str) -> Pilot:
         return RobotPilot()
+
+
+class PersonEntrant(Entrant):
+    is_portable = False
+    has_a_window = False  # only a race that is watched live gives it one
+
+    def remote_pilot(self, track: str, car: str) -> Pilot:
+        if not self.has_a_window:
+            raise RacerError(ONLY_IN_A_WINDOW)
+        return RobotPilot()
+
+    def batch_pilot(self, track: Track, car: ScrCar, races: int) -> BatchPilot:
+        raise RacerError(ONLY_IN_A_WINDOW)
 
 
 class ScriptedEntrant(Entrant):

@@ -14,6 +14,7 @@ from sim_bridge.field.entrants import (
     Entrant,
     FileEntrant,
     FunctionEntrant,
+    PersonEntrant,
     RobotEntrant,
     ScriptedEntrant,
 )
@@ -49,6 +50,8 @@ def _entrant_named(text: str, loader: Loader) -> Entrant:
     lower, path = text.lower(), Path(text).expanduser()
     if lower == "scripted":
         return ScriptedEntrant(lower)
+    if lower == "human" and not any(path.glob("**/*.safetensors")):
+        return PersonEntrant(lower)
     if lower.startswith("client:"):
         return ClientEntrant(text.partition(":")[2])
     if lower.startswith("robot:") or (has_engine() and names_a_robot(text) and not any(path.glob("**/*.safetensors"))):

@@ -29,9 +29,11 @@ typedef struct {
     const Command *commands;
     Period *periods;
     Telemetry *states;
+    unsigned char *pictures; /* of the cars that have a camera, one after the other */
 } Slot;
 
 static int cars;
+static size_t bytes_of_pictures; /* for one race */
 static bool ours[MOST_CARS], piloted[MOST_CARS], any_piloted;
 static Aids aids[MOST_CARS];
 static float angles[MOST_CARS][RAYS];
@@ -196,6 +198,17 @@ static void run_bare_physics(const Slot *slot)
         engine->simulate(engine->situation, PHYSICS_STEP, -1);
 }
 
+static void sense_costly(Slot *slot)
+{
+    unsigned char *picture = slot->pictures;
+    if (bytes_of_pictures) load(slot->now);
+    EACH_CAR(index) {
+        if (ours[index] && !piloted[index]) sense_ranges(&slot->states[index], &slot->now->cars[index].car, angles[index]);
+        if (picture_bytes(index) && slot->commands[index].kind == SENSE) take_picture(index, picture);
+        picture += picture_bytes(index);
+    }
+}
+
 /* All cars of a race that are not idle have commands of one kind. */
 static void run_commands(Slot *slot)
 {
@@ -206,7 +219,7 @@ static void run_commands(Slot *slot)
     case REJOIN: rejoin_cars(slot); break;
     case DRIVE: begin_period(slot); drive(slot); break;
     case DRIVE_ON: drive(slot); break;
-    case SENSE: EACH_CAR(index) if (ours[index] && !piloted[index]) sense_ranges(&slot->states[index], &slot->now->cars[index].car, angles[index]); break;
+    case SENSE: sense_costly(slot); break;
     case GRID: case PLACE: case REWIND: start_episode(slot, kind); break;
     case BARE_PHYSICS: run_bare_physics(slot); break;
     }
@@ -243,9 +256,9 @@ static void take_seats(const Seat *seats)
     }
 }
 
-static Slot open_slot(const Command *commands, Period *periods, Telemetry *states)
+static Slot open_slot(const Command *commands, Period *periods, Telemetry *states, unsigned char *pictures)
 {
-    Slot slot = {new_copy(), {new_copy(), new_copy()}, .commands = commands, .periods = periods, .states = states};
+    Slot slot = {new_copy(), {new_copy(), new_copy()}, .commands = commands, .periods = periods, .states = states, .pictures = pictures};
     duplicate(slot.now, grid);
     start_episode(&slot, GRID);
     EACH_CAR(index) {
@@ -264,17 +277,20 @@ void serve_batch(void)
     cars = engine->situation->cars;
     int races = (int)setting("BATCH_RACES", 0), rows = races * cars, line = (int)setting("BATCH_LINE", -1);
     size_t bytes = (size_t)cars * sizeof(Seat) + (size_t)rows * (sizeof(Command) + sizeof(Period) + sizeof(Telemetry));
+    EACH_CAR(index) bytes_of_pictures += picture_bytes(index);
+    bytes += (size_t)races * bytes_of_pictures;
     Seat *seats = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, (int)setting("BATCH_MEMORY", -1), 0);
     Slot *slots = calloc((size_t)races, sizeof *slots);
     if (seats == MAP_FAILED || !slots) fail("memory");
     Command *commands = (Command *)(seats + cars);
     Period *periods = (Period *)(commands + rows);
     Telemetry *states = (Telemetry *)(periods + rows);
+    unsigned char *pictures = (unsigned char *)(states + rows);
     take_seats(seats);
     start_copies();
     prepare_grid();
     for (int race = 0; race < races; race++)
-        slots[race] = open_slot(commands + race * cars, periods + race * cars, states + race * cars);
+        slots[race] = open_slot(commands + race * cars, periods + race * cars, states + race * cars, pictures + race * bytes_of_pictures);
     for (char signal = 0; write(line, &signal, 1) == 1 && read(line, &signal, 1) == 1;)
         for (int race = 0; race < races; race++) run_commands(&slots[race]);
 }

@@ -60,6 +60,7 @@ static bool run_race(void)
     open_sheets();
     announce("\"event\":\"ready\"");
     await_clients();
+    await_person();
     /* Like TORCS's console, finish the stride after the flag: clients then see their last lap time. */
     for (double clock = 0, stride_start = 0; !stopping;) {
         if (stride_start - clock + CONSOLE_STRIDE <= 0) {

@@ -11,11 +11,12 @@ enum { BLOCK_HEADER = 16, MOST_PADDING = 40 }; /* bytes, of glibc's allocator */
 
 static Body *car_table;
 
-void *physics_symbol(const char *name)
+/* From the library that holds this function. */
+void *symbol_beside(void *function, const char *name)
 {
     Dl_info library;
     void *handle = NULL, *symbol = NULL;
-    if (dladdr((void *)engine->simulate, &library)) handle = dlopen(library.dli_fname, RTLD_NOW);
+    if (dladdr(function, &library)) handle = dlopen(library.dli_fname, RTLD_NOW);
     if (handle) {
         symbol = dlsym(handle, name);
         dlclose(handle);
@@ -23,6 +24,8 @@ void *physics_symbol(const char *name)
     if (!symbol) fail("layout");
     return symbol;
 }
+
+void *physics_symbol(const char *name) { return symbol_beside(engine->simulate, name); }
 
 Body *bodies(void) { return car_table; }
 

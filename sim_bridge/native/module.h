@@ -63,6 +63,7 @@ void announce_results(void);
 /* layout.c */
 void check_layout(void);
 void check_shared(const char *name, const char *description);
+void *symbol_beside(void *function, const char *name);
 void *physics_symbol(const char *name);
 Body *bodies(void);
 
@@ -85,11 +86,28 @@ Request robot_controls(const Car *);
 void tape_robot(const Car *, Logbook *);
 void close_tapes(void);
 
+/* camera.c */
+#define LARGEST_PICTURE 256 /* pixels each way */
+void mount_cameras(void);
+size_t picture_bytes(int car);
+void forget_dents(void);
+void take_picture(int car, unsigned char *picture);
+void draw_inset(int car, const unsigned char *picture, int window_width);
+
+/* person.c */
+bool seat_person(void);
+bool is_a_person(int car);
+void pass_key(unsigned char key, bool is_down);
+Pedals pedals_of_person(double time);
+void write_instructions(void);
+
 /* view.c */
 bool open_view(void (*on_lost)(void));
 void adopt_view(void);
 void poll_view(void);
-const unsigned char *draw_frame(size_t *size);
+void await_person(void);
+const unsigned char *picture_of(int car);
+void send_picture(int car);
 void send_frame(void);
 void present(bool on_tick);
 

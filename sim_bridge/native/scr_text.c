@@ -65,5 +65,6 @@ RequestKind parse_request(const char *datagram, size_t size, Request *request)
         return INIT;
     }
     if (strcmp(text, "***frame***") == 0) return FRAME;
+    if (strcmp(text, "***picture***") == 0) return PICTURE;
     return read_controls(text, request) ? CONTROLS : GARBLED;
 }

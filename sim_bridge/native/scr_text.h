@@ -6,7 +6,7 @@
 #define LONGEST_REQUEST 1000
 #define NO_FOCUS 360
 
-typedef enum { GARBLED, INIT, CONTROLS, FRAME } RequestKind;
+typedef enum { GARBLED, INIT, CONTROLS, FRAME, PICTURE } RequestKind;
 
 typedef struct {
     float accel, brake, steer, clutch;

@@ -13,7 +13,8 @@
 #define MOST_SEATS 11   /* ten clients, and a robot that is watched */
 #define MOST_QUEUED 256 /* read per tick, so that a flood cannot stop the race */
 #define VTORCS_TICK 0.2
-#define PICTURE_VALUES (64 * 64 * 3)
+#define VTORCS_SIZE 64 /* pixels each way */
+#define PICTURE_VALUES (VTORCS_SIZE * VTORCS_SIZE * 3)
 #define LONGEST_STATE (4096 + 4 * PICTURE_VALUES)
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
 static Seat seats[MOST_SEATS];
 static int seat_count;
 static double timeout; /* seconds; 0 waits for ever */
-static bool recording, like_vtorcs, with_picture;
+static bool recording, like_vtorcs;
 static double next_tick_at; /* like vtorcs only */
 
 #define EACH(seat) for (Seat *seat = seats; seat < seats + seat_count; seat++)
@@ -46,7 +47,6 @@ void open_seats(void)
     timeout = setting("TIMEOUT", 0);
     recording = setting("RECORD", 0) != 0;
     like_vtorcs = setting("VTORCS", 0) != 0;
-    with_picture = setting("VISION", 0) != 0;
     /* gym_torcs clears the way for its own fork with `pkill torcs`, which must not end the stand-in. */
     if (like_vtorcs) prctl(PR_SET_NAME, "racer-engine");
     EACH(seat)
@@ -123,6 +123,8 @@ static bool receive(Seat *seat)
         tell(seat, "***identified***");
     } else if (seat->identified && kind == FRAME) {
         if (seat->own) send_frame();
+    } else if (seat->identified && kind == PICTURE) {
+        if (seat->own && picture_bytes(seat->car)) send_picture(seat->car);
     } else if (seat->identified) {
         seat->controls = request;
         seat->answered = true;
@@ -178,15 +180,15 @@ static char *put(char *text, const char *name, const double *values, int count)
 
 #define PUT(name, field) end = put(end, name, (const double *)&state.field, (int)(sizeof state.field / sizeof(double)))
 
-static void put_vtorcs_fields(char *end, const Car *car)
+static void put_vtorcs_fields(char *end, const Car *car, bool with_picture)
 {
     double total = (double)engine->track->length * (car->lap - 1) + car->from_start;
     end = put(put(end, "totalDistFromStart", &total, 1), "lap", &(double){car->lap}, 1);
-    size_t size;
-    const unsigned char *pixels = with_picture ? draw_frame(&size) : NULL;
-    if (!pixels || size != PICTURE_VALUES) return;
+    if (!with_picture || picture_bytes(car->index) != PICTURE_VALUES) return;
+    const unsigned char *pixels = picture_of(car->index);
     end = stpcpy(end, "(img");
-    for (size_t index = 0; index < size; index++) end += sprintf(end, " %d", pixels[index]);
+    for (int row = VTORCS_SIZE - 1; row >= 0; row--)
+        for (int index = 0; index < 3 * VTORCS_SIZE; index++) end += sprintf(end, " %d", pixels[3 * VTORCS_SIZE * row + index]);
     stpcpy(end, ")");
 }
 
@@ -213,10 +215,11 @@ static void send_state(Seat *seat, const Car *car, Logbook *logbook)
     PUT("speedGlobalY", global_speed_y);
     if (seat->own) { /* other clients may have buffers of only 1,000 bytes */
         PUT("tick", tick); PUT("laps", laps); PUT("fouls", fouls); PUT("lastLapValid", last_lap_valid);
-        const Pedals *used = &car->pedals;
-        if (!is_ours(car)) put(end, "robotControls", (double[]){used->accel, used->brake, used->gear, used->steer, used->clutch}, 5);
+        Pedals used = is_a_person(car->index) ? pedals_of_person(time) : car->pedals;
+        if (!is_ours(car) || is_a_person(car->index))
+            put(end, "robotControls", (double[]){used.accel, used.brake, used.gear, used.steer, used.clutch}, 5);
     }
-    if (like_vtorcs) put_vtorcs_fields(end, car);
+    if (like_vtorcs) put_vtorcs_fields(end, car, !seat->own);
     seat->sent = state;
     seat->answered = false;
     tell(seat, text);

@@ -87,6 +87,7 @@ typedef union {
     AT(68, char[32], model);
     AT(140, int, driver_kind);
     AT(160, Vector, size);
+    AT(184, Vector, bonnet); /* where TORCS's own cameras sit */
     AT(200, float, steer_lock);
     AT(216, WheelShape[WHEELS], wheel_shape);
     AT(328, Motion, local);
@@ -118,6 +119,7 @@ typedef union {
     AT(1420, int, gears_and_neutral);
     AT(1464, int, contacts);
     AT(1496, int, damage);
+    AT(1504, int, new_dents); /* which the next picture bends into the model */
     AT(1536, Pedals, pedals);
     AT(2656, Robot *, robot);
 } Car;
@@ -184,6 +186,27 @@ typedef struct {
     int index, priority, magic;
 } ModuleEntry;
 
+typedef union { SIZED(512); void *aligned; } SceneScreen;
+typedef union { SIZED(256); void *aligned; AT(56, Vector, eye); AT(68, Vector, target); AT(80, Vector, up); } SceneCamera;
+
+/* Those of the graphics module, which TORCS loads only for a race with a window. */
+#define GRAPHICS_FUNCTIONS(EACH)                                                                                      \
+    EACH(make_screen, (SceneScreen *, int), "_ZN9cGrScreenC1Ei")                                                      \
+    EACH(size_screen, (SceneScreen *, int x, int y, int width, int height), "_ZN9cGrScreen8activateEiiii")            \
+    EACH(make_camera, (SceneCamera *, SceneScreen *, int, int, int, int, int, float angle, float, float, float near,  \
+                       float far, float, float), "_ZN14cGrPerspCameraC1EP9cGrScreeniiiiifffffff")                     \
+    EACH(project, (SceneCamera *), "_ZN14cGrPerspCamera13setProjectionEv")                                            \
+    EACH(look, (SceneCamera *), "_ZN14cGrPerspCamera12setModelViewEv")                                                \
+    EACH(draw_background, (SceneCamera *, SceneCamera *spare), "_Z16grDrawBackgroundP9cGrCameraP16cGrBackgroundCam")  \
+    EACH(place_model, (Car *, Car *own, int shows_own, int shows_driver, double time, SceneCamera *),                 \
+         "_Z9grDrawCarP6CarEltS0_iidP14cGrPerspCamera")                                                               \
+    EACH(draw_scene, (void), "_Z11grDrawScenev")
+#define AS_MEMBER(member, parameters, symbol) void (*member) parameters;
+typedef struct {
+    GRAPHICS_FUNCTIONS(AS_MEMBER)
+    float *coarseness; /* of the cars' models */
+} Graphics;
+
 extern Engine *engine LINKED("ReInfo");
 void engine_create(void) LINKED("_Z6ReInitv");
 void engine_open_results(void) LINKED("_Z13ReInitResultsv");
@@ -209,3 +232,4 @@ void screen_open(int, char **) LINKED("_Z9GfScrInitiPPc");
 void scene_graph_start(void) LINKED("_Z7ssgInitv");
 void menus_start(void) LINKED("_Z12GfInitClientv");
 void menus_draw(void) LINKED("_Z11GfuiDisplayv");
+void write_text(const char *, float colour[4], int font, int x, int y, int alignment) LINKED("_Z15GfuiPrintStringPKcPfiiii");

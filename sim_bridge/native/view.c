@@ -2,20 +2,15 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "module.h"
+#include "opengl.h"
 
-/* TORCS has loaded these already; declaring them spares users the OpenGL headers. */
-void glutMainLoopEvent(void), glutDisplayFunc(void (*)(void));
-void glutCloseFunc(void (*)(void)), glutKeyboardFunc(void (*)(unsigned char, int, int));
-void glutSetOption(unsigned, int), glPixelStorei(unsigned, int), glReadBuffer(unsigned);
-void glReadPixels(int, int, int, int, unsigned, unsigned, void *);
-void *XSetErrorHandler(int (*)(void *, void *)), *XSetIOErrorHandler(int (*)(void *));
 void camera_placement(void *context, float matrix[4][4]) LINKED("_ZN10ssgContext18getModelviewMatrixEPA4_f");
 void camera_projection(void *context, float matrix[4][4]) LINKED("_ZN10ssgContext19getProjectionMatrixEPA4_f");
-enum { ON_WINDOW_CLOSE = 0x01F9, KEEP_RUNNING = 2, ESCAPE = 27 };
-enum { GL_BACK = 0x0405, GL_PACK_ALIGNMENT = 0x0D05, GL_UNSIGNED_BYTE = 0x1401, GL_RGB = 0x1907 };
+enum { ESCAPE = 27 };
 
 #define LONGEST_FRAME 0.1 /* seconds; a slow renderer drops frames, down to this rate */
 
@@ -24,14 +19,15 @@ enum { GL_BACK = 0x0405, GL_PACK_ALIGNMENT = 0x0D05, GL_UNSIGNED_BYTE = 0x1401, 
 #define CAMERA_LAG 0.15  /* seconds, which we give it instead */
 #define CAMERA_REACH 0.3 /* radians that one frame can turn it */
 
+#define STARTING_THROTTLE 0.5f
 #define ABOVE_THE_ROOF 1.0f /* metres from a car's centre */
 
 /* A frame is one header, a row for each car, and the pixels if it was drawn. torcs/frames.py reads them. */
 typedef struct { double time, lap_time, speed, gear, accel, brake, drawn; } FrameHeader;
 typedef struct { double lap, from_start, x, y, position, last_lap_time, finished, removed, picture_x, picture_y, depth; } FrameRow;
 
-static int width, height, frame_pipe, followed;
-static bool visible, chasing, flag_filmed;
+static int width, height, frame_pipe, picture_pipe, followed;
+static bool visible, with_inset, chasing, flag_filmed;
 static bool after_a_cut = true;
 static int settling_draws, draws_after_a_cut;
 static const char *parts; /* the first frame's number and the one past the last, for each part to draw; NULL for all */
@@ -41,7 +37,13 @@ static double speed, frame_period, next_frame_at, started_at, drawn_at;
 
 static void ignore_display(void) {}
 static void on_close(void) { stopping = true; visible = false; }
-static void on_key(unsigned char key, int x, int y) { stopping |= key == ESCAPE || key == 'q'; }
+static void on_key_up(unsigned char key, int x, int y) { pass_key(key, false); }
+
+static void on_key(unsigned char key, int x, int y)
+{
+    stopping |= key == ESCAPE || (key == 'q' && setting("PERSON", -1) < 0);
+    pass_key(key, true);
+}
 
 /* A window can also be destroyed, or its connection cut, without being asked. */
 static int on_window_error(void *display, void *error)
@@ -63,6 +65,8 @@ bool open_view(void (*on_lost)(void))
     width = (int)setting("WIDTH", 0);
     height = (int)setting("HEIGHT", 0);
     frame_pipe = (int)setting("FRAME_PIPE", -1);
+    picture_pipe = (int)setting("PICTURE_PIPE", -1);
+    with_inset = setting("INSET", 0) != 0;
     frame_period = setting("FRAME_PERIOD", 0);
     followed = (int)setting("FOLLOWED_CAR", 0);
     speed = setting("SPEED", 0);
@@ -75,7 +79,7 @@ bool open_view(void (*on_lost)(void))
     screen_open(1, (char *[]){"TORCS", NULL});
     scene_graph_start();
     menus_start();
-    glutSetOption(ON_WINDOW_CLOSE, KEEP_RUNNING);
+    glutSetOption(GLUT_ACTION_ON_WINDOW_CLOSE, GLUT_ACTION_CONTINUE_EXECUTION);
     glutCloseFunc(on_close);
     glutDisplayFunc(ignore_display);
     glutMainLoopEvent(); /* TORCS learns the window's size from its first event */
@@ -91,8 +95,10 @@ void adopt_view(void)
     if (!visible) return;
     glutDisplayFunc(ignore_display);
     glutKeyboardFunc(on_key);
+    glutKeyboardUpFunc(on_key_up);
     XSetErrorHandler(on_window_error);
     XSetIOErrorHandler(on_connection_lost);
+    mount_cameras();
 }
 
 void poll_view(void)
@@ -100,11 +106,23 @@ void poll_view(void)
     if (visible) glutMainLoopEvent();
 }
 
-static void write_all(const void *data, size_t size)
+static void write_all(int pipe, const void *data, size_t size)
 {
     for (ssize_t written; size > 0 && !stopping; data = (const char *)data + written, size -= (size_t)written)
-        if ((written = write(frame_pipe, data, size)) < 0) stopping = true;
+        if ((written = write(pipe, data, size)) < 0) stopping = true;
 }
+
+/* What the car's own camera sees. It is black once the window has gone. */
+const unsigned char *picture_of(int car)
+{
+    static unsigned char picture[LARGEST_PICTURE * LARGEST_PICTURE * 3];
+    poll_view();
+    if (visible) take_picture(car, picture);
+    else memset(picture, 0, sizeof picture);
+    return picture;
+}
+
+void send_picture(int car) { write_all(picture_pipe, picture_of(car), picture_bytes(car)); }
 
 /* Tells the chase camera a yaw that makes it turn as far as the frame's length calls for. Nothing else that is
  * drawn reads this one. */
@@ -124,19 +142,40 @@ static void draw_chasing(void)
     car->local.position.yaw = yaw;
 }
 
+static void draw_once(void) { engine->draw(engine->situation); }
+
+/* The inset is taken first, since `find_in_picture` needs the window's camera to have been the last. */
+static void draw_window(int settling, void (*draw)(void))
+{
+    const unsigned char *inset = with_inset && picture_bytes(followed) ? picture_of(followed) : NULL;
+    forget_dents();
+    menus_draw(); /* sets the drawing state that the scene expects, and shows the last picture */
+    while (settling--) draw_once();
+    draw();
+    if (inset) draw_inset(followed, inset, width);
+}
+
+/* Shows the keys, until the person presses the throttle. */
+void await_person(void)
+{
+    if (!seat_person()) return;
+    while (visible && !stopping && pedals_of_person(-wall_clock()).accel < STARTING_THROTTLE) {
+        draw_window(0, draw_once);
+        write_instructions();
+        usleep((useconds_t)(LONGEST_FRAME * 1e6 / 2));
+        poll_view();
+    }
+}
+
 /* RGB, from the bottom row up. NULL without a window. */
-const unsigned char *draw_frame(size_t *size)
+static const unsigned char *draw_frame(size_t *size)
 {
     poll_view();
     if (!visible) return NULL;
     static unsigned char *pixels;
     *size = (size_t)width * (size_t)height * 3;
     if (!pixels && !(pixels = malloc(*size))) fail("memory");
-    menus_draw(); /* sets the drawing state that the scene expects, and shows the last picture */
-    int settling = after_a_cut && frame_number ? draws_after_a_cut : settling_draws;
-    for (int draw = 0; draw < settling; draw++) engine->draw(engine->situation);
-    if (chasing) draw_chasing();
-    else engine->draw(engine->situation);
+    draw_window(after_a_cut && frame_number ? draws_after_a_cut : settling_draws, chasing ? draw_chasing : draw_once);
     after_a_cut = false;
     glPixelStorei(GL_PACK_ALIGNMENT, 1);
     glReadBuffer(GL_BACK);
@@ -169,13 +208,13 @@ static void send_figures(bool drawn)
 {
     const Car *car = &engine->cars[followed];
     FrameHeader header = {engine->situation->time, car->lap_time, car->local.velocity.x * 3.6, car->gear, car->pedals.accel, car->pedals.brake, drawn};
-    write_all(&header, sizeof header);
+    write_all(frame_pipe, &header, sizeof header);
     for (car = engine->cars; car < engine->cars + engine->situation->cars; car++) {
         const Pose *pose = &car->local.position;
         FrameRow row = {car->lap, car->from_start, pose->x, pose->y, car->position, car->last_lap_time,
                         (car->state & CAR_FINISHED) != 0, (car->state & CAR_REMOVED) != 0};
         if (drawn) find_in_picture(pose, &row);
-        write_all(&row, sizeof row);
+        write_all(frame_pipe, &row, sizeof row);
     }
 }
 
@@ -185,7 +224,7 @@ void send_frame(void)
     const unsigned char *pixels = draw_frame(&size);
     if (!pixels || frame_pipe < 0) return;
     send_figures(true);
-    write_all(pixels, size);
+    write_all(frame_pipe, pixels, size);
 }
 
 static bool is_in_a_part(long number)
@@ -224,8 +263,7 @@ void present(bool on_tick)
     double due = started_at + time / speed;
     poll_view();
     if (visible && (now <= due || now - drawn_at > LONGEST_FRAME)) {
-        menus_draw();
-        engine->draw(engine->situation);
+        draw_window(0, draw_once);
         drawn_at = wall_clock();
     }
     double early = due - wall_clock();

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from sim_bridge.arrays import Array
 from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.camera import CarCamera
 from sim_bridge.scr.telemetry import Telemetry, make_controls
 from sim_bridge.task.driving.interface import NARROW_ANGLES
 
@@ -39,7 +40,7 @@ class Pilot(TrackFinder, Protocol):
     """A subclass need only write `__call__`."""
 
     angles: tuple[float, ...] = NARROW_ANGLES  # of the range finders
-    wants_picture: bool = False  # in state.extra["img"]
+    camera: CarCamera | None = None  # with one, it gets state.extra["picture"]
 
     def __call__(self, state: Telemetry) -> Array:
         """The controls, as `make_controls` gives them."""
@@ -73,7 +74,8 @@ class BatchPilot(Protocol):
 
 
 class RobotPilot(Pilot):
-    """A robot drives inside TORCS, which ignores these controls. They are the robot's own, for observers."""
+    """It repeats the controls that come with the state. For a robot, which drives inside TORCS, they serve only
+    observers. A person's come from TORCS's module for the keys, and take effect by being sent back."""
 
     def __call__(self, state: Telemetry) -> Array:
         return make_controls(*state.extra.pop("robotControls"))

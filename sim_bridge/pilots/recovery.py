@@ -14,6 +14,7 @@ from sim_bridge.task.driving.aids import SHIFT_SPEEDS
 STEER_LOCK = 0.366  # radians at full steering
 REJOIN_SPEED = 45.0  # km/h
 LOST_ANGLE = 1.55  # radians; training never lets a car get this far round
+WALKING_PACE = 4.0  # km/h
 STUCK_AFTER = 2.0  # seconds at a walking pace
 BLOCKED_AFTER = 1.2  # the same, before the car tries the other way
 QUICK_TRIES = 3  # each further try lasts longer, since gravel needs time where a wall needs room
@@ -60,7 +61,7 @@ class Recovery:
             abs(float(state.angle)),
             abs(float(state.track_pos)),
         )
-        self._slow_for = self._slow_for + tick if abs(speed) < 4 else 0.0
+        self._slow_for = self._slow_for + tick if abs(speed) < WALKING_PACE else 0.0
         if not self.active:
             if not (cause := self._trouble(angle, across)):
                 return None

@@ -8,6 +8,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.pilots.pilot import Mishap, Pilot, TrackFinder
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.camera import CarCamera
 from sim_bridge.scr.telemetry import COUNTDOWN_CONTROLS, Telemetry
 
 
@@ -41,7 +42,7 @@ class Stage(TrackFinder):
     """A subclass need only write `step`. The other members are those of Pilot."""
 
     angles: tuple[float, ...] = ()  # of the range finders, if it reads them
-    wants_picture = False
+    camera: CarCamera | None = None
 
     def start(self, cars: Array) -> None:
         """These cars begin another race."""
@@ -62,7 +63,7 @@ class StagedPilot(Pilot):
     def __init__(self, stages: Sequence[Stage], cars: int = 1) -> None:
         self.stages, self.board = stages, Board(cars)
         self.angles = next((stage.angles for stage in stages if stage.angles), self.angles)
-        self.wants_picture = any(stage.wants_picture for stage in stages)
+        self.camera = next((stage.camera for stage in stages if stage.camera), None)
         self._all_cars = np.ones(cars, bool)
 
     def start(self, cars: Array) -> None:

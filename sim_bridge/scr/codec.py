@@ -11,7 +11,8 @@ import numpy as np
 from sim_bridge.arrays import Array
 from sim_bridge.scr.telemetry import COLUMN_COUNT, FIELDS, Telemetry
 
-IDENTIFIED, RESTART, SHUTDOWN, FRAME_REQUEST = b"***identified***", b"***restart***", b"***shutdown***", b"***frame***"
+IDENTIFIED, RESTART, SHUTDOWN = b"***identified***", b"***restart***", b"***shutdown***"
+FRAME_REQUEST, PICTURE_REQUEST = b"***frame***", b"***picture***"  # for the window, and for the car's own camera
 GROUP = re.compile(r"\(\s*([^\s()]+)([^()]*)\)")
 _BY_NAME = {field.scr_name: field for field in FIELDS}
 # A state without these cannot be driven from; it has probably been cut short.

@@ -82,7 +82,6 @@ class Telemetry:
 
 
 COLUMN_COUNT = sum(field.width for field in FIELDS)
-CAMERA_SIZE = 64  # pixels each way, of the picture that vtorcs sends as the extra field img
 
 # Controls: pedals and clutch 0 to 1, gear -1 upwards, steer -1 (right) to 1, focus in degrees.
 CONTROL_NAMES = ("accel", "brake", "gear", "steer", "clutch", "focus", "meta")

@@ -1,5 +1,6 @@
-"""Reads the frames that native/view.c sends."""
+"""Reads what native/view.c sends: the window's frames, and the pictures of the cars' own cameras."""
 
+import math
 import os
 from dataclasses import dataclass
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.errors import TorcsFault
+from sim_bridge.scr.client import ScrClient
+from sim_bridge.scr.codec import FRAME_REQUEST, PICTURE_REQUEST
 from sim_bridge.torcs.server import Server
 from sim_bridge.torcs.view import readable
 
@@ -26,12 +29,12 @@ class Frame:
     cars: Array  # a ROW for each, in grid order
 
 
-def _read(server: Server, size: int, patience: float | None) -> bytearray | None:
+def _read(pipe: int, size: int, patience: float | None) -> bytearray | None:
     data = bytearray()
     while len(data) < size:
-        if not readable(server.frame_pipe, patience):
+        if not readable(pipe, patience):
             raise TorcsFault(f"TORCS drew no frame for {patience:g} s.")
-        if not (part := os.read(server.frame_pipe, size - len(data))):
+        if not (part := os.read(pipe, size - len(data))):
             return None
         data += part
     return data
@@ -41,11 +44,29 @@ def read_frame(server: Server, patience: float | None = FRAME_PATIENCE) -> Frame
     """The next frame, or None once TORCS has ended."""
     assert server.view
     layout = np.dtype([("followed", HEADER), ("cars", ROW, (len(server.race.grid),))])
-    if (data := _read(server, layout.itemsize, patience)) is None:
+    if (data := _read(server.frame_pipe, layout.itemsize, patience)) is None:
         return None
     figures = np.frombuffer(data, layout)[0]
     height, width = server.view.height if figures["followed"]["drawn"] else 0, server.view.width
-    if (data := _read(server, height * width * 3, patience)) is None:
+    if (data := _read(server.frame_pipe, height * width * 3, patience)) is None:
         return None
     pixels = np.frombuffer(data, np.uint8).reshape(height, width, 3)[::-1].copy()
     return Frame(pixels, figures["followed"], figures["cars"])
+
+
+def fetch_frame(server: Server, client: ScrClient) -> Array:
+    """What the window shows now. Ask for this and the next while the server waits for this client's controls."""
+    client.write(FRAME_REQUEST)
+    frame = read_frame(server)
+    if frame is None:
+        raise server.process.fault("closed its window")
+    return frame.pixels
+
+
+def fetch_picture(server: Server, client: ScrClient, seat: int) -> Array:
+    """What the camera of this client's car sees now. It is black if the race has just been ended."""
+    assert server.view
+    shape = server.view.car_cameras[seat].shape
+    client.write(PICTURE_REQUEST)
+    data = _read(server.picture_pipe, math.prod(shape), FRAME_PATIENCE)
+    return np.frombuffer(data, np.uint8).reshape(shape) if data else np.zeros(shape, np.uint8)

@@ -15,6 +15,7 @@ from typing import Any
 
 from sim_bridge.errors import RacerError, TorcsFault
 from sim_bridge.torcs.install import PREFIX_VARIABLE
+from sim_bridge.torcs.player import instructions
 from sim_bridge.torcs.profile import write_profile
 from sim_bridge.torcs.race import SCR_MODULE, Race
 from sim_bridge.torcs.shared import describe_telemetry
@@ -30,6 +31,8 @@ _REFUSALS = {
     "build": "The C module was built from another version of torcs-racer. Install the package again to rebuild it.",
     "cars": "TORCS could not put every car on the grid.",
     "race": "TORCS could not read the race file.",
+    "camera": "This OpenGL cannot draw off screen, which a car's camera needs. Set LIBGL_ALWAYS_SOFTWARE=1.",
+    "human": "This TORCS has no module for human drivers. Install Debian's or Ubuntu's whole `torcs` package.",
     "memory": "TORCS ran out of memory. Use fewer cars.",
     "disk": "TORCS could not write to the temporary folder. Free some space, or set TMPDIR.",
 }
@@ -67,6 +70,9 @@ class TorcsProcess:
             }
             rules["NOISE_SEED"] = -1 if race.noise_seed is None else race.noise_seed
             settings = {**rules, "SHARED_TELEMETRY": describe_telemetry(), **settings}
+            settings |= view.module_settings() if view else {}
+            if view and view.with_person:
+                settings |= {"PERSON": view.followed, "INSTRUCTIONS": "\n".join(instructions(torcs))}
             environment |= {f"RACER_{name}": str(setting) for name, setting in settings.items()}
             # An unpacked TORCS finds its unpacked dependencies in the two folders above its own.
             libraries = [torcs.library / "lib", *torcs.library.parents[:2]]
@@ -80,6 +86,8 @@ class TorcsProcess:
             if view and not view.on_screen:
                 screen, environment["DISPLAY"] = start_screen(view)
                 resources.callback(end_process, screen, grace=2)
+            if view and view.is_for_cameras_alone:
+                environment["LP_NUM_THREADS"] = "0"  # Mesa's threads cost more than they save on a small picture
             command: list[str | Path] = [
                 torcs.program,
                 "-l",

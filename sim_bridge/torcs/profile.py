@@ -10,6 +10,7 @@ from sim_bridge.torcs.install import Installation, find_module
 from sim_bridge.torcs.livery import Livery, painted
 from sim_bridge.torcs.own_torcs import children
 from sim_bridge.torcs.params import new_params, read_params, section, sections, to_text, update, value
+from sim_bridge.torcs.player import PREFERENCES, preferences
 from sim_bridge.torcs.race import SCR_MODULE, Race, ScrCar
 from sim_bridge.torcs.view import View
 
@@ -110,6 +111,9 @@ def write_profile(folder: Path, race: Race, view: View | None) -> None:
 
     modules = {"track": "track", "simu": "simuv2", "graphic": "ssggraph"}
     _write(folder / "config/raceengine.xml", new_params({"Modules": modules}))
+    if view and view.with_person:
+        _write(folder / "drivers/human/human.xml", new_params({"Robots": {"index": {"1": {"name": "human"}}}}))
+        _write(folder / PREFERENCES, preferences(torcs))
     if view:
         silence = {"Sound Settings": {"state": "disabled"}, "Menu Music": {"enable": "disabled"}}
         _write(folder / "config/sound.xml", new_params(silence))

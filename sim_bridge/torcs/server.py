@@ -47,6 +47,14 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    """Each closes its own end."""
+    reading, writing = os.pipe()
+    reader.callback(os.close, reading)
+    writer.callback(os.close, writing)
+    return reading, writing
+
+
 class Server:
     """By default it is private: free loopback ports, lock step, and our extra fields in each state."""
 
@@ -61,14 +69,13 @@ class Server:
         watched: Sequence[int] = (),  # seats of robots whose telemetry is sent too
         piloted: Sequence[int] = (),  # seats that stay private on a public server
         record: bool = False,  # keeps a tape of every car in the latest race
-        like_vtorcs: bool = False,  # its tick and its fields
-        vision: bool = False,  # like vtorcs: the view, which must be 64 x 64, is sent as `img`
+        like_vtorcs: bool = False,  # its tick and its fields, with `img` for a client that has a camera
     ) -> None:
         self.race, self.view = race, view
         self.ports: dict[int, int] = {}  # by seat
-        self.frame_pipe = -1
+        self.frame_pipe = self.picture_pipe = -1
         settings: dict[str, object] = {"TIMEOUT": timeout, "SPEED": speed}
-        settings |= {"RECORD": int(record), "VTORCS": int(like_vtorcs), "VISION": int(vision)}
+        settings |= {"RECORD": int(record), "VTORCS": int(like_vtorcs)}
         with ExitStack() as handed_over, ExitStack() as kept:
             sockets, own = {}, {}
             for seat, car in enumerate(race.grid):
@@ -82,11 +89,10 @@ class Server:
             settings["SEATS"] = " ".join(f"{seat}:{descriptor}:{own[seat]:d}" for seat, descriptor in sockets.items())
             descriptors = list(sockets.values())
             if view:
-                self.frame_pipe, writing = os.pipe()
-                kept.callback(os.close, self.frame_pipe)
-                handed_over.callback(os.close, writing)
-                descriptors.append(writing)
-                settings |= {"FRAME_PIPE": writing, **view.module_settings()}
+                self.frame_pipe, frames = _pipe(kept, handed_over)
+                self.picture_pipe, pictures = _pipe(kept, handed_over)
+                descriptors += [frames, pictures]
+                settings |= {"FRAME_PIPE": frames, "PICTURE_PIPE": pictures}
             self.process = TorcsProcess(race, settings, descriptors, view)
             kept.callback(self.process.close)
             self.process.wait_for("ready")

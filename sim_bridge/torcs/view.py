@@ -5,12 +5,13 @@ import select
 import shutil
 import subprocess
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sim_bridge.errors import RacerError, require
-from sim_bridge.scr.telemetry import CAMERA_SIZE
+from sim_bridge.scr.camera import CarCamera
 
 Camera = Literal["behind", "far", "bonnet", "road", "side", "above", "trackside", "tv"]
 # TORCS's camera list, and the place in that list.
@@ -38,6 +39,9 @@ class View:
     followed: int = 0  # place on the grid
     liveries: tuple[bytes | str, ...] = ()  # by seat, as livery.painted takes them; an empty one is the car's own
     parts: tuple[range, ...] = ()  # the numbers of the frames to draw, in order; by default all
+    car_cameras: Mapping[int, CarCamera] = field(default_factory=dict)  # by seat
+    inset: bool = False  # the window shows the followed car's own picture too, if it has one
+    with_person: bool = False  # who drives the followed car, by this window's keys
 
     def __post_init__(self) -> None:
         fits = 64 <= self.width <= 3840 and 64 <= self.height <= 2160
@@ -52,7 +56,12 @@ class View:
         filming["DRAWS_AFTER_A_CUT"] = SMOOTH_RATE if self.camera == "far" else 0
         filming["PARTS"] = " ".join(f"{part.start} {part.stop}" for part in self.parts)
         filming["CHASING"] = int(rate > 0 and self.camera == "behind")
-        return {"WIDTH": self.width, "HEIGHT": self.height, "FOLLOWED_CAR": self.followed, **filming}
+        lenses = [
+            (seat, own.size, own.shape[2], own.height, own.pitch, own.angle, own.range)
+            for seat, own in self.car_cameras.items()
+        ]
+        cameras = {"CAMERAS": " ".join(str(number) for lens in lenses for number in lens), "INSET": int(self.inset)}
+        return {"WIDTH": self.width, "HEIGHT": self.height, "FOLLOWED_CAR": self.followed, **filming, **cameras}
 
     def screen_settings(self) -> dict[str, Any]:
         size = {"x": self.width, "y": self.height, "window width": self.width, "window height": self.height}
@@ -70,10 +79,22 @@ class View:
             "driver counter": shown,
         }
         no_map = {"map mode": 1}  # with software OpenGL, TORCS draws the map's dots but not its track
-        return {"Display Mode": {"0": screen | boards | no_map}}
+        # These depend on what was drawn before, and a car's picture must depend on the moment alone.
+        traces = {"Graphic": {"smoke value": 0, "skid value": 0}} if self.car_cameras else {}
+        return {"Display Mode": {"0": screen | boards | no_map}, **traces}
+
+    @property
+    def is_for_cameras_alone(self) -> bool:
+        return replace(self, car_cameras={}, followed=0) == _UNSEEN_WINDOW
 
 
-CAMERA_VIEW = View(CAMERA_SIZE, CAMERA_SIZE, "road", instruments=False)  # what a camera driver sees
+_UNSEEN_WINDOW = View(64, 64, instruments=False)  # OpenGL needs one
+
+
+def with_cameras(view: View | None, cameras: Mapping[int, CarCamera | None]) -> View | None:
+    """`cameras` are by seat."""
+    mounted = {seat: camera for seat, camera in cameras.items() if camera}
+    return replace(view or _UNSEEN_WINDOW, car_cameras=mounted) if mounted else view
 
 
 def has_display() -> bool:

@@ -8,7 +8,7 @@ from sim_bridge.arrays import Array
 from sim_bridge.errors import require
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.speed_limits import Planner
-from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.actions import wishes
 from sim_bridge.task.driving.aids import Aids
@@ -40,6 +40,8 @@ class Cockpit:
         self._numbers = [part for part in self._terms if not part.declared.picture]
         self._picture = next((part for part in self._terms if part.declared.picture), None)
         self.needs = needs_of(self._terms)  # those of NEEDS that the observation reads
+        self._camera = interface.camera
+        self.camera = self._camera if "camera" in self.needs else None
         self.sees_opponents = any(part.sees_opponents for part in self._terms)
         self._aids = Aids(interface, car, cars)
         self._planner = Planner(interface.planned_grip, interface.planned_downforce, interface.planned_power)
@@ -91,9 +93,8 @@ class Cockpit:
     def cars(self, telemetry: Telemetry) -> Cars:
         """The tracker of other cars takes this telemetry to be that of the latest `observe`."""
         (steering, throttle, brake), ask_tracker = self.wished.T, partial(self._tracker.nearby, telemetry)
-        return Cars(
-            telemetry, steering, throttle, brake, self._angle_rate, self._car, self._planner, self.atlas, ask_tracker
-        )
+        rest = self._car, self._planner, self.atlas, ask_tracker, self._camera
+        return Cars(telemetry, steering, throttle, brake, self._angle_rate, *rest)
 
     def observe(self, telemetry: Telemetry, moved: Array | None = None) -> Observation:
         """A row of numbers per car or, with a picture among the terms, a dict of `image` and `state`. Call it once per
@@ -108,8 +109,8 @@ class Cockpit:
 
     def _blank_telemetry(self) -> Telemetry:
         telemetry = Telemetry.blank(len(self.wished))
-        if "camera" in self.needs:
-            telemetry.extra["img"] = np.zeros((len(self.wished), CAMERA_SIZE * CAMERA_SIZE * 3))
+        if self.camera:
+            telemetry.extra["picture"] = np.zeros((len(self.wished), *self.camera.shape), np.uint8)
         return telemetry
 
     def sample_observation(self) -> Observation:

@@ -1,10 +1,11 @@
 """How a driver meets the car: what it sees, how often it acts, and what its actions mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from sim_bridge.errors import require, unknown
 from sim_bridge.plugins import is_plugin
+from sim_bridge.scr.camera import LARGEST_PICTURE, SMALLEST_PICTURE, CarCamera
 from sim_bridge.task.observations.table import OBSERVATION_TERMS
 from sim_bridge.task.terms.declared import declaration_of
 
@@ -19,6 +20,13 @@ NO_AIDS = {
 }
 _RIGHT = (0.5, 1.0, 1.7, 2.5, 4.0, 7.0, 12.0, 19.0, 45.0)
 NARROW_ANGLES = (*(-angle for angle in reversed(_RIGHT)), 0.0, *_RIGHT)  # gym_torcs's
+CAMERA_LIMITS = {
+    "camera_size": (SMALLEST_PICTURE, LARGEST_PICTURE),
+    "camera_height": (0, 100),
+    "camera_pitch": (-45, 85),
+    "camera_angle": (10, 140),
+    "camera_range": (20, 5000),
+}
 
 
 def observation_name(given: str) -> str:
@@ -33,7 +41,7 @@ def observation_name(given: str) -> str:
 @dataclass(frozen=True)
 class Interface:
     observation: tuple[str, ...] = ("classic",)
-    """In order, of: classic motion ranges jitter lookahead terrain limits course conditions surface plan
+    """In order, of: classic motion instruments ranges jitter lookahead terrain limits course conditions surface plan
     planned_speed opponents traffic threat tailgating attention topdown camera MODULE:NAME."""
     angles: tuple[float, ...] = NARROW_ANGLES
     """Directions of the 19 range finders, in degrees clockwise from straight ahead."""
@@ -61,6 +69,18 @@ class Interface:
     """The downforce that they count on, as a share of the car's weight at 180 km/h."""
     planned_power: float = 300.0
     """The power that `planned_speed` and `relative_pace` count on, in watts per kilogram."""
+    camera_size: int = CarCamera.size
+    """Pixels each way of the car's camera, from 12 to 256."""
+    camera_grey: bool = CarCamera.grey
+    """One channel of brightness, in place of red, green and blue."""
+    camera_height: float = CarCamera.height
+    """Metres from the bonnet up to the camera."""
+    camera_pitch: float = CarCamera.pitch
+    """Degrees by which the camera looks down."""
+    camera_angle: float = CarCamera.angle
+    """Degrees that the picture spans each way."""
+    camera_range: float = CarCamera.range
+    """Metres up to which the scene is drawn. Less is quicker."""
 
     def __post_init__(self) -> None:
         parts = tuple(map(observation_name, self.observation))
@@ -77,6 +97,12 @@ class Interface:
         require(10 <= self.planned_power <= 10_000, "planned_power", self.planned_power, "from 10 to 10,000")
         for name in ("brake_slip", "traction_slip", "steering_fade", "crawl_speed"):
             require(0 <= getattr(self, name) < 1000, name, getattr(self, name), "from 0 to 1000")
+        for name, (low, high) in CAMERA_LIMITS.items():
+            require(low <= getattr(self, name) <= high, name, getattr(self, name), f"from {low} to {high}")
+
+    @property
+    def camera(self) -> CarCamera:
+        return CarCamera(*(getattr(self, f"camera_{setting.name}") for setting in fields(CarCamera)))
 
     @property
     def needs_map(self) -> bool:

@@ -34,6 +34,13 @@ def observe_classic(cars: Cars) -> Array:
     )
 
 
+def _wheel_slips(cars: Cars) -> Array:
+    """Wheels x cars, from -1 where one is locked to 1 where it spins."""
+    speed, (front, rear) = cars.telemetry.speed_x / 3.6, cars.spec.wheel_radii
+    slips = (cars.telemetry.wheel_spin * np.array([front, front, rear, rear])).T - speed
+    return np.tanh(4 * (slips / np.maximum(speed, 10)))
+
+
 @term(
     columns=negated("angle", "track_pos")
     | unchanged("speed_x")
@@ -47,21 +54,44 @@ def observe_classic(cars: Cars) -> Array:
 )
 def observe_motion(cars: Cars) -> Array:
     state = cars.telemetry
-    km_h = state.speed_x
-    speed = km_h / 3.6
-    front, rear = cars.spec.wheel_radii
-    slips = (state.wheel_spin * np.array([front, front, rear, rear])).T - speed
     height = np.tanh(8 * (state.z - 0.3))
     height[np.isnan(height)] = 0  # some servers send none
     columns = [
         3 * state.angle,
         1.5 * state.track_pos,
-        (km_h - 150) / 50,
+        (state.speed_x - 150) / 50,
         np.arcsinh(state.speed_y / 12),
         state.speed_z / 20,
         np.arcsinh(2 * cars.angle_rate),
-        *np.tanh(4 * (slips / np.maximum(speed, 10))),
+        *_wheel_slips(cars),
         height,
+        cars.steering,
+        cars.throttle - cars.brake,
+    ]
+    return np.array(columns).T
+
+
+@term(
+    columns=unchanged("speed_x")
+    | negated("speed_y")
+    | unchanged("speed_z")
+    | negated("turn_rate")
+    | sides_swapped(*(f"slip_{wheel}" for wheel in WHEELS))
+    | unchanged("rpm")
+    | negated(PREVIOUS_STEERING)
+    | unchanged("previous_pedal")
+)
+def observe_instruments(cars: Cars) -> Array:
+    """Only what a real car's own instruments give. In a turn the outer front wheel spins faster than the inner."""
+    state = cars.telemetry
+    front_right, front_left, *_ = state.wheel_spin.T
+    columns = [
+        (state.speed_x - 150) / 50,
+        np.arcsinh(state.speed_y / 6),
+        state.speed_z / 20,
+        2 * np.tanh((front_right - front_left) / 4),
+        *_wheel_slips(cars),
+        state.rpm / 5000 - 1,
         cars.steering,
         cars.throttle - cars.brake,
     ]

@@ -15,6 +15,7 @@ from sim_bridge.task.observations.road_ahead import (
 from sim_bridge.task.observations.sensors import (
     observe_camera,
     observe_classic,
+    observe_instruments,
     observe_jitter,
     observe_motion,
     observe_opponents,
@@ -28,6 +29,7 @@ from sim_bridge.task.observations.traffic import observe_attention, observe_traf
 OBSERVATION_TERMS: dict[str, Callable[..., Array]] = {
     "classic": observe_classic,
     "motion": observe_motion,
+    "instruments": observe_instruments,
     "ranges": observe_ranges,
     "jitter": observe_jitter,
     "lookahead": observe_lookahead,

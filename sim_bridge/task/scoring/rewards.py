@@ -12,6 +12,7 @@ from sim_bridge.task.terms.declared import term
 from sim_bridge.task.terms.step import Step
 
 USUAL_SPEED = 45.0  # m/s, at which `relative_pace` equals `pace`
+PASSING_SPEED = 10.0  # m/s gained on all nearby cars together
 ENOUGH_ROOM = 2.0  # metres to a car alongside
 MOST_OVERSPEED = 6.0  # m/s; a random start may be far above the limit
 DRIFT_TIME, MOST_OVERSHOOT = 0.6, 3.0  # seconds and metres
@@ -77,6 +78,12 @@ def passing(step: Step) -> Array:
     return step.others.passed
 
 
+def clean_passing(step: Step) -> Array:
+    """As `passing`, but nothing is gained beside the road, nor by rushing past. Either would pay for a wild start."""
+    most = PASSING_SPEED * step.control_period
+    return np.clip(step.others.passed, -most, most * (np.abs(step.after.track_pos) < 1))
+
+
 def contact(step: Step) -> Array:
     """1 on a step in which the car touches another, whoever is to blame."""
     return step.others.contact
@@ -116,6 +123,7 @@ REWARDS |= {"classic": classic, "none": nothing}
 REWARD_TERMS = REWARDS | {"crash": crash, "damage": damage, "steering": steering, "margin": margin}
 REWARD_TERMS |= {"overspeed": overspeed, "passing": passing, "contact": contact, "closeness": closeness}
 REWARD_TERMS |= {"running_wide": running_wide, "skid": skid, "threat": threat, "tailgating": tailgating}
+REWARD_TERMS |= {"clean_passing": clean_passing}
 # These rewards come with four terms, whose weights are in metres.
 PACE_REWARDS = ("pace", "relative_pace")
 PACE_WEIGHTS = {"crash": -10.0, "damage": -0.05, "steering": -0.2, "margin": -2.0}

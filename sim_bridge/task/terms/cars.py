@@ -9,7 +9,8 @@ from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.speed_limits import Planner
-from sim_bridge.scr.telemetry import CAMERA_SIZE, Telemetry
+from sim_bridge.scr.camera import VTORCS_CAMERA, CarCamera, from_img_field
+from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.terms.tracker import NearbyCars
 
@@ -27,6 +28,7 @@ class Cars:
     planner: Planner
     maps: Atlas | None
     ask_tracker: Callable[[Atlas], NearbyCars]
+    camera: CarCamera
 
     @property
     def atlas(self) -> Atlas:
@@ -45,10 +47,16 @@ class Cars:
 
     @property
     def picture(self) -> Array:
-        """The 3D view, as cars x 64 x 64 x RGB."""
-        if "img" not in self.telemetry.extra:
+        """What the car's camera sees, as cars x height x width x channels."""
+        extra = self.telemetry.extra
+        if "picture" in extra:
+            return np.array(extra["picture"]).reshape(-1, *self.camera.shape)
+        if self.camera != VTORCS_CAMERA:
+            raise RacerError(
+                "Only the local engine can draw for this driver's camera, so it cannot use another server."
+            )
+        if "img" not in extra:
             raise RacerError(
                 "This driver sees through the camera, but the server sends no picture. Start vtorcs with -vision."
             )
-        rows_from_the_bottom = np.reshape(self.telemetry.extra["img"], (-1, CAMERA_SIZE, CAMERA_SIZE, 3))
-        return rows_from_the_bottom[:, ::-1].astype(np.uint8)
+        return from_img_field(extra["img"])

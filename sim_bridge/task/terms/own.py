@@ -10,11 +10,10 @@ from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError, unexpected
 from sim_bridge.notices import warn_once
 from sim_bridge.plugins import is_plugin, resolve
+from sim_bridge.scr.camera import SMALLEST_PICTURE
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.terms.columns import PREVIOUS_STEERING
 from sim_bridge.task.terms.declared import OBSERVATION_LIMIT, Term, declaration_of
-
-SMALLEST_PICTURE = 12  # pixels each way; the networks' convolutions leave nothing of a smaller one
 
 
 class _WithoutRanges(Telemetry):
@@ -25,7 +24,7 @@ class _WithoutRanges(Telemetry):
 
 class _WithoutPicture(dict[str, Any]):
     def __contains__(self, name: object) -> bool:
-        if name == "img":
+        if name == "picture":
             raise RacerError('It reads the picture, and must say so: @sim_bridge.term(needs=["camera"]).')
         return super().__contains__(name)
 
@@ -79,8 +78,7 @@ class OwnTerm(Term):
     def _declared_part(self, telemetry: Telemetry) -> Telemetry:
         extra = dict(telemetry.extra)
         if "camera" not in self.needs:
-            extra.pop("img", None)
-            extra = _WithoutPicture(extra)
+            extra = _WithoutPicture({name: own for name, own in extra.items() if name not in ("img", "picture")})
         return (Telemetry if "ranges" in self.needs else _WithoutRanges)(telemetry.data.copy(), extra)
 
     def _fits(self, values: Array) -> bool:
