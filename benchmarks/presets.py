@@ -36,7 +36,9 @@ def trained(name: str, minutes: float) -> tuple[RunFolder, dict[str, Any]]:
 
 if __name__ == "__main__":
     minutes, targets = float(sys.argv[1]) if sys.argv[1:] else 1, Targets()
-    names = sys.argv[2:] or [name for name in PRESETS if name not in ("td3", "polish", "race", "race-any-track")]
+    names = sys.argv[2:] or [
+        name for name in PRESETS if name not in ("td3", "polish", "race", "race-any-track", "camera")
+    ]
     figure = Figure((10, 4), layout="constrained")
     panels, lapped = figure.subplots(1, 2, sharey=True), []
     print_table(["Preset", "Wall time (s)", "Steps", "First lap after (s)", "Best lap", "Valid laps of 5"])

@@ -7,7 +7,7 @@ import pytest
 
 import racer
 from racer.policies.agent import Agent
-from racer.policies.network import CONVOLUTIONS, NetworkPolicy
+from racer.policies.network import NetworkPolicy
 from racer.policies.shapes import Shapes
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.car_spec import CarSpec
@@ -22,7 +22,7 @@ def random_policy(shapes, head="td3", members=1):
     features, sizes = shapes.inputs, {}
     if shapes.image:
         features, channels = 64 + (shapes.frame - shapes.pixels) * shapes.stack, shapes.stack
-        for index, (outputs, size, _) in enumerate(CONVOLUTIONS):
+        for index, (outputs, size) in enumerate([(16, 4), (32, 3)]):
             sizes |= {f"encoder.{index}.weight": (outputs, channels, size, size), f"encoder.{index}.bias": (outputs,)}
             channels = outputs
         sizes |= {"encoder.out.weight": (64, channels * 9), "encoder.out.bias": (64,)}
@@ -31,6 +31,7 @@ def random_policy(shapes, head="td3", members=1):
         sizes |= {f"{name}.1.weight": (members, 128, outputs), f"{name}.1.bias": (members, 1, outputs)}
     random = np.random.default_rng(0)
     weights = {name: random.standard_normal(size, np.float32) / 10 for name, size in sizes.items()}
+    weights |= {"encoder.strides": np.array([4, 2])} if shapes.image else {}
     return NetworkPolicy(head, shapes, weights, layer_norm=True)
 
 

@@ -18,7 +18,7 @@ from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 
 RUNS_2 = DATA / "formats/runs-2"
-SAMPLES = [*sorted(set(PRESETS) - {"td3"}), "robots", "costs"]  # td3 is fast
+SAMPLES = [*sorted(set(PRESETS) - {"td3", "camera"}), "robots", "costs"]  # td3 is fast, and camera is newer
 QUICK = ["sac", "ppo", "c51", "her", "robots", "costs"]
 
 

@@ -67,7 +67,8 @@ def test_the_race_waits_for_the_throttle_of_the_users_own_keys(display, tmp_path
     with background(*RACER, *command, env=display) as process:
         shown = [process.stderr.readline().strip() for _ in range(6)]
         assert shown[:4] == ["w: throttle", "s: brake", "a: left", "d: right"] and "to start" in shown[-1]
-        xdotool(display, "search", "--sync", "--name", "TORCS", "mousemove", "30", "30", "key", "q", "keydown", "w")
+        xdotool(display, "search", "--sync", "--name", "TORCS")
+        xdotool(display, "mousemove", "30", "30", "key", "q", "keydown", "w")
         until(lambda: re.search(r"\d\d km/h", process.stderr.readline()))
         xdotool(display, "keyup", "w", "key", "Escape")
         assert "stopped" in process.communicate(timeout=30)[0]

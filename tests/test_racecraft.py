@@ -1,6 +1,7 @@
 """Racecraft is a second network, which learns after the solo one and changes nothing on an empty road."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from racer.policies.racecraft import solo_of
 from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 from sim_bridge.errors import RacerError
+from sim_bridge.task.scoring.rewards import clean_passing
 from sim_bridge.torcs.catalog import cars
 
 SMALL = {
@@ -168,3 +170,16 @@ def test_the_quantile_loss_is_least_at_the_quantiles_of_its_targets():
         quantile_huber_loss(values, targets, delta=0.001).sum().backward()
         optimiser.step()
     np.testing.assert_allclose(values.detach()[0, 0], [0.125, 0.375, 0.625, 0.875], atol=0.02)
+
+
+@pytest.mark.parametrize("values", [{"racecraft": 0}, {"learner": {"algorithm": "sac"}}])
+def test_the_general_recipe_without_racecraft_has_a_torcs_for_each_race(values):
+    config = build_config("race-any-track", values)
+    assert config.racecraft == 0 and config.sim.track_count == config.loop.cars // config.sim.cars_per_race == 64
+
+
+def test_clean_passing_pays_nothing_beside_the_road_or_for_rushing():
+    passed, across = np.array([0.5, 0.5, -0.5, 3.0]), np.array([0.9, 1.1, 1.1, 0.0])
+    step = SimpleNamespace(others=SimpleNamespace(passed=passed), after=SimpleNamespace(track_pos=across))
+    step.control_period = 0.1
+    assert clean_passing(step).tolist() == [0.5, 0, -0.5, 1]

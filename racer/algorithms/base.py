@@ -21,7 +21,8 @@ from racer.networks.steps import evaluating, gradient_step, soft_update
 from racer.policies.network import NetworkPolicy, TrainedPolicy
 from racer.policies.protocol import Policy
 from racer.policies.racecraft import with_solo
-from racer.policies.shapes import Shapes
+from racer.policies.shapes import PIXEL_SCALE, Shapes
+from racer.replay.pictures import PictureColumn
 from racer.replay.transitions import Trajectories, Transitions
 from racer.resources import usable_memory
 from sim_bridge.arrays import Array
@@ -168,14 +169,22 @@ class Learner(nn.Module):
     def tensors(self, batch: Transitions) -> Transitions:
         return Transitions(*map(self.tensor, batch))
 
+    def gathered(self, column: Array | PictureColumn, places: Array) -> Tensor:
+        """These rows of a stored column. Pictures go to the device as bytes, which are a quarter of their floats."""
+        if not isinstance(column, PictureColumn):
+            return self.tensor(column[places])
+        pixels = torch.from_numpy(column.pixels(places)).to(self.device).float().mul_(PIXEL_SCALE)
+        return torch.cat([pixels, self.tensor(column.numbers[places])], 2).flatten(1)
+
     def update_many(self, stored: Transitions, places: Array) -> None:
         """One update for each row of `places`, on the batch that it picks from the stored arrays."""
         for chosen in places:
-            self.update(self.tensors(stored.rows(chosen)))
+            self.update(Transitions(*(self.gathered(column, chosen) for column in stored)))
 
     def watch(self, fresh: Transitions) -> None:
         """Sees each transition once, as arrays, when it arrives."""
-        self.net.inputs.watch(self.tensor(fresh.observation))
+        if self.net.inputs.normaliser:
+            self.net.inputs.watch(self.tensor(fresh.observation))
 
     @property
     def rate_share(self) -> float:

@@ -39,4 +39,4 @@ class Dagger(Learner):
     def update_many(self, stored: Transitions, places: Array) -> None:
         """It leaves the next observations alone, since unpacking pictures takes time."""
         for chosen in places:
-            self.fit(self.tensor(stored.observation[chosen]), self.tensor(stored.action[chosen]))
+            self.fit(self.gathered(stored.observation, chosen), self.gathered(stored.action, chosen))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from racer.collect.acting import Actor
 from racer.drivers.driver import Driver
+from racer.policies.protocol import State
 from racer.policies.shapes import FrameStack, flatten
 from sim_bridge.arrays import Array
 from sim_bridge.envs.vector import TorcsVectorEnv
@@ -23,15 +23,9 @@ class Teacher:
         atlas = quickest_atlas([maps[own] for own in env.maps])
         self._cockpit = Cockpit(driver.interface, env.car_spec, atlas, env.num_envs)
         self._check(driver)
-        self._cars_of = {
-            driver.policy_on(track): [car for car, own in enumerate(env.maps) if own is track]
-            for track in maps
-            if driver.has_specialist_for(track)
-        }
-        if others := [car for car, own in enumerate(env.maps) if not driver.has_specialist_for(own)]:
-            self._cars_of[driver.policy] = others
-        self._stack, self._actor = FrameStack(driver.policy.shapes, env.num_envs), Actor(env.num_envs)
-        self._labels = np.zeros((env.num_envs, driver.policy.shapes.actions), np.float32)
+        self._policy = driver.policy  # never a specialist, which leaves no margin for a student's errors
+        self._state: State = None
+        self._stack = FrameStack(driver.policy.shapes, env.num_envs)
         self.driving = np.zeros(env.num_envs, bool)  # the cars whose present episode it drives
 
     def _check(self, driver: Driver) -> None:
@@ -58,6 +52,5 @@ class Teacher:
         frames = flatten(cockpit.observe(env.telemetry))
         self._stack.push(frames)
         inputs = self._stack.restart(starts, frames)
-        for policy, cars in self._cars_of.items():
-            self._labels[cars] = self._actor.act(policy, cars, inputs, starts)
-        return self._labels.clip(-1, 1)
+        labels, self._state = self._policy.act(inputs, self._state, starts)
+        return labels.clip(-1, 1)

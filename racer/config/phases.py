@@ -10,6 +10,7 @@ from racer.config.learners import Td3Settings
 from racer.config.racing_recipes import TRAFFIC_TERMS
 from racer.config.schema import LEAST_MINUTES, Config
 from sim_bridge.engines.factory import MOST_ENGINES
+from sim_bridge.engines.simulation import Simulation
 from sim_bridge.task.driving.abilities import has_picture
 from sim_bridge.task.driving.interface import Interface
 
@@ -18,6 +19,8 @@ TRAFFIC_REWARDS = ("passing", "clean_passing", "threat", "tailgating", "closenes
 LEAST_GRID_STARTS = 0.5  # share of the races; the pack is never closer than after the start
 # Beside another car there is less room to wander than on an empty road.
 NOISE_FACTOR, SMOOTHNESS_FACTOR = 0.65, 4.0
+LEAST_HORIZON = 3.3  # seconds that the critic looks ahead; a pass takes as long
+CORRECTION_COST_FACTOR = 3.0  # the cost of saturation keeps the correction small where it gains little
 
 
 def solo_interface(interface: Interface) -> Interface:
@@ -41,19 +44,29 @@ def solo_phase(config: Config) -> Config:
     )
 
 
+def tracks_for(races: int, sim: Simulation) -> tuple[str, ...]:
+    """An even choice, where there are more tracks than races."""
+    chosen = np.linspace(0, len(sim.track), min(len(sim.track), races // len(sim.torcs)), endpoint=False)
+    return tuple(sim.track[int(index)] for index in chosen)
+
+
 def racecraft_phase(config: Config) -> Config:
-    """Its budget is what the first leaves. Where there are more tracks than races, it takes an even choice."""
+    """Its budget is what the first leaves."""
     sim, learner = config.sim, config.learner
     assert isinstance(learner, Td3Settings)
     races = max(config.loop.cars // sim.cars_per_race, len(sim.torcs))
     if sim.opponents:
         races = min(races, MOST_ENGINES)
-    chosen = np.linspace(0, len(sim.track), min(len(sim.track), races // len(sim.torcs)), endpoint=False)
     return replace(
         config,
-        sim=replace(sim, track=tuple(sim.track[int(index)] for index in chosen)),
+        sim=replace(sim, track=tracks_for(races, sim)),
         episode=replace(config.episode, random_starts=min(config.episode.random_starts, 1 - LEAST_GRID_STARTS)),
-        learner=replace(learner, smoothness=SMOOTHNESS_FACTOR * learner.smoothness),
+        learner=replace(
+            learner,
+            gamma=max(learner.gamma, round(1 - config.step_seconds / LEAST_HORIZON, 3)),
+            smoothness=SMOOTHNESS_FACTOR * learner.smoothness,
+            saturation_cost=min(1, CORRECTION_COST_FACTOR * learner.saturation_cost),
+        ),
         noise=replace(config.noise, sigma=tuple(NOISE_FACTOR * sigma for sigma in config.noise.sigma)),
         loop=replace(config.loop, cars=races * sim.cars_per_race),
     )

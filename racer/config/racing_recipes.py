@@ -18,7 +18,7 @@ RACE: Values = {
     "racecraft": 0.6,
     "sim": {"transport": "batch", "cars_per_race": 5},
     "episode": {
-        "reward_terms": {"clean_passing": 1.5, "threat": -8.0, "tailgating": -4.0, "closeness": -3.0, "contact": -60.0},
+        "reward_terms": {"clean_passing": 2.2, "threat": -8.0, "tailgating": -4.0, "closeness": -3.0, "contact": -60.0},
         "race_seconds": 30,
         "noisy_share": 0.3,
     },
@@ -78,7 +78,7 @@ TRIAL_TRACKS = (
     "narrow-100",
 )
 
-ROBOTS = ("inferno", "olethros", "bt", "berniw", "lliaw", "damned", "sparkle")  # the first that have the car
+ROBOTS = ("inferno", "olethros", "bt", "berniw", "lliaw", "tita", "damned", "sparkle")  # the first that have the car
 MOST_ROBOTS = 4
 USABLE_FRICTION, USABLE_POWER = 0.94, 0.9  # shares of what the car's definition states
 NIMBLE_POWER = 600.0  # W/kg

@@ -46,13 +46,13 @@ class PictureColumn:
         self.pictures[places] = np.array(pictures, object).reshape(-1, shapes.stack)
         self.numbers[places] = frames[..., shapes.pixels :]
 
+    def pixels(self, places: Array) -> Array:
+        """Rows x frames x bytes."""
+        joined = bytearray().join(self.pictures[places].flat)
+        return np.frombuffer(joined, np.uint8).reshape(-1, self._shapes.stack, self._shapes.pixels)
+
     def __getitem__(self, places: Array) -> Array:
-        shapes = self._shapes
-        pixels = np.frombuffer(b"".join(self.pictures[places].flat), np.uint8).reshape(-1, shapes.stack, shapes.pixels)
-        frames = np.empty((len(pixels), shapes.stack, shapes.frame), np.float32)
-        np.multiply(pixels, PIXEL_SCALE, frames[..., : shapes.pixels])
-        frames[..., shapes.pixels :] = self.numbers[places]
-        return frames.reshape(-1, shapes.inputs)
+        return np.concatenate([self.pixels(places) * PIXEL_SCALE, self.numbers[places]], 2).reshape(-1, self.shape[1])
 
 
 def packed(columns: Sequence[PictureColumn], rows: int) -> dict[str, Any]:

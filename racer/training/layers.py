@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from racer.config.conflicts import config_from
 from racer.config.ignored import ignored_among
 from racer.config.learners import Td3Settings, without_foreign
-from racer.config.phases import RACECRAFT_TERMS, why_no_racecraft
+from racer.config.phases import RACECRAFT_TERMS, tracks_for, why_no_racecraft
 from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TORCS, WITH_ROBOTS, Preset
 from racer.config.racing_recipes import SPECIALIST
 from racer.config.schema import Config, is_in_torcs
@@ -20,6 +20,7 @@ from racer.training.opponents import is_a_robot, opponent_texts
 from racer.training.picks import picks_of
 from racer.training.starting_driver import overrides, settings_from
 from racer.training.teaching import settings_from_teacher
+from sim_bridge.engines.factory import MOST_ENGINES
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.errors import unknown
 from sim_bridge.settings import Values, flattened, merged, overlay, table_of
@@ -78,10 +79,12 @@ def _chosen_by_the_user(values: Values, beneath: Values, config: Config) -> list
 def _fitted(beneath: Values, values: Values) -> Values:
     """Fits a racing preset's cars to the user's races. Where racecraft cannot work, one network learns everything."""
     plain = config_from(merged(beneath, values, {"racecraft": 0}), import_own=True)
-    fitted = {"racecraft": 0} if why_no_racecraft(plain, import_own=True) else {}
+    fitted: Values = {"racecraft": 0} if why_no_racecraft(plain, import_own=True) else {}
     per_race, tracks = plain.sim.cars_per_race, plain.sim.track_count
     has_phases = merged(beneath, fitted, values)["racecraft"]  # of which the first has a car to a race
     races = max(plain.loop.cars // per_race, math.ceil(tracks / per_race) if has_phases else tracks)
+    if plain.sim.opponents and not has_phases and races > MOST_ENGINES:
+        races, fitted = MOST_ENGINES, merged(fitted, {"sim": {"track": tracks_for(MOST_ENGINES, plain.sim)}})
     loop = {"cars": races * per_race, "careless_cars": min(plain.loop.careless_cars, per_race - 1)}
     alone = {"episode": {"race_seconds": 0}} if per_race == 1 and not plain.sim.opponents else {}
     return merged(beneath, fitted, alone, {"loop": loop})

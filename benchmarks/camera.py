@@ -1,0 +1,95 @@
+"""Learning from the camera.
+
+python -m benchmarks.camera steps            steps a second on one core, against the release that drew over UDP
+python -m benchmarks.camera shipped          the driver `camera`, on its own tracks and on two that it never saw
+python -m benchmarks.camera preset [SEED]    fifteen minutes of the preset camera on g-track-1
+"""
+
+import json
+import math
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import racer
+from benchmarks.common import Targets, print_row, print_table, scratch, valid_laps
+from racer.training.layers import build_config
+
+ROOT = Path(__file__).parents[1]
+RELEASE = "d8d031e"
+NEVER_SEEN = ("g-track-3", "wheel-2")
+# It runs in either tree. Each car follows the road, so that all parts of the track are drawn.
+STEPPING = """
+import json, sys, time, gymnasium, numpy as np, sim_bridge
+cars, settings = int(sys.argv[1]), json.loads(sys.argv[2])
+env = gymnasium.make_vec("sim_bridge/Torcs-v0", cars, observation=["camera", "motion"], **settings)
+env.reset(seed=0)
+for step in range(-10, 1000 // cars):
+    began, state = time.perf_counter() if step <= 0 else began, env.telemetry
+    env.step(np.column_stack([4 * state.angle - state.track_pos, (80 - state.speed_x) / 20]).clip(-1, 1))
+print(1000 // cars * cars / (time.perf_counter() - began))
+env.close()
+"""
+
+
+def _steps_a_second(tree: Path, cars: int, **settings: Any) -> float:
+    core = str(min(os.sched_getaffinity(0)))
+    command = ["taskset", "-c", core, sys.executable, "-c", STEPPING, str(cars), json.dumps(settings)]
+    return float(subprocess.check_output(command, cwd=tree))
+
+
+def steps(targets: Targets) -> None:
+    camera = build_config("camera").interface.camera
+    viewpoint = {f"camera_{name}": value for name, value in vars(camera).items()}
+    with scratch() as old:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "x"], input=archive, cwd=old, check=True)
+        subprocess.run([sys.executable, "setup.py", "build_ext", "--inplace"], cwd=old, check=True, capture_output=True)
+        before = _steps_a_second(old, 1)
+    same = _steps_a_second(ROOT, 20, random_starts=1.0)
+    of_the_preset = _steps_a_second(ROOT, 20, random_starts=1.0, **viewpoint)
+    rows = [
+        ("One car over UDP, in the release", before),
+        ("A batch, the same picture", same),
+        ("The preset's", of_the_preset),
+    ]
+    print_table(["64 x 64, on g-track-1", "Steps a second"], [(name, round(rate)) for name, rate in rows])
+    targets.check("the same picture, as a multiple of the release's rate", same / before, least=3)
+    targets.check("the preset's picture, as a multiple of the release's rate", of_the_preset / before, least=3)
+
+
+def _five_laps(driver: str, tracks: Sequence[str]) -> list[dict[str, Any]]:
+    print_table(["Track", "Best valid lap", "Best robot", "Ratio", "Valid of 5", "Damage", "Reversals"])
+    results = racer.evaluate(driver, track=tracks)
+    for own in results:
+        own["ratio"] = (own["best_lap"] or math.inf) / own["robot_best_lap"]
+        figures = (own["best_lap"], own["robot_best_lap"], own["best_lap"] and own["ratio"], valid_laps(own))
+        print_row(own["track"], *figures, own["damage"], f"{own['steering_reversals']:.1f}")
+    return results
+
+
+def shipped(targets: Targets) -> None:
+    driver = racer.load("camera")
+    assert driver.interface.observation == ("camera", "instruments") and not set(NEVER_SEEN) & set(driver.tracks)
+    results = _five_laps("camera", driver.tracks)
+    targets.check("worst ratio to the robots", max(own["ratio"] for own in results), most=1.05)
+    targets.check("most steering reversals a second", max(own["steering_reversals"] for own in results), most=2)
+    _five_laps("camera", NEVER_SEEN)
+
+
+def preset(targets: Targets, seed: str = "0") -> None:
+    with scratch() as folder:
+        racer.train("camera", track="g-track-1", minutes=15, seed=int(seed), device="cpu", out=folder)
+        targets.check("valid laps", valid_laps(_five_laps(str(folder), ["g-track-1"])[0]), least=5)
+
+
+PARTS: tuple[Callable[..., None], ...] = (steps, shipped, preset)
+
+if __name__ == "__main__":
+    all_targets = Targets()
+    name, *arguments = sys.argv[1:] or ["steps"]
+    {part.__name__: part for part in PARTS}[name](all_targets, *arguments)
+    all_targets.exit()
