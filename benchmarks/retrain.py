@@ -26,6 +26,7 @@ SLIPPERY = ["dirt-1", "dirt-5", "dirt-6", "mixed-1", "mixed-2"]  # or it takes g
 # By category, or by track.
 STEPS = {"road": 600_000, "dirt": 200_000, "oval": 80_000, "dirt-2": 600_000}
 SPECIAL = {
+    "camera": "camera --track g-track-1 g-track-2 eroad --steps 400000",
     "spring": "--track spring --steps 1000000 --episode.margin 1.2 --episode.reward-terms.margin -4 "
     "--learner.huber-delta 1 --learner.crash-setback 5",
     "corkscrew-ow1": "--track corkscrew --car car1-ow1 --episode.damage-limit 0 --loop.trial-laps 1 "
@@ -92,6 +93,6 @@ def retrain(name: str) -> None:
 
 if __name__ == "__main__":
     print_table(["Track", "Training (CPU s)", "Best lap", "Best robot", "Ratio", "Valid laps"])
-    for wanted in sys.argv[1:] or ["road", "corkscrew-ow1", "allrounder", *CHAMPIONS]:
+    for wanted in sys.argv[1:] or ["road", "corkscrew-ow1", "allrounder", *CHAMPIONS, "camera"]:
         for each in [name for name, track in tracks().items() if track.category == wanted] or [wanted]:
             retrain(each)

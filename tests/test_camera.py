@@ -12,7 +12,7 @@ from PIL import Image
 import racer
 from racer.algorithms import make_learner
 from racer.collect.collector import Collector
-from racer.collect.messages import Explore
+from racer.collect.messages import Explore, Provisions
 from racer.policies.shapes import PIXEL_SCALE, FrameStack, Shapes
 from racer.racing.entrants import entrant_of
 from racer.racing.other_pilots import PilotWrapper
@@ -139,7 +139,7 @@ def test_the_labels_are_what_the_teacher_would_do_where_the_student_drives():
     terms = racer.load("g-track-1").interface.observation
     values = {"learner": {"teacher": "g-track-1"}, "interface": {"observation": terms}, "loop": {"cars": 4}}
     config = build_config("camera", values)
-    with closing(Collector(config, (0,))) as collector:
+    with closing(Collector(config, (0,), provisions=Provisions(racer.load("g-track-1").maps))) as collector:
         student = make_learner(config, collector.env_info.shapes).policy()
         rollout = collector.collect(Explore((student,), student, 0, steps=40, progress=0.5))
     seen = rollout.transitions
@@ -158,7 +158,7 @@ def test_the_labels_are_what_the_teacher_would_do_where_the_student_drives():
     ],
 )
 def test_a_student_that_cannot_be_taught_is_refused(flags, cause, refused):
-    assert cause in refused("train", "camera", "--loop.cars", 2, *flags.split())
+    assert cause in refused("train", "camera", "--loop.cars", 2, "--track", "g-track-1", *flags.split())
 
 
 class Tampered(PilotWrapper):

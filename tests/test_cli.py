@@ -106,8 +106,13 @@ def test_flags_outrank_a_windows_config_file_which_outranks_the_preset(tmp_path)
 
 @pytest.mark.parametrize(
     ("preset", "values"),
-    [(preset, values) for preset in PRESETS for values in ({}, {"env": "SomeGoal-v0"}) if preset != "polish"]
-    + [("polish", {"start_from": "corkscrew-ow1"})],
+    [
+        (preset, values)
+        for preset in PRESETS
+        for values in ({}, {"env": "SomeGoal-v0"})
+        if preset not in ("polish", "camera")
+    ]
+    + [("polish", {"start_from": "corkscrew-ow1"}), ("camera", {})],
     ids=str,
 )
 def test_a_resolved_config_reads_back_the_same(preset, values, tmp_path):

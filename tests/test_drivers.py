@@ -38,6 +38,7 @@ def card(name):
 def test_every_road_track_has_a_driver_with_a_card():
     assert set(shipped_names()) == {name for name, track in tracks().items() if track.category == "road"} | {
         "allrounder",
+        "camera",
         "champion",
         "champion-ow1",
         "corkscrew-ow1",

@@ -12,7 +12,7 @@ from torch.nn.utils import parameters_to_vector
 
 import racer
 from racer.algorithms import make_learner
-from racer.piloting.assembly import ALL_STAGES, USUAL_STAGES
+from racer.piloting.assembly import USUAL_STAGES
 from racer.policies.shapes import Shapes
 from racer.racing.replays import ReplayRunner
 from racer.records.recording import read_record, write_ticks
@@ -149,13 +149,13 @@ def test_recording_2():
 
 def test_driver_3():
     driver = racer.load(SAMPLES / "driver-3")
-    assert (driver.stages, driver.damage_limit, driver.torcs) == (ALL_STAGES[1:], 150, ("1.3.4", "1.3.7"))
+    assert (driver.stages, driver.damage_limit, driver.torcs) == (("caution", *USUAL_STAGES), 150, ("1.3.4", "1.3.7"))
     np.testing.assert_equal(driver.policy.weights, racer.load(SAMPLES / "run-2").policy.weights)
 
 
 def test_earlier_drivers_gain_their_stages_and_limits():
     assert [racer.load(name).stages for name in (SAMPLES / "any-track-driver-2", "allrounder")] == [
-        ALL_STAGES,
+        ("locate", "caution", *USUAL_STAGES),
         USUAL_STAGES,
     ]
     assert (racer.load(SAMPLES / "run-1").damage_limit, racer.load(SAMPLES / "run-2").torcs) == (200, ("1.3.7",))

@@ -122,7 +122,7 @@ def test_the_general_recipe_measures_the_car_and_picks_its_robots():
     assert heavy.interface.planned_downforce < 0.1 < 1.4 < light.interface.planned_downforce
     assert heavy.interface.planned_power < 100 < 900 < light.interface.planned_power
     assert light.interface.control_period < heavy.interface.control_period
-    assert (light.sim.opponents, lonely.sim.opponents) == (("inferno", "olethros", "lliaw"), ())
+    assert (light.sim.opponents, lonely.sim.opponents) == (("inferno", "olethros", "lliaw", "tita"), ())
     assert light.sim.torcs == ("1.3.7", "1.3.4")
 
 

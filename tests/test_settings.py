@@ -35,6 +35,9 @@ def test_an_algorithm_has_the_settings_that_it_reads(algorithm):
     own = set(re.findall(r"settings\.(\w+)", inspect.getsource(learner)))
     shared = {setting.name for setting in fields(OffPolicySettings) if not learner.on_policy}
     shared |= {"algorithm", "gamma", "final_rate", "encoder_rate", "gradient_clip", "averaging"}
+    if algorithm == "dagger":  # the collector reads the first two, and the last two are warned of
+        shared -= {"n_step", "tau", "target_every", "crash_setback"}
+        shared |= {"teacher", "teacher_share", "rate", "reward_scale"}
     if "actor_is_due" in inspect.getsource(learner):
         assert "actor_every" in inspect.getsource(Learner.actor_is_due.fget)
         own.add("actor_every")
@@ -46,7 +49,7 @@ def test_an_algorithm_has_the_settings_that_it_reads(algorithm):
     [
         ("td3 --learner.gae-lambda 0.95", "learner.gae_lambda belongs to ppo, and td3 would ignore it"),
         ("sac --learner.huber-delta 1", "learner.huber_delta belongs to td3, and sac would"),
-        ("dqn --learner.actor-rate 1e-3", "belongs to td3, sac, ppo, and dqn would"),
+        ("dqn --learner.actor-rate 1e-3", "belongs to td3, sac, ppo, dagger, and dqn would"),
         ("ppo --learner.tau 1 --learner.n-step 3", "learner.n_step belongs to"),
         ("--learner.initial-temperature 1", "belongs to sac"),
         ("sac --learner.options initial_temperature=1", "Set learner.initial_temperature"),
@@ -128,11 +131,11 @@ def test_each_reward_term_has_a_flag_and_own_terms_join_the_presets():
     for term in set(REWARD_TERMS) - {"none"}:
         assert config_of(f"--episode.reward-terms.{term} -1e-3").episode.weights[term] == -1e-3
     weights = config_of("race --episode.reward_terms test_settings:speed=.5 crash=-3").episode.weights
-    assert (weights["test_settings:speed"], weights["crash"], weights["damage"], weights["passing"]) == (
+    assert (weights["test_settings:speed"], weights["crash"], weights["damage"], weights["clean_passing"]) == (
         0.5,
         -3,
         -0.05,
-        1.0,
+        2.2,
     )
     assert build_config("race", {"episode": {"reward_terms": {speed: 2}}}).episode.weights["test_settings:speed"] == 2
 
@@ -144,10 +147,6 @@ def test_a_removed_key_gets_its_upgrade_step(tmp_path, refused):
         gymnasium.make("sim_bridge/Torcs-v0", steering_cost=1)
 
 
-def camera_shake(cars):
-    return cars.telemetry.speed_z
-
-
 @sim_bridge.term(needs=["camera"])
 def glare(step):
     return step.picture.mean((1, 2, 3)) > 200
@@ -156,13 +155,12 @@ def glare(step):
 @pytest.mark.parametrize(
     ("values", "cars"),
     [
-        ({"interface": {"observation": ["motion", camera_shake]}}, 64),
-        ({"interface": {"observation": ["motion", glare]}}, 1),
-        ({"episode": {"reward_terms": {glare: -1}}}, 1),
-        ({"episode": {"endings": [glare]}}, 1),
+        ({"interface": {"observation": ["motion", glare]}}, 64),
+        ({"episode": {"reward_terms": {glare: -1}}}, 64),
+        ({"episode": {"endings": [glare]}, "sim": {"transport": "udp"}}, 1),
     ],
 )
-def test_the_transport_follows_what_terms_declare(values, cars):
+def test_terms_that_read_the_camera_leave_the_choice_of_transport(values, cars):
     assert build_config("fast", values).loop.cars == cars
 
 

@@ -19,7 +19,7 @@ class Teacher:
     def __init__(self, driver: Driver, env: TorcsVectorEnv, share: float, random: np.random.Generator) -> None:
         """`share` is that of the run in which it drives some of the episodes itself."""
         self._env, self._share, self._random = env, share, random
-        maps = {own: map_to_drive_by(driver.maps, own) for own in env.maps}
+        maps = {own: map_to_drive_by(driver.maps, own) for own in dict.fromkeys(env.maps)}
         atlas = quickest_atlas([maps[own] for own in env.maps])
         self._cockpit = Cockpit(driver.interface, env.car_spec, atlas, env.num_envs)
         self._check(driver)

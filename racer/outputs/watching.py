@@ -153,12 +153,13 @@ class WatchedRace:
 
     def _paint(self) -> tuple[Livery, ...]:
         """By seat. TORCS paints all SCR cars alike, so where there are several, those without a livery get their
-        colour. So does a car that has a colour of its own."""
+        colour, unless a car's camera would see that. So does a car that has a colour of its own."""
         if not isinstance(self.runner, EngineRunner):
             return ()
         is_scr = [isinstance(entry, ScrCar) for entry in self.runner.race.grid]
+        told_apart = sum(is_scr) > 1 and not any(pilot.camera for pilot in self.runner.pilots)
         return tuple(
-            self._liveries.get(name) or (colour if (scr and sum(is_scr) > 1) or name in self._own_colours else "")
+            self._liveries.get(name) or (colour if (scr and told_apart) or name in self._own_colours else "")
             for (name, colour), scr in zip(self._labels, is_scr, strict=True)
         )
 

@@ -1,6 +1,7 @@
 /* The cars' own cameras. Each draws TORCS's scene into a small picture off screen, whatever the window shows. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "module.h"
 #include "opengl.h"
@@ -128,7 +129,9 @@ static void draw_through(Car *car)
     glEnable(GL_DEPTH_TEST);
     glTexEnvi(GL_TEXTURE_ENV, GL_TEXTURE_ENV_MODE, GL_MODULATE);
     glBlendFunc(GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA);
+    char dice[8], *usual_dice = initstate(1, dice, sizeof dice); /* TORCS turns the glare of each lamp at random */
     graphics.draw_scene();
+    setstate(usual_dice);
     glPixelStorei(GL_PACK_ALIGNMENT, 1);
     glReadPixels(0, 0, lens->size, lens->size, GL_RGB, GL_UNSIGNED_BYTE, colours);
     glBindFramebuffer(GL_FRAMEBUFFER, 0);
