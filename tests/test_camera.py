@@ -1,5 +1,6 @@
 """The cars' own cameras, the replay of their pictures, and learning from a teacher."""
 
+import shutil
 import tracemalloc
 from contextlib import closing
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 import gymnasium
 import numpy as np
 import pytest
+from helpers import DATA, serving
 from PIL import Image
 
 import racer
@@ -20,6 +22,7 @@ from racer.racing.runner import LocalRunner, RaceSettings
 from racer.racing.ticks import StopRace
 from racer.replay.buffer import ReplayBuffer
 from racer.replay.n_step import NStepAdder
+from racer.storage import load_tree
 from racer.training.layers import build_config
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import FIELDS
@@ -189,6 +192,30 @@ def honest_lap():
 def test_the_shipped_driver_needs_its_picture(honest_lap):
     blind = lap_of_camera(lambda state: state.extra.update(picture=np.zeros((64, 64, 3), np.uint8)))
     assert honest_lap.best_lap and not blind.laps
+
+
+def test_the_shipped_driver_drives_the_same_lap_in_its_environment(honest_lap):
+    driver = racer.load("camera")
+    with closing(driver.make_env()) as env:
+        observation, info = env.reset(seed=0)
+        while not (info["lap_time"] or info["ending"]):
+            observation, *_, info = env.step(driver.act(observation))
+    assert info["lap_time"] == pytest.approx(honest_lap.best_lap, abs=1e-3)
+
+
+def test_its_camera_exists_only_in_the_local_engine(refused):
+    assert "only the local engine can draw" in refused("export", "camera", "--out", "entry.py")
+    with serving("--vision", "--laps", 1) as (_, (port,)):
+        assert "Only the local engine can draw" in refused("evaluate", "camera", "--connect", port)
+
+
+def test_a_stored_run_with_pictures_resumes(tmp_path):
+    run = shutil.copytree(DATA / "formats/run-3-camera", tmp_path / "run")
+    assert racer.load(run).policy.network_settings()["strides"] == (3, 1)
+    before = load_tree(run / "checkpoint.safetensors", "checkpoint")["loop"]["replay"]["pictures"]["pixels"]
+    racer.resume(run, steps=8)
+    after = load_tree(run / "checkpoint.safetensors", "checkpoint")["loop"]["replay"]["pictures"]["pixels"]
+    assert 0 < len(before) < len(after) and np.array_equal(before[:1000], after[:1000])
 
 
 def test_the_shipped_driver_reads_no_forbidden_sensor(honest_lap):

@@ -20,9 +20,10 @@ from racer.navigation.recognition import Recogniser
 from racer.navigation.shipped_maps import shipped_maps
 from racer.outputs.export.standalone_arguments import parse_arguments
 from racer.piloting.assembly import LearnedPilot
+from racer.racing.other_pilots import PilotWrapper
 from sim_bridge.road.track_map import MAP_COLUMNS
 from sim_bridge.scr.client import ScrClient
-from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.scr.telemetry import STEER, Telemetry
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.race import Race, ScrCar
 from sim_bridge.torcs.server import LOOPBACK, Server
@@ -90,11 +91,18 @@ def test_tracks_of_one_length_and_width_are_told_apart_on_the_grid(track, other)
 
 def test_a_mirrored_oval_is_dropped_by_a_car_whose_range_finders_are_blind_beside_the_road():
     true = STOCK["c-speedway"]
-    # The straight and its verges stay as they are, so that the car takes its usual line, on the apron.
+
+    class OnTheApron(PilotWrapper):
+        def __call__(self, state):
+            controls = self.pilot(state).copy()
+            controls[STEER] = 2 * state.angle + 0.5 * np.clip(1.15 - state.track_pos, -0.6, 0.6)
+            return controls
+
+    # The straight and its verges stay as they are, so only the bend can tell.
     samples, heading = true.samples.copy(), MAP_COLUMNS.index("heading")
     samples[:, heading] *= -1
     pilot, misled = champion_knowing(true), champion_knowing(replace(true, samples=samples))
-    states, names = drive(pilot, "c-speedway", metres=450)
+    states, names = drive(OnTheApron(pilot), "c-speedway", metres=450)
     for state in map(Telemetry, states.data):
         misled(state)
     assert (states.ranges[states.raced > 130] < 0).all() and names[-1] == "c-speedway"

@@ -21,7 +21,7 @@ from sim_bridge.task.driving.aids import SHIFT_SPEEDS
 from sim_bridge.task.driving.interface import NO_AIDS
 
 QUICK = ("eroad", "champion")
-SHIPPED = [name if name in QUICK else slow(name) for name in shipped_names()]
+SHIPPED = [name if name in QUICK else slow(name) for name in shipped_names() if name != "camera"]
 # An agent that stays on the grid for as long as it takes.
 PARKED = NO_AIDS | {
     "end_backwards": False,

@@ -15,6 +15,9 @@ from racer.racing.series import grid_orders
 from racer.records.record import CarRecord, Record
 from racer.records.standings import gap_text, standings
 from sim_bridge.field.entrants import Entrant
+from sim_bridge.pilots.recovery import RecoverStage
+from sim_bridge.pilots.staged import StagedPilot
+from sim_bridge.scr.telemetry import Telemetry, make_controls
 from sim_bridge.torcs.results import Lap
 
 
@@ -128,3 +131,31 @@ def test_a_champion_gets_round_a_car_that_stands_on_its_line(name, car):
     result = race.run([lambda state, _: passing.append((state.opponents.min(), state.speed_x, state.laps)), stop])
     nearest, speed, _ = min(row for row in passing if row[2] == 1)
     assert nearest < 15 and speed > 40 and not result.events_of(0, "contact", "recovery")
+
+
+@pytest.mark.parametrize("side", [-0.33, 0.33])
+def test_a_recovery_steers_round_a_car_that_stands_in_front(side):
+    def breaks_down(state):
+        steer = 3 * state.angle + side - state.track_pos
+        return {"steer": steer, "accel": state.speed_x < 40} if state.raced < 90 else {"brake": 1}
+
+    class Follower(RecoverStage):
+        """Comes to rest close behind it, and leaves the rest to the recovery."""
+
+        def step(self, board):
+            super().step(board)
+            state = board.state_of(0)
+            if board.free[0]:
+                going = state.opponents.min() > 12 or state.speed_x < 8 < state.opponents.min() or board.mishaps[0]
+                steer = 3 * state.angle + side - state.track_pos
+                board.take_over(0, make_controls(0.4 * bool(going) * (state.speed_x < 40), not going, 1, steer))
+
+    def stop(state, _):
+        if state.raced > 140 or state.lap_time > 60:
+            raise KeyboardInterrupt
+
+    runner = LocalRunner([entrant_of("scripted"), entrant_of(breaks_down)], "g-track-1", RaceSettings(1, grid=2))
+    runner.pilots[1] = StagedPilot([Follower(1.5, 1)])
+    record = runner.run([stop])
+    assert record.events_of(1, "recovery") and Telemetry(record.followed.states).raced[-1] > 140
+    assert record.followed.damage < 100

@@ -38,7 +38,8 @@ def _drivers(torcs: str) -> list[tuple[object, ...]]:
         if driver.maps:
             rows.append((driver.name, driver.car, driver.tracks[0], driver.training.get("eval/lap_time")))
         else:
-            rows.append((driver.name, driver.car, "any", None))
+            where = ", ".join(driver.tracks) if "camera" in driver.interface.observation else "any"
+            rows.append((driver.name, driver.car, where, None))
     return rows
 
 

@@ -60,6 +60,8 @@ class ActorCritic(nn.Module):
 
     @property
     def critic(self) -> nn.Module:
+        if not self.critics:  # torch's tracer reads every attribute, and passes over this error alone
+            raise AttributeError("critic")
         return self.critics[0]
 
     @property

@@ -19,6 +19,7 @@ from racer.storage import write_text
 from sim_bridge.errors import RacerError
 from sim_bridge.plugins import is_plugin
 from sim_bridge.road.track_map import TrackMap
+from sim_bridge.scr.camera import VTORCS_CAMERA
 
 MAIN_MODULES = (
     "racer.policies.racecraft",
@@ -56,6 +57,11 @@ def _exportable_policy(driver: Driver) -> NetworkPolicy:
         raise RacerError(
             f"{driver.name} observes through your own code ({', '.join(own_terms)}), which a standalone file cannot "
             "carry. Export its network as FILE.onnx, or race it with --connect."
+        )
+    if "camera" in driver.interface.observation and driver.interface.camera != VTORCS_CAMERA:
+        raise RacerError(
+            f"{driver.name} sees through a camera that only the local engine can draw, so a standalone file could "
+            "not drive. Export its network as FILE.onnx."
         )
     return driver.policy
 
