@@ -173,7 +173,7 @@ class Learner(nn.Module):
         """These rows of a stored column. Pictures go to the device as bytes, which are a quarter of their floats."""
         if not isinstance(column, PictureColumn):
             return self.tensor(column[places])
-        pixels = torch.from_numpy(column.pixels(places)).to(self.device).float().mul_(PIXEL_SCALE)
+        pixels = torch.from_numpy(column.pixels(places)).to(self.device).float().mul_(float(PIXEL_SCALE))
         return torch.cat([pixels, self.tensor(column.numbers[places])], 2).flatten(1)
 
     def update_many(self, stored: Transitions, places: Array) -> None:
