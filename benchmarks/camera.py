@@ -6,16 +6,16 @@ python -m benchmarks.camera preset [SEED]    fifteen minutes of the preset camer
 """
 
 import json
-import math
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import racer
-from benchmarks.common import Targets, print_row, print_table, scratch, valid_laps
+from benchmarks.common import Targets, print_table, scratch, valid_laps
+from benchmarks.racing import five_laps
 from racer.training.layers import build_config
 
 ROOT = Path(__file__).parents[1]
@@ -61,29 +61,19 @@ def steps(targets: Targets) -> None:
     targets.check("the preset's picture, as a multiple of the release's rate", of_the_preset / before, least=3)
 
 
-def _five_laps(driver: str, tracks: Sequence[str]) -> list[dict[str, Any]]:
-    print_table(["Track", "Best valid lap", "Best robot", "Ratio", "Valid of 5", "Damage", "Reversals"])
-    results = racer.evaluate(driver, track=tracks)
-    for own in results:
-        own["ratio"] = (own["best_lap"] or math.inf) / own["robot_best_lap"]
-        figures = (own["best_lap"], own["robot_best_lap"], own["best_lap"] and own["ratio"], valid_laps(own))
-        print_row(own["track"], *figures, own["damage"], f"{own['steering_reversals']:.1f}")
-    return results
-
-
 def shipped(targets: Targets) -> None:
     driver = racer.load("camera")
     assert driver.interface.observation == ("camera", "instruments") and not set(NEVER_SEEN) & set(driver.tracks)
-    results = _five_laps("camera", driver.tracks)
+    results = five_laps("camera", driver.tracks)
     targets.check("worst ratio to the robots", max(own["ratio"] for own in results), most=1.05)
     targets.check("most steering reversals a second", max(own["steering_reversals"] for own in results), most=2)
-    _five_laps("camera", NEVER_SEEN)
+    five_laps("camera", NEVER_SEEN)
 
 
 def preset(targets: Targets, seed: str = "0") -> None:
     with scratch() as folder:
         racer.train("camera", track="g-track-1", minutes=15, seed=int(seed), device="cpu", out=folder)
-        targets.check("valid laps", valid_laps(_five_laps(str(folder), ["g-track-1"])[0]), least=5)
+        targets.check("valid laps", valid_laps(five_laps(str(folder), ["g-track-1"])[0]), least=5)
 
 
 PARTS: tuple[Callable[..., None], ...] = (steps, shipped, preset)

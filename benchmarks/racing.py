@@ -54,15 +54,20 @@ def general_network(name: str) -> racer.Driver:
     return driver
 
 
-def alone(targets: Targets, driver: racer.Driver, names: Sequence[str], most: float) -> Races:
-    """Checks each track's best valid lap against the built-in robots'."""
+def five_laps(driver: racer.Driver | str, names: Sequence[str]) -> Races:
+    """Prints each track's best valid lap, and adds its `ratio` to the built-in robots' to the result."""
     print_table(["Track", "Best valid lap", "Best robot", "Ratio", "Valid of 5", "Damage", "Reversals"])
     results = racer.evaluate(driver, track=names)
-    ratios = [(own["best_lap"] or math.inf) / own["robot_best_lap"] for own in results]
-    for own, ratio in zip(results, ratios, strict=True):
-        figures = (own["best_lap"], own["robot_best_lap"], ratio, valid_laps(own), own["damage"])
-        print_row(own["track"], *figures, f"{own['steering_reversals']:.1f}")
-    targets.check(f"{driver.name}: worst ratio to the robots", max(ratios), most=most)
+    for own in results:
+        own["ratio"] = (own["best_lap"] or math.inf) / own["robot_best_lap"]
+        figures = (own["best_lap"], own["robot_best_lap"], own["best_lap"] and own["ratio"], valid_laps(own))
+        print_row(own["track"], *figures, own["damage"], f"{own['steering_reversals']:.1f}")
+    return results
+
+
+def alone(targets: Targets, driver: racer.Driver, names: Sequence[str], most: float) -> Races:
+    results = five_laps(driver, names)
+    targets.check(f"{driver.name}: worst ratio to the robots", max(own["ratio"] for own in results), most=most)
     return results
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 import racer
-from racer.piloting.assembly import ALL_STAGES
+from racer.piloting.assembly import USUAL_STAGES
 from racer.piloting.caution import CautionStage, SpeedLimits
 from racer.racing.entrants import entrant_of
 from sim_bridge.scr.telemetry import Telemetry
@@ -50,7 +50,7 @@ def test_the_limits_end_where_a_spin_began():
 
 
 def test_a_driver_with_that_stage_brakes_where_it_hit_a_wall_a_lap_ago():
-    pilot = entrant_of(replace(racer.load("champion"), stages=ALL_STAGES)).pilot(
+    pilot = entrant_of(replace(racer.load("champion"), stages=("locate", "caution", *USUAL_STAGES))).pilot(
         find_track("forza"), ScrCar("car1-trb1")
     )
     on_the_straight = state(250, gear=4, lap_time=5)

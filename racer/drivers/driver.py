@@ -71,8 +71,9 @@ class Driver:
     def __post_init__(self) -> None:
         require(len(self.torcs) > 0, "The driver's torcs", self.torcs, "one or more versions or folders")
         in_order = tuple(name for name in ALL_STAGES if name in self.stages) == self.stages
-        expectation = f"some of {', '.join(ALL_STAGES)}, in that order and with the last"
-        require(in_order and "policy" in self.stages, "The driver's list of stages", self.stages, expectation)
+        fitting = in_order and self.stages[-2:] in (USUAL_STAGES, BY_SIGHT_STAGES)
+        expectation = f"some of {', '.join(ALL_STAGES)}, in that order, and end with recover or back_out and policy"
+        require(fitting, "The driver's list of stages", self.stages, expectation)
 
     def __repr__(self) -> str:
         if self.env:

@@ -66,7 +66,7 @@ class ActorCritic(nn.Module):
 
     @property
     def has_values(self) -> bool:
-        return self.head == "dqn" or len(self.critics) > 0
+        return len(self.critics) > 0
 
     def forward(self, observations: Tensor) -> Tensor:
         """The best actions, on the scale -1 to 1. Of discrete actions, the largest entry is the choice."""
@@ -183,6 +183,10 @@ class QNetwork(ActorCritic):
     @property
     def critic(self) -> nn.Module:
         return self.actor
+
+    @property
+    def has_values(self) -> bool:
+        return True
 
     def outputs(self, observations: Tensor) -> Tensor:
         """Rows x actions x value_size."""

@@ -19,7 +19,7 @@ from sim_bridge.task.driving.cockpit import Cockpit
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.driving.server_check import ServerCheck
 
-# In the order in which they act. The last is always there.
+# In the order in which they act. A driver has the last, and a way out of trouble before it.
 ALL_STAGES = ("locate", "caution", "recover", "back_out", "policy")
 BY_SIGHT_STAGES = ("back_out", "policy")  # they read nothing but the car's own instruments
 USUAL_STAGES = ("recover", "policy")

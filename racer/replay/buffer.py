@@ -32,10 +32,8 @@ class ReplayBuffer:
             PictureColumn(shapes, capacity, recent) if shapes.image else np.zeros((capacity, shapes.inputs), np.float32)
             for _ in OBSERVATIONS
         )
-        action, (reward, discount) = (
-            np.zeros((capacity, shapes.actions), np.float32),
-            np.zeros((2, capacity), np.float32),
-        )
+        action = np.zeros((capacity, shapes.actions), np.float32)
+        reward, discount = np.zeros((2, capacity), np.float32)
         self.stored = Transitions(observation, action, reward, discount, next_observation)
 
     def __len__(self) -> int:

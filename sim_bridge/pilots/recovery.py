@@ -69,7 +69,6 @@ class Recovery:
             self.active, self._reversing_for = True, -1.0
             self._tries, self._lookout = 0, Lookout()
         self._lookout.follow(state)
-        way_round = course_past_a_car(state) if angle < LOST_ANGLE and across < 1 else None
         if across < 0.7 and angle < 0.35 and speed > 20 and abs(float(state.speed_y)) < 8:
             self.active = False
             return None
@@ -77,9 +76,8 @@ class Recovery:
         if not going_with_the_road and self._lookout.must_wait(state):
             self._slow_for = 0.0
             return make_controls(brake=1)
-        error = heading_error(state, 0.6)
-        if way_round is not None:
-            error = way_round
+        way_round = course_past_a_car(state) if angle < LOST_ANGLE and across < 1 else None
+        error = heading_error(state, 0.6) if way_round is None else way_round
         blocked = self._slow_for > BLOCKED_AFTER * max(1, self._tries - QUICK_TRIES + 1)
         self._tries += blocked
         if self._reversing_for >= 0:
