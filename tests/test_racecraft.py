@@ -68,6 +68,21 @@ def test_numpy_and_torch_correct_alike_and_in_proportion_to_the_attention(taught
     np.testing.assert_allclose(corrections[1], corrections[2] / 2, atol=2e-3)
 
 
+def test_racecraft_lowers_the_pedal_but_never_raises_it(taught):
+    rows = np.random.default_rng(0).normal(0, 3, (500, taught.policy.shapes.inputs)).astype(np.float32)
+    changes = []
+    for sign in (1, -1):
+        weights = taught.policy.weights | {"actor.2.weight": sign * taught.policy.weights["actor.2.weight"]}
+        policy = replace(taught.policy, weights=weights)
+        rows[:, -1] = 0
+        alone = policy.actions(rows)
+        rows[:, -1] = 1
+        np.testing.assert_allclose(policy.actions(rows), module_of(policy)(torch.tensor(rows)).detach(), atol=1e-4)
+        changes += list(policy.actions(rows) - alone)
+    steering, pedal = np.transpose(changes)
+    assert steering.min() < -0.01 < 0.01 < steering.max() and pedal.min() < -0.01 and pedal.max() == 0
+
+
 def test_a_run_goes_through_both_phases_and_resumes_in_either(tmp_path):
     def stop_at_once(status):
         status.stop()

@@ -35,7 +35,7 @@ def test_the_other_cars_drive_on_exactly_as_if_nothing_had_happened():
             drive(env, 5)
         disturbed.reset(options={"reset_mask": FIRST})
         gaps = disturbed.telemetry.from_start[1:] - disturbed.telemetry.from_start[0]
-        assert ((gaps > 12 - 2) & (gaps < 45)).any() and disturbed.telemetry.speed_x[0] > 60
+        assert ((gaps > 12 - 2) & (gaps < 45 + 220)).any() and disturbed.telemetry.speed_x[0] > 60
         assert disturbed.scorer.seconds.tolist() == [0, *calm.scorer.seconds[1:]]
         for env in (disturbed, calm):
             drive(env, 2)
@@ -67,10 +67,23 @@ def test_a_rejoined_car_is_sound_and_touches_nobody():
             assert (rewards > 0).all() and not env.telemetry.damage.any()
 
 
+def test_a_rejoined_car_has_room_to_brake_for_cars_that_stand():
+    gaps = []
+    with pack() as env:
+        env.reset(seed=0, options={"start": {"from_start": [1000, 200, 900], "speed": 0}})
+        for _ in range(30):
+            env.reset(options={"reset_mask": FIRST})
+            state = env.telemetry
+            gaps.append(((state.from_start[1:] - state.from_start[0]) % env.track_lengths[0]).min())
+            assert gaps[-1] > 10 + (state.speed_x[0] / 3.6) ** 2 / (2 * 14)
+    assert max(gaps) > 80
+
+
 def test_a_car_that_has_lost_the_others_is_truncated():
     with pack() as env:
         env.reset(seed=0, options={"start": {"from_start": [1000, 200, 220], "speed": 80}})
-        assert drive(env, 1)[4]["ending"].tolist() == ["alone", "", ""]
+        assert not any(drive(env, 1)[3].any() for _ in range(23))
+        assert ["alone", "", ""] in (drive(env, 1)[4]["ending"].tolist() for _ in range(2))
 
 
 def test_without_race_seconds_a_race_still_starts_as_one():

@@ -5,7 +5,8 @@ import numpy as np
 from sim_bridge.arrays import Array
 
 BLIND_SHARE = 0.5  # of their episodes, in which they drive as the solo network does
-PEDAL_LIMITS = (-0.25, 1.0)  # each episode draws its own; the lowest crawls
+PEDAL_LIMITS = (-0.1, 1.0)  # each episode draws its own
+BREAKDOWN_SHARE, BREAKDOWN_PEDAL = 0.25, -0.6  # in these episodes it brakes to a crawl
 
 
 class CarelessCars:
@@ -18,7 +19,10 @@ class CarelessCars:
     def start(self, cars: Array) -> None:
         if count := np.count_nonzero(starting := cars & self.mask):
             self._blind[starting] = self._random.random(count) < BLIND_SHARE
-            self._pedal_limits[starting] = self._random.uniform(*PEDAL_LIMITS, count)
+            limits = self._random.uniform(*PEDAL_LIMITS, count)
+            self._pedal_limits[starting] = np.where(
+                self._random.random(count) < BREAKDOWN_SHARE, BREAKDOWN_PEDAL, limits
+            )
 
     def blinded(self, observations: Array) -> Array:
         """The last number is the attention."""

@@ -61,7 +61,7 @@ SPECIALIST: Values = {
 UNSEEN_TRACKS = ("g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen")
 _ROADS = "g-track-1 aalborg alpine-1 corkscrew e-track-1 e-track-4 e-track-6 eroad forza ole-road-1 spring".split()
 _DIRT_AND_OVALS = "dirt-1 dirt-2 dirt-3 dirt-6 mixed-1 mixed-2 a-speedway g-speedway michigan".split()
-_GENERATED = {"generated": 13, "narrow": 7, "bumpy": 9, "walled": 13, "gravel": 2}
+_GENERATED = {"generated": 9, "narrow": 6, "bumpy": 7, "walled": 9, "gravel": 2, "twisted": 11}
 TRAINING_TRACKS = (
     *_ROADS,
     *_DIRT_AND_OVALS,
@@ -73,7 +73,7 @@ TRIAL_TRACKS = (
     "wheel-1",
     "e-track-2",
     "walled-100",
-    "walled-101",
+    "twisted-111",
     "bumpy-100",
     "narrow-100",
 )
@@ -87,7 +87,7 @@ NIMBLE_POWER = 600.0  # W/kg
 NIMBLE_CAR: Values = {
     "interface": {"control_period": 0.06, "shift_slip": 0.23, "steering_fade": 100},
     "episode": {
-        "margin": 1.0,
+        "margin": 1.4,
         "reward_terms": {"skid": -15.0, "margin": -2.0}
         | {"threat": -4.8, "tailgating": -2.4, "closeness": -1.8, "contact": -45.0},
     },

@@ -14,7 +14,7 @@ from racer.config.schema import Network
 from racer.networks.categorical import Support
 from racer.networks.inputs import Inputs
 from racer.networks.members import make_members
-from racer.policies.heads import LOG_SPREAD_LIMITS
+from racer.policies.heads import LOG_SPREAD_LIMITS, most_correction
 from racer.policies.network import NetworkPolicy, TrainedPolicy
 from racer.policies.shapes import Shapes
 from racer.policies.torch_policy import TorchPolicy, state_size, step
@@ -143,7 +143,7 @@ class DeterministicActorCritic(ActorCritic):
         if self.inputs.solo:
             count = self.shapes.actions
             solo, attention = features[:, -count:], features[:, -count - 1 : -count]
-            outputs = solo + attention * outputs
+            outputs = solo + attention * outputs.minimum(outputs.new_tensor(most_correction(count)))
         return outputs.tanh()
 
     def forward(self, observations: Tensor) -> Tensor:

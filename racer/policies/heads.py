@@ -49,11 +49,18 @@ class PolicyHead:
         return policy.run("critic", np.concatenate([features, actions], 1)).mean((0, 2))  # over critics and quantiles
 
 
+def most_correction(actions: int) -> Array:
+    """Racecraft may lower the second action, the pedal, but never raise it. It would win places by braking later than
+    the solo network, and then leave the road."""
+    return np.where(np.arange(actions) == 1, 0, np.inf).astype(np.float32)
+
+
 class DeterministicHead(PolicyHead):
     def actions(self, policy: HeadOwner, features: Array, outputs: Array, random: np.random.Generator | None) -> Array:
         if policy.shapes.solo_frame:
             count = policy.shapes.actions
-            outputs = features[:, -count:] + features[:, -count - 1, None] * outputs  # solo + attention * correction
+            correction = np.minimum(outputs, most_correction(count))
+            outputs = features[:, -count:] + features[:, -count - 1, None] * correction  # solo + attention * correction
         proposals = np.tanh(outputs)
         if len(proposals) == 1:
             return proposals[0]

@@ -49,7 +49,7 @@ COMMAND = np.dtype(
 # `blown_up` is 1 if the physics ended in NaN, as TORCS's does on rare occasions; the sensors then stand as they did.
 # `unfinished` is 1 while ticks of it remain: a race with pilots stops after each, for their controls.
 PERIOD = np.dtype([(name, float) for name in ("seconds", "angle_rate", "contact", "blown_up", "unfinished")])
-POSE_COLUMNS = ("from_start", "x", "y", "yaw")
+POSE_COLUMNS = ("from_start", "x", "y", "yaw", "speed_x")
 
 
 class Reply(NamedTuple):

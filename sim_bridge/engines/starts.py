@@ -20,6 +20,7 @@ FIELD_GAPS = (9.0, 25.0)  # metres between cars that start together
 # A car that rejoins a race is put so many metres behind another, where none is about to run into it.
 REJOIN_GAPS, ROOM_BEHIND, REJOIN_TRIES = (12.0, 45.0), 25.0, 12
 REJOIN_PACES = (0.75, 1.05)  # shares of the safe speed
+BRAKING, SLOW_CAR = 13.0, 10.0  # m/s² and m/s
 LIMITS = {"from_start": 1e6, "track_pos": 1.0, "angle": 2 * np.pi, "speed": 400.0}  # of a start that the user gives
 
 
@@ -31,6 +32,10 @@ def _safe_speeds(track: TrackMap) -> Array:
     spacing = track.length / len(squared)
     before_braking = [np.roll(squared, -ahead) + 1.4 * grip * ahead * spacing for ahead in range(0, 150, 2)]
     return np.sqrt(np.min(before_braking, axis=0))
+
+
+def _braking_distance(speed: Array, down_to: Array) -> Array:
+    return np.maximum(speed**2 - down_to**2, 0) / (2 * BRAKING)
 
 
 def _command(kind: Kind, **values: float) -> Array:
@@ -74,15 +79,25 @@ class Starts:
             clock=2 ** (2 + 7 * clock),
         )
 
-    def behind_one_of(self, car: int, others: Array, random: np.random.Generator) -> Array:
-        """Into a race that goes on. `others` are the metres from the line of its other cars."""
-        track, command = self._maps[car], self.at_random(car, random)
-        places = (random.choice(others, REJOIN_TRIES) - random.uniform(*REJOIN_GAPS, REJOIN_TRIES)) % track.length
+    def behind_one_of(self, car: int, others: Array, their_speeds: Array, random: np.random.Generator) -> Array:
+        """Into a race that goes on, with room to brake. `others` are the metres from the line of its other cars."""
+        track, command, pace = self._maps[car], self.at_random(car, random), random.uniform(*REJOIN_PACES)
+
+        def speeds_at(places: Array) -> Array:
+            return pace * np.array([self._safe_speed(track, place / track.length % 1) for place in places])
+
+        # Slow cars are few and soon passed, so they are chosen more often.
+        chances = 1 / (np.abs(their_speeds) + SLOW_CAR)
+        leaders = random.choice(len(others), REJOIN_TRIES, p=chances / chances.sum())
+        places = others[leaders] - random.uniform(*REJOIN_GAPS, REJOIN_TRIES)
+        speeds = speeds_at(places)
+        places = (places - _braking_distance(speeds, their_speeds[leaders])) % track.length
+        speeds = np.minimum(speeds, speeds_at(places))
         lead = (places[:, None] - others + track.length / 2) % track.length - track.length / 2
-        room = np.where(lead > 0, lead / ROOM_BEHIND, -lead / REJOIN_GAPS[0]).min(1)
-        place = places[np.minimum(room, 1).argmax()]  # the first that is free, or else the least crowded
-        command["kind"], command["from_start"] = Kind.REJOIN, place
-        command["speed"] = self._safe_speed(track, place / track.length) * random.uniform(*REJOIN_PACES)
+        room_ahead = REJOIN_GAPS[0] + _braking_distance(speeds[:, None], their_speeds)
+        room = np.where(lead > 0, lead / ROOM_BEHIND, -lead / room_ahead).min(1)
+        best = np.minimum(room, 1).argmax()  # the first that is free, or else the least crowded
+        command["kind"], command["from_start"], command["speed"] = Kind.REJOIN, places[best], speeds[best]
         return command
 
     def flying(self, car: int, variation: float) -> Array:

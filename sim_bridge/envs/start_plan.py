@@ -28,11 +28,13 @@ class StartPlan:
         return self._starts.lighter(variation) if variation else self._starts.on_grid()
 
     def _rejoin(self, commands: Array, cars: Array, others: Array, randoms: Sequence[np.random.Generator]) -> None:
-        placed: dict[int, list[float]] = {}  # by race
+        placed: dict[int, list[tuple[float, float]]] = {}  # by race
         for car in np.flatnonzero(cars).tolist():
             newcomers = placed.setdefault(car // self._cars_per_race, [])
-            commands[car] = self._starts.behind_one_of(car, np.append(others[car, :, 0], newcomers), randoms[car])
-            newcomers.append(commands["from_start"][car])
+            from_start, *_, km_h = others[car].T
+            places, speeds = np.array([*zip(from_start, km_h / 3.6, strict=True), *newcomers]).T
+            commands[car] = self._starts.behind_one_of(car, places, speeds, randoms[car])
+            newcomers.append((commands["from_start"][car], commands["speed"][car]))
 
     def commands(
         self,

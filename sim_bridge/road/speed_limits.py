@@ -44,9 +44,16 @@ def _blunted(values: Array) -> Array:
     return values
 
 
+def _line_height(track: TrackMap, from_start: Array) -> Array:
+    """Where the banking changes, the road's edge has crests that its centre has not."""
+    line = racing_line(track)
+    leftward = np.interp(from_start, line.from_start, line.leftward, period=track.length)
+    return track.at("z", from_start) + leftward * track.at("banking", from_start)
+
+
 def climb_and_dip(track: TrackMap, from_start: Array) -> tuple[Array, Array]:
-    """The road's slope, and its vertical curvature, which is negative on a crest."""
-    behind, here, ahead = (track.at("z", from_start + metres) for metres in (-CREST_REACH, 0, CREST_REACH))
+    """The racing line's slope, and its vertical curvature, which is negative on a crest."""
+    behind, here, ahead = (_line_height(track, from_start + metres) for metres in (-CREST_REACH, 0, CREST_REACH))
     return (ahead - behind) / (2 * CREST_REACH), (behind - 2 * here + ahead) / CREST_REACH**2
 
 

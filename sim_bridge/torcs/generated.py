@@ -43,6 +43,10 @@ def _surfaces(random: Random, kind: RoadKind) -> dict[str, Any]:
     }
 
 
+def _towards(wanted: float, present: float, most_change: float) -> float:
+    return present + max(-most_change, min(most_change, wanted - present))
+
+
 class _Hills:
     """A few waves that fit the lap. The line is at the height 0."""
 
@@ -65,9 +69,9 @@ class _Hills:
 class _Roadside:
     """One side of the road. Its wall comes and goes gradually."""
 
-    def __init__(self, random: Random, side: str, usual_room: float, kerb_height: Span) -> None:
+    def __init__(self, random: Random, side: str, usual_room: float, kind: RoadKind) -> None:
         self._random, self._side, self._usual_room = random, side, usual_room
-        self._room, self._kerb_height = usual_room, kerb_height
+        self._room, self._kind = usual_room, kind
 
     def begin(self, stretch: Stretch, road_width: float, is_home: bool) -> None:
         random = self._random
@@ -77,11 +81,11 @@ class _Roadside:
         self._ground = ("grass", "grass", "grass", "sand", "paving")[int(5 * random.random())]
         has_kerb = stretch.curvature and random.random() < 0.6
         kerb = {"surface": "kerb", "style": "curb"}
-        self._border = kerb | {"height": random.uniform(*self._kerb_height)} if has_kerb else {}
+        self._border = kerb | {"height": random.uniform(*self._kind.kerb_height)} if has_kerb else {}
 
     def strips(self, length: float) -> dict[str, Any]:
         start = min(self._room, self._most_room)
-        self._room = min(start + max(-length / 8, min(length / 8, self._wanted_room - start)), self._most_room)
+        self._room = min(_towards(self._wanted_room, start, length / self._kind.closing_run), self._most_room)
         border = {"width": BORDER, "surface": self._ground, "style": "plan", "height": 0} | self._border
         return {
             f"{self._side} Border": border,
@@ -99,7 +103,7 @@ def _segments(random: Random, kind: RoadKind, width: float) -> list[dict[str, An
     stretches = random_layout(random, tightest_turn=width / 2 + random.uniform(5, 16))
     hills = _Hills(random, sum(stretch.length for stretch in stretches), kind.hills)
     usual_room = 0.3 + kind.most_room * random.random() ** 2
-    roadsides = [_Roadside(random, side, usual_room, kind.kerb_height) for side in SIDES]
+    roadsides = [_Roadside(random, side, usual_room, kind) for side in SIDES]
     steepest_banking = max(0.0, random.uniform(*kind.banking))
     segments, along, banking = [], 0.0, 0.0
     for number, stretch in enumerate(stretches):
@@ -112,7 +116,7 @@ def _segments(random: Random, kind: RoadKind, width: float) -> list[dict[str, An
         for _ in range(pieces):
             profile = {"profil start tangent": hills.slope(along), "profil end tangent": hills.slope(along + length)}
             along += length
-            banking += max(-length / 500, min(length / 500, wanted_banking - banking))
+            banking = _towards(wanted_banking, banking, length / kind.twisting_run)
             profile |= {"z end": hills.height(along), "banking end": banking}
             strips = roadsides[0].strips(length) | roadsides[1].strips(length)
             segments.append(_shape(length, stretch.curvature) | profile | strips)

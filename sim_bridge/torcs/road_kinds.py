@@ -16,6 +16,8 @@ class RoadKind:
     kerb_height: Span = (0.01, 0.07)
     most_room: float = 12.0  # metres from the verge to the wall; most tracks have far less
     banking: Span = (-0.08, 0.14)  # the steepest; a draw below 0 gives none
+    twisting_run: float = 500.0  # the fewest metres over which the banking would change by a radian
+    closing_run: float = 8.0  # the fewest metres over which a wall comes a metre nearer
 
 
 # By the first word of a track's name.
@@ -25,4 +27,5 @@ ROAD_KINDS = {
     "bumpy": RoadKind(width=(9, 14), hills=BUMPS, kerb_height=(0.04, 0.14), banking=(0, 0.2)),
     "walled": RoadKind(width=(9, 15), most_room=1.5),
     "gravel": RoadKind(width=(9, 16), friction=(0.75, 0.95), roughness=0.025, hills=BUMPS, most_room=6),
+    "twisted": RoadKind(width=(9, 13), most_room=6, banking=(0.06, 0.25), twisting_run=200, closing_run=2.5),
 }

@@ -53,7 +53,7 @@ class RealCars:
         self._along = np.zeros(0)
 
     def _others(self, state: Telemetry, poses: Array) -> Others:
-        from_start, x, y, yaw = poses.T
+        from_start, x, y, yaw, _ = poses.T
         return Others((from_start - state.from_start + self._laps / 2) % self._laps - self._laps / 2, x, y, yaw)
 
     def restart(self, state: Telemetry, poses: Array) -> None:

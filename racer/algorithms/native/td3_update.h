@@ -3,6 +3,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define ROWS_AHEAD 8
+#define PEDAL 1 /* among the actions */
 
 typedef struct { float *observation, *action, *reward, *discount, *next_observation; } Transitions;
 
@@ -112,11 +113,13 @@ static void ask_solo_actor(const Update *update, const Pass *pass, float *rows)
     }
 }
 
-/* How much the actor's outputs count for a sample of the chunk whose features these are. */
-static float attention(const Update *update, const float *features, int sample)
+/* How much one of the actor's outputs counts, for a sample of the chunk whose features these are. */
+static float attention(const Update *update, const float *features, const float *outputs, int action, int sample)
 {
     int count = update->actor.sizes[0], actions = update->critic.sizes[0] - count;
-    return update->solo.layers ? features[(count - actions - 1) * ROW + sample] : 1;
+    if (!update->solo.layers) return 1;
+    if (action == PEDAL && outputs[action * ROW + sample] > 0) return 0; /* as most_correction in policies/heads.py */
+    return features[(count - actions - 1) * ROW + sample];
 }
 
 /* Writes the chunk's actions after its features. */
@@ -126,7 +129,7 @@ static void take_actions(const Update *update, float *pair, const float *outputs
     for (int action = 0; action < actions; action++)
         for (int sample = 0; sample < CHUNK; sample++) {
             float solo = update->solo.layers ? pair[(features - actions + action) * ROW + sample] : 0;
-            pair[(features + action) * ROW + sample] = tanhf(solo + attention(update, pair, sample) * outputs[action * ROW + sample]);
+            pair[(features + action) * ROW + sample] = tanhf(solo + attention(update, pair, outputs, action, sample) * outputs[action * ROW + sample]);
         }
 }
 
@@ -252,7 +255,7 @@ EXPORTED void update_actor(Update *update)
             gradient[sample] += 2 * update->smoothness * share * (chosen[sample] - pair[update->previous_steering * ROW + sample]);
         for (int row = 0; row < actions * ROW; row += ROW)
             for (int at = row; at < row + CHUNK; at++)
-                gradient[at] = gradient[at] * attention(update, pair, at - row) * (1 - chosen[at] * chosen[at]) + 2 * update->saturation_cost * share * outputs[at];
+                gradient[at] = gradient[at] * attention(update, pair, outputs, row / ROW, at - row) * (1 - chosen[at] * chosen[at]) + 2 * update->saturation_cost * share * outputs[at];
         backward(actor, 0, &space.actor);
         add_gradient(actor, 0, &space.actor, first == 0, first + CHUNK == size);
     }

@@ -43,7 +43,7 @@ def surface_table(track: TrackMap) -> Array:
 
 
 @term(
-    needs=["map"],
+    needs=["racing_line"],
     columns=unchanged(*_look_names("load", "slope", "roughness"))
     | negated(*_look_names("banking"))
     | sides_swapped(*_look_names(*list(SURFACE_LOOKS)[4:])),

@@ -10,6 +10,7 @@ from sim_bridge.task.terms.step import Step
 
 STALL_SPEED = 5.0  # km/h along the road
 LONELY_ROOM = 30.0  # as in Encounters: about 60 m of road
+LONELY_TIME = 2.5  # seconds; enough to come upon a stopped car from afar
 
 
 @term(truncates=True)
@@ -22,11 +23,13 @@ def finished(step: Step) -> Array:
     return step.after.laps >= step.race_laps
 
 
-@term(truncates=True)
-def alone(step: Step) -> Array:
+@term(truncates=True, memory=1)
+def alone(step: Step, lonely_seconds: Array) -> Array:
     """Where a car can rejoin its race, it does so once it has lost the others."""
     has_company = step.others.room < LONELY_ROOM
-    return ~has_company & np.isfinite(step.others.room) & (step.episode.race_seconds > 0)
+    lonely_seconds += step.seconds
+    lonely_seconds *= ~has_company & np.isfinite(step.others.room)
+    return (lonely_seconds >= LONELY_TIME) & (step.episode.race_seconds > 0)
 
 
 @term(memory=1)
