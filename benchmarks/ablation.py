@@ -1,20 +1,23 @@
-"""The default recipe with one thing changed at a time, at equal wall time on aalborg. Each run has one core.
+"""The default recipe with one thing changed at a time, for equal steps on aalborg, a narrow and twisting track.
 
 python -m benchmarks.ablation [WORD OF A CHANGE ...]
 """
 
-import os
+import math
+import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from multiprocessing.queues import Queue
 from typing import Any
 
 import racer
-from benchmarks.common import print_row, print_table, scratch, valid_laps
+from benchmarks.common import scratch, valid_laps
+from benchmarks.report import Report
 from racer.config.presets import TORCS
+from racer.resources import usable_cores
 
-TRACK, MINUTES, SEEDS = "aalborg", 1.5, (0, 1)
+TRACK, STEPS, SEEDS = "aalborg", 300_000, (0, 1, 2)
+STUDENTS_T = 4.303  # for a 95% interval from three runs
 CHANGES: dict[str, dict[str, Any]] = {
     "none": {},
     "no layer norm": {"net": {"norm": "none"}},
@@ -31,38 +34,29 @@ CHANGES: dict[str, dict[str, Any]] = {
 }
 
 
-def take_a_core(free_cores: "Queue[int]") -> None:
-    os.sched_setaffinity(0, {free_cores.get()})
-
-
-def one_run(change: str, seed: int) -> tuple[int, dict[str, Any]]:
-    """The steps that it made, and its five-lap race."""
+def one_run(change: str, seed: int) -> dict[str, Any]:
+    """Its five-lap race."""
     with scratch() as folder:
-        run = racer.train(track=TRACK, minutes=MINUTES, seed=seed, out=folder, **CHANGES[change])
-        return run.steps, racer.evaluate(folder, robots=False)[0]
+        racer.train(track=TRACK, steps=STEPS, seed=seed, collectors=1, out=folder, **CHANGES[change])
+        return racer.evaluate(folder, robots=False)[0]
 
 
-def print_change(change: str, runs: list[tuple[int, dict[str, Any]]]) -> None:
-    steps, races = zip(*runs, strict=True)
-    print_row(
-        change,
-        *(race["best_lap"] for race in races),
-        f"{sum(steps) / len(runs):,.0f}",
-        sum(map(valid_laps, races)),
-        f"{sum(race['steering_reversals'] for race in races) / len(runs):.1f}",
-        f"{sum(race['off_road_share'] for race in races) / len(runs):.1%}",
-    )
+def figures_of(races: list[dict[str, Any]]) -> list[object]:
+    laps = [race["best_lap"] for race in races]
+    interval = None
+    if all(laps):
+        interval = f"{statistics.fmean(laps):.2f} ± {STUDENTS_T * statistics.stdev(laps) / math.sqrt(len(laps)):.2f}"
+    reversals = statistics.fmean(race["steering_reversals"] for race in races)
+    return [*laps, interval, sum(map(valid_laps, races)), f"{reversals:.1f}"]
 
 
 if __name__ == "__main__":
-    cores, context = os.sched_getaffinity(0), get_context("spawn")
-    free = context.Queue()
-    for core in cores:
-        free.put(core)
+    report = Report()
     wanted = [change for change in CHANGES if not sys.argv[1:] or set(sys.argv[1:]) & set(change.split())]
-    figures = ["Steps", f"Valid of {5 * len(SEEDS)}", "Reversals", "Off the road"]
-    print_table(["Change", *(f"Seed {seed}" for seed in SEEDS), *figures])
-    with ProcessPoolExecutor(len(cores), context, take_a_core, (free,)) as pool:
+    headings = ["Mean and 95% interval", f"Valid of {5 * len(SEEDS)}", "Steering reversals a second"]
+    table = report.table("changes", ["Change", *(f"Seed {seed}" for seed in SEEDS), *headings])
+    with ProcessPoolExecutor(usable_cores(), get_context("spawn")) as pool:
         started = {change: [pool.submit(one_run, change, seed) for seed in SEEDS] for change in wanted}
         for name, futures in started.items():
-            print_change(name, [future.result() for future in futures])
+            table.row(name, *figures_of([future.result() for future in futures]))
+    report.finish()

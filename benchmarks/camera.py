@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import racer
-from benchmarks.common import Targets, print_table, scratch, valid_laps
+from benchmarks.common import scratch, valid_laps
 from benchmarks.racing import five_laps
+from benchmarks.report import Report
 from racer.training.layers import build_config
 
 ROOT = Path(__file__).parents[1]
@@ -41,7 +42,7 @@ def _steps_a_second(tree: Path, cars: int, **settings: Any) -> float:
     return float(subprocess.check_output(command, cwd=tree))
 
 
-def steps(targets: Targets) -> None:
+def steps(report: Report) -> None:
     camera = build_config("camera").interface.camera
     viewpoint = {f"camera_{name}": value for name, value in vars(camera).items()}
     with scratch() as old:
@@ -51,35 +52,34 @@ def steps(targets: Targets) -> None:
         before = _steps_a_second(old, 1)
     same = _steps_a_second(ROOT, 20, random_starts=1.0)
     of_the_preset = _steps_a_second(ROOT, 20, random_starts=1.0, **viewpoint)
-    rows = [
-        ("One car over UDP, in the release", before),
-        ("A batch, the same picture", same),
-        ("The preset's", of_the_preset),
-    ]
-    print_table(["64 x 64, on g-track-1", "Steps a second"], [(name, round(rate)) for name, rate in rows])
-    targets.check("the same picture, as a multiple of the release's rate", same / before, least=3)
-    targets.check("the preset's picture, as a multiple of the release's rate", of_the_preset / before, least=3)
+    report.figure("steps a second of one car over UDP, in the release", round(before))
+    report.figure("steps a second with the default viewpoint", round(same))
+    report.figure("steps a second with the preset's viewpoint", round(of_the_preset))
+    report.check("the same picture, as a multiple of the release's rate", same / before, least=3)
+    report.check("the preset's picture, as a multiple of the release's rate", of_the_preset / before, least=3)
 
 
-def shipped(targets: Targets) -> None:
+def shipped(report: Report) -> None:
     driver = racer.load("camera")
     assert driver.interface.observation == ("camera", "instruments") and not set(NEVER_SEEN) & set(driver.tracks)
-    results = five_laps("camera", driver.tracks)
-    targets.check("worst ratio to the robots", max(own["ratio"] for own in results), most=1.05)
-    targets.check("most steering reversals a second", max(own["steering_reversals"] for own in results), most=2)
-    five_laps("camera", NEVER_SEEN)
+    both = five_laps(report, "laps", "camera", [*driver.tracks, *NEVER_SEEN])
+    results = both[: len(driver.tracks)]
+    report.check("worst ratio to the robots", max(own["ratio"] for own in results), most=1.05)
+    report.check("most steering reversals a second", max(own["steering_reversals"] for own in results), most=2)
 
 
-def preset(targets: Targets, seed: str = "0") -> None:
+def preset(report: Report, seed: str = "0") -> None:
     with scratch() as folder:
         racer.train("camera", track="g-track-1", minutes=15, seed=int(seed), device="cpu", out=folder)
-        targets.check("valid laps", valid_laps(five_laps(str(folder), ["g-track-1"])[0]), least=5)
+        (result,) = five_laps(report, "laps", str(folder), ["g-track-1"])
+        report.check("valid laps", valid_laps(result), least=5)
+        report.figure("best lap", result["best_lap"])
 
 
 PARTS: tuple[Callable[..., None], ...] = (steps, shipped, preset)
 
 if __name__ == "__main__":
-    all_targets = Targets()
+    whole_report = Report()
     name, *arguments = sys.argv[1:] or ["steps"]
-    {part.__name__: part for part in PARTS}[name](all_targets, *arguments)
-    all_targets.exit()
+    {part.__name__: part for part in PARTS}[name](whole_report, *arguments)
+    whole_report.finish()

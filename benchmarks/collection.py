@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import racer
-from benchmarks.common import Targets
+from benchmarks.report import Report
 from racer.collect.cluster import Cluster
 from racer.collect.local import Subprocess
 from racer.collect.messages import Explore, Pool, Request
@@ -30,7 +30,7 @@ def throughput(pools: list[Pool], request: Request) -> float:
 
 
 if __name__ == "__main__":
-    targets, policy = Targets(), racer.load("g-track-1").policy
+    report, policy = Report(), racer.load("g-track-1").policy
     request = Explore((policy,), policy, 0, CONFIG.loop.round_steps)
     with ExitStack() as stack:
         clusters = [
@@ -43,9 +43,6 @@ if __name__ == "__main__":
         for count, cluster in zip((2, 1), clusters, strict=True):
             rounds = [(throughput(own[:count], request), throughput([cluster], request)) for _ in range(ROUNDS)]
             local, on_ray = map(statistics.median, zip(*rounds, strict=True))
-            targets.check(
-                f"Ray's cost with {count} collectors ({local:,.0f} local, {on_ray:,.0f} on Ray)",
-                1 - on_ray / local,
-                most=0.2,
-            )
-    targets.exit()
+            report.figure(f"steps a second of {count} collectors", f"{local:,.0f} locally, {on_ray:,.0f} on Ray")
+            report.check(f"Ray's cost with {count} collectors", 1 - on_ray / local, most=0.2)
+    report.finish()

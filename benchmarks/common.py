@@ -1,14 +1,12 @@
 """What the benchmarks share."""
 
-import os
-import platform
 import re
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,45 +14,6 @@ from typing import Any
 import psutil
 
 RACER = [sys.executable, "-m", "racer"]
-
-
-def hardware() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}, no GPU"
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]] = ()) -> None:
-    """As Markdown. Rows may follow one by one through print_row."""
-    for row in (headings, ["---"] * len(headings), *rows):
-        print_row(*row)
-
-
-def print_row(*cells: object) -> None:
-    print(
-        "| "
-        + " | ".join("–" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
-        + " |",
-        flush=True,
-    )
-
-
-class Targets:
-    """Prints each figure beside its target. The exit status tells whether all were met."""
-
-    def __init__(self) -> None:
-        self.missed = 0
-
-    def check(self, name: str, figure: float, *, least: float = -float("inf"), most: float = float("inf")) -> None:
-        met = least <= figure <= most
-        self.missed += not met
-        print(
-            f"{'met   ' if met else 'MISSED'} {name}: {figure:.4g} (target "
-            f"{f'>= {least:g}' if most == float('inf') else f'<= {most:g}'})",
-            flush=True,
-        )
-
-    def exit(self) -> None:
-        sys.exit(1 if self.missed else 0)
 
 
 @contextmanager

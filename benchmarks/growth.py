@@ -14,7 +14,8 @@ import numpy as np
 import psutil
 
 import racer
-from benchmarks.common import Targets, children_seconds, family_memory, scratch
+from benchmarks.common import children_seconds, family_memory, scratch
+from benchmarks.report import Report
 from racer.policies.flat_env import make_vector
 from racer.policies.shapes import Shapes
 from racer.racing.entrants import entrant_of
@@ -73,19 +74,19 @@ def measure(name: str, scale: int) -> tuple[float, float]:
     return seconds, max(peak, own_peak)  # sampling misses a brief peak
 
 
-def check(targets: Targets, job: str) -> None:
+def check(report: Report, job: str) -> None:
     overhead, usual, tenfold = np.array([measure(job, scale) for scale in SCALES])
     (seconds, megabytes), (more_seconds, more_megabytes) = usual - overhead, tenfold - overhead
-    targets.check(f"{job}: {seconds:.1f} to {more_seconds:.1f} s", more_seconds / seconds, most=MOST_GROWTH)
+    report.check(f"{job}: {seconds:.1f} to {more_seconds:.1f} s", more_seconds / seconds, most=MOST_GROWTH)
     growth = more_megabytes / max(megabytes, LEAST_MEGABYTES)
-    targets.check(f"{job}: {megabytes:.0f} to {more_megabytes:.0f} MB", growth, most=MOST_GROWTH)
+    report.check(f"{job}: {megabytes:.0f} to {more_megabytes:.0f} MB", growth, most=MOST_GROWTH)
 
 
 if __name__ == "__main__" and sys.argv[-1].isdecimal():
     JOBS[sys.argv[1]](int(sys.argv[2]))
     print([time.process_time() + children_seconds(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6])
 elif __name__ == "__main__":
-    all_targets = Targets()
+    whole_report = Report()
     for name in sys.argv[1:] or JOBS:
-        check(all_targets, name)
-    all_targets.exit()
+        check(whole_report, name)
+    whole_report.finish()

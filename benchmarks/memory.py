@@ -12,11 +12,12 @@ import numpy as np
 import psutil
 
 import racer
-from benchmarks.common import RACER, Targets, family_memory, scratch
+from benchmarks.common import RACER, family_memory, scratch
+from benchmarks.report import Report
 from racer.training.run_folder import RunFolder
 
 if __name__ == "__main__":
-    targets, samples = Targets(), []
+    report, samples = Report(), []
     with scratch() as unnamed:
         folder = Path(sys.argv[sys.argv.index("--out") + 1]) if "--out" in sys.argv else unnamed
         began = time.monotonic()
@@ -35,10 +36,10 @@ if __name__ == "__main__":
         f"{history[-1]['steps']:,} steps in {seconds[-1]:.0f} s; best lap {result['best_lap']}, "
         f"{sum(lap['valid'] for lap in result['laps'])} valid laps"
     )
-    targets.check("peak MB", megabytes.max(), most=1000)
+    report.check("peak MB", round(megabytes.max()), most=1000)
     filled = min((record["seconds"] for record in history if record["steps"] > capacity), default=np.inf)
     full_at = filled + 70  # and saved once
     if seconds[-1] - full_at > 300:
         early, *_, late = (np.median(part) for part in np.array_split(megabytes[seconds > full_at], 4))
-        targets.check(f"last / first quarter with a full buffer ({late:.0f} / {early:.0f} MB)", late / early, most=1.03)
-    targets.exit()
+        report.check(f"last / first quarter with a full buffer ({late:.0f} / {early:.0f} MB)", late / early, most=1.03)
+    report.finish()

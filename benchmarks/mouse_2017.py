@@ -26,3 +26,12 @@ MOUSE_LAPS = {
     "wheel-1": 80.456,
     "wheel-2": 105.164,
 }
+# With its own driving parameters searched for the one track.
+TUNED_LAPS = {
+    "e-track-3": 78.542,
+    "g-track-2": 47.552,
+    "g-track-3": 56.596,
+    "ruudskogen": 58.232,
+    "street-1": 71.170,
+    "wheel-2": 103.148,
+}

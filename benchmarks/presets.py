@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import racer
-from benchmarks.common import Targets, print_row, print_table
+from benchmarks.report import Report
 from racer.config.presets import PRESETS
 from racer.outputs.colours import colour_of
 from racer.training.run_folder import RunFolder
@@ -35,13 +35,15 @@ def trained(name: str, minutes: float) -> tuple[RunFolder, dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    minutes, targets = float(sys.argv[1]) if sys.argv[1:] else 1, Targets()
+    minutes, report = float(sys.argv[1]) if sys.argv[1:] else 1, Report()
     names = sys.argv[2:] or [
         name for name in PRESETS if name not in ("td3", "polish", "race", "race-any-track", "camera")
     ]
     figure = Figure((10, 4), layout="constrained")
     panels, lapped = figure.subplots(1, 2, sharey=True), []
-    print_table(["Preset", "Wall time (s)", "Steps", "First lap after (s)", "Best lap", "Valid laps of 5"])
+    table = report.table(
+        "presets", ["Preset", "Wall time (s)", "Steps", "First lap after (s)", "Best lap", "Valid laps of 5"]
+    )
     for index, name in enumerate(names):
         run, result = trained(name, minutes)
         if name == "her":
@@ -56,7 +58,7 @@ if __name__ == "__main__":
             .T
         )
         first = round(seconds[0]) if len(laps) else None
-        print_row(
+        table.row(
             name,
             round(history[-1]["seconds"]),
             f"{history[-1]['steps']:,}",
@@ -83,7 +85,7 @@ if __name__ == "__main__":
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     if not sys.argv[2:]:
         figure.savefig(PLOT, dpi=90)
-    targets.check("share of the driving presets with a valid lap", np.mean(lapped), least=1)
+    report.check("share of the driving presets with a valid lap", np.mean(lapped), least=1)
     if "her" in names:
-        targets.check("her: share of 100 stops within 2 m", stops, least=0.8)
-    targets.exit()
+        report.check("her: stops within 2 m", stops, least=0.8, shown=f"{100 * stops:.0f} of 100")
+    report.finish()

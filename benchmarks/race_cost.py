@@ -8,8 +8,9 @@ import time
 from typing import Any
 
 import racer
-from benchmarks.common import Targets, children_seconds, print_row, print_table
+from benchmarks.common import children_seconds
 from benchmarks.racing import ROBOTS
+from benchmarks.report import Report
 from racer.resources import usable_cores
 
 TRACKS, ROUNDS, LAPS = ("g-track-1", "street-1", "wheel-2"), 3, 3
@@ -25,27 +26,27 @@ def cpu_seconds(driver: str, track: str) -> float:
     return time.process_time() + children_seconds() - began
 
 
-def one_race(targets: Targets) -> None:
-    print_table(["Track", "champion among six robots (CPU s)", "Seven robots (CPU s)", "Ratio"])
+def one_race(report: Report) -> None:
+    table = report.table("races", ["Track", "champion among six robots (CPU s)", "Seven robots (CPU s)", "Ratio"])
     ratios = []
     for track in TRACKS:
         rounds = [[cpu_seconds(driver, track) for driver in ("champion", SEVENTH_ROBOT)] for _ in range(ROUNDS)]
         ours, robots = map(statistics.median, zip(*rounds, strict=True))
         ratios.append(ours / robots)
-        print_row(track, ours, robots, ratios[-1])
-    targets.check("champion among six robots, against seven robots", statistics.fmean(ratios), most=1.4)
+        table.row(track, ours, robots, ratios[-1])
+    report.check("champion among six robots, against seven robots", statistics.fmean(ratios), most=1.4)
 
 
-def series(targets: Targets) -> None:
+def series(report: Report) -> None:
     cores, began, cpu_before = usable_cores(), time.monotonic(), time.process_time() + children_seconds()
     races = racer.evaluate("champion", track=TRACKS[0], races=4 * cores, **FROM_LAST)
     busy = (time.process_time() + children_seconds() - cpu_before) / (time.monotonic() - began)
     assert races[0] == racer.evaluate("champion", track=TRACKS[0], **FROM_LAST)[0]
-    targets.check(f"share of {cores} cores that a series keeps busy", busy / cores, least=0.85)
+    report.check("share of the cores that a series keeps busy", busy / cores, least=0.85)
 
 
 if __name__ == "__main__":
-    all_targets = Targets()
-    one_race(all_targets)
-    series(all_targets)
-    all_targets.exit()
+    whole_report = Report()
+    one_race(whole_report)
+    series(whole_report)
+    whole_report.finish()

@@ -27,7 +27,8 @@ import numpy as np
 import tyro
 
 import racer
-from benchmarks.common import Targets, print_row, print_table, scratch
+from benchmarks.common import scratch
+from benchmarks.report import Report
 from racer.navigation.shipped_maps import shipped_maps
 from racer.outputs.export.standalone import write_standalone
 from racer.resources import usable_cores
@@ -173,24 +174,25 @@ def main(options: Options) -> None:
     if strangers := set(options.tracks) - {name for torcs in options.torcs for name in tracks(torcs)}:
         raise SystemExit(f"There is no track {', '.join(sorted(strangers))} in {' or '.join(options.torcs)}.")
     columns = ("right", "since", "named", "untold", "ratio", "mirror dropped at", "longest tick")
-    print_table(["driver", "TORCS", "track", "sensors", *columns])
+    report = Report()
+    table = report.table("races", ["driver", "TORCS", "track", "sensors", *columns])
     rows = []
     with scratch() as folder:
         for case, row in _results(options, folder):
-            print_row(*case[:4], *(row[name] for name in columns))
+            table.row(*case[:4], *(row[name] for name in columns))
             rows.append(row)
 
     def largest(name: str) -> float:
         return max((row[name] for row in rows if row[name] is not None), default=0)
 
-    targets = Targets()
-    targets.check(f"races of {len(rows)} that ended with the wrong map", sum(not row["right"] for row in rows), most=0)
-    targets.check("metres after the line from which the right map was kept", largest("since"), most=RECOGNISED_WITHIN)
-    targets.check("mirrored copies kept", sum(row["mirror kept"] for row in rows), most=0)
-    targets.check("races not finished", sum(row["untold"] is None for row in rows), most=0)
-    targets.check("longest race, against the same with the track named", largest("ratio"), most=LONGEST_RACE)
-    targets.check("longest tick in ms", largest("longest tick"), most=LONGEST_TICK)
-    targets.exit()
+    report.figure("races", len(rows))
+    report.check("races that ended with the wrong map", sum(not row["right"] for row in rows), most=0)
+    report.check("metres after the line from which the right map was kept", largest("since"), most=RECOGNISED_WITHIN)
+    report.check("mirrored copies kept", sum(row["mirror kept"] for row in rows), most=0)
+    report.check("races not finished", sum(row["untold"] is None for row in rows), most=0)
+    report.check("longest race, against the same with the track named", largest("ratio"), most=LONGEST_RACE)
+    report.check("longest tick in ms", largest("longest tick"), most=LONGEST_TICK)
+    report.finish()
 
 
 if __name__ == "__main__":

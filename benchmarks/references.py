@@ -8,7 +8,8 @@ from typing import Any
 
 import benchmarks.bit_flipping  # noqa: F401
 import racer
-from benchmarks.common import Targets, scratch
+from benchmarks.common import scratch
+from benchmarks.report import Report
 
 BITS = {"net": {"hidden": [128]}, "learner": {"n_step": 1, "gamma": 0.9}}
 # Preset, environment, steps, settings, and the bounds on the worst seed.
@@ -35,7 +36,8 @@ CASES: list[tuple[str, str, int, dict[str, Any], dict[str, float]]] = [
 ]
 
 if __name__ == "__main__":
-    targets = Targets()
+    report = Report()
+    table = report.table("scores", ["Environment", "Preset", "Steps", "Return, or share of successes"])
     for preset, env, steps, settings, bound in CASES:
         if sys.argv[1:] and not {env, preset} & set(sys.argv):
             continue
@@ -46,6 +48,7 @@ if __name__ == "__main__":
                     racer.train(preset, env=env, steps=steps, seed=seed, out=folder, **settings).folder, episodes=100
                 )[0]
             scores.append(round(result.get("success_rate", result["mean_return"]), 2))
-        name = f"{preset}{' with hindsight' * ('replay' in settings)} on {env}, {steps:,} steps, {scores}"
-        targets.check(name, min(scores) if "least" in bound else max(scores), **bound)
-    targets.exit()
+        learner = f"`{preset}`{' with hindsight' * ('replay' in settings)}"
+        table.row(env, learner, f"{steps:,}", ", ".join(f"{score:.3g}" for score in scores))
+        report.check(f"{learner} on {env}", min(scores) if "least" in bound else max(scores), **bound)
+    report.finish()

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import racer
-from benchmarks.common import RACER, children_seconds, hardware, print_row, print_table, scratch, valid_laps
+from benchmarks.common import RACER, children_seconds, scratch, valid_laps
+from benchmarks.report import Report, Table, processor
 from racer.config.racing_recipes import UNSEEN_TRACKS
 from racer.drivers.driver import DRIVER_FILE, shipped_folder
 from sim_bridge.torcs.catalog import tracks
@@ -67,7 +68,7 @@ def races(name: str, source: racer.Driver) -> list[dict[str, Any]]:
     return racer.evaluate(source, laps=1 if name == "corkscrew-ow1" else 5)
 
 
-def publish(name: str, run: Path, seconds: int) -> None:
+def publish(table: Table, name: str, run: Path, seconds: int) -> None:
     """Prints the run's races and, for a driver that is shipped, stores it with its card."""
     results = races(name, replace(racer.load(run), name=name))
     if name in (*SPECIAL, *CHAMPIONS) or tracks()[name].category == "road":
@@ -75,24 +76,26 @@ def publish(name: str, run: Path, seconds: int) -> None:
         shutil.copy(run / "best" / DRIVER_FILE, home)
         command = " && ".join(f"racer {line}" for line in commands(name))
         card = {"command": command, "seed": 0, "training_seconds": seconds}
-        (home / "card.json").write_text(json.dumps(card | {"hardware": hardware(), "races": results}, indent=1) + "\n")
+        (home / "card.json").write_text(json.dumps(card | {"hardware": processor(), "races": results}, indent=1) + "\n")
     for result in results:
         ours, robot = result["best_lap"], result["robot_best_lap"]
         named_robot = robot and f"{robot:.3f} {result['robot']}"
-        print_row(result["track"], seconds, ours, named_robot, ours and robot and ours / robot, valid_laps(result))
+        table.row(result["track"], seconds, ours, named_robot, ours and robot and ours / robot, valid_laps(result))
 
 
-def retrain(name: str) -> None:
+def retrain(table: Table, name: str) -> None:
     with scratch() as folder:
         began = children_seconds()
         *first, last = commands(name)
         for line in (*first, f"{last} --out {name}"):
             subprocess.run([*RACER, *shlex.split(line)], cwd=folder, check=True, capture_output=True)
-        publish(name, folder / name, round(children_seconds() - began))
+        publish(table, name, folder / name, round(children_seconds() - began))
 
 
 if __name__ == "__main__":
-    print_table(["Track", "Training (CPU s)", "Best lap", "Best robot", "Ratio", "Valid laps"])
+    report = Report()
+    table = report.table("laps", ["Track", "Training (CPU s)", "Best lap", "Best robot", "Ratio", "Valid laps"])
     for wanted in sys.argv[1:] or ["road", "corkscrew-ow1", "allrounder", *CHAMPIONS, "camera"]:
         for each in [name for name, track in tracks().items() if track.category == wanted] or [wanted]:
-            retrain(each)
+            retrain(table, each)
+    report.finish()

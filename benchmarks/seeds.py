@@ -3,7 +3,8 @@
 import statistics
 
 import racer
-from benchmarks.common import Targets, print_row, print_table, scratch
+from benchmarks.common import scratch
+from benchmarks.report import Report
 from racer.training.run_folder import RunFolder
 
 STEPS = 100_000
@@ -23,11 +24,13 @@ def one_run(track: str, seed: int) -> tuple[bool, float, float]:
 
 
 if __name__ == "__main__":
-    targets, parked = Targets(), 0
-    print_table(["Track", "Seeds", "Finished", "Best lap: median", "lowest", "highest", "Slowest at the end (km/h)"])
+    report, parked = Report(), 0
+    table = report.table(
+        "seeds", ["Track", "Seeds", "Finished", "Best lap: median", "lowest", "highest", "Slowest at the end (km/h)"]
+    )
     for track, seeds in SEEDS.items():
         finished, laps, speeds = zip(*(one_run(track, seed) for seed in range(seeds)), strict=True)
         parked += sum(not done or speed < 50 for done, speed in zip(finished, speeds, strict=True))
-        print_row(track, seeds, sum(finished), statistics.median(laps), min(laps), max(laps), round(min(speeds)))
-    targets.check("runs that end parked, crawling or unable to finish", parked, most=0)
-    targets.exit()
+        table.row(track, seeds, sum(finished), statistics.median(laps), min(laps), max(laps), round(min(speeds)))
+    report.check("runs that end parked, crawling or unable to finish", parked, most=0)
+    report.finish()

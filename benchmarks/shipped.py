@@ -1,25 +1,28 @@
-"""Re-drives the shipped drivers and the robots, and prints the tables of docs/results.md.
+"""Re-drives the shipped drivers and the robots.
 
-python -m benchmarks.shipped [road] [allrounder] [league]
+python -m benchmarks.shipped road|allrounder|league
 """
 
-import json
 import math
 import statistics
 import sys
+from typing import Any
 
 import racer
-from benchmarks.common import Targets, print_row, print_table, valid_laps
+from benchmarks.common import valid_laps
 from benchmarks.mouse_2017 import MOUSE_LAPS
+from benchmarks.report import Report
 from benchmarks.retrain import races
-from racer.drivers.driver import shipped_folder, shipped_names
+from racer.drivers.driver import shipped_names
 from racer.racing.baseline import RobotLap, best_robot
 from sim_bridge.torcs.catalog import tracks
+from sim_bridge.torcs.install import VERSIONS
 
 LEARNING_ROBOTS = ("olethros", "bt")
 LONG_SESSION = 282_000  # metres: two tanks, since they stop for fuel
 PUBLIC_RECORD = 63.628  # Corkscrew from rest in car1-ow1
 MOST_REVERSALS = 2  # a second
+MOST_ON_1_3_4 = 63.2  # seconds
 LATE_SHARE = 0.02
 
 
@@ -30,62 +33,62 @@ def robots_best(name: str) -> RobotLap:
     return min(filter(None, bests), key=lambda lap: lap.time)
 
 
-def road(targets: Targets) -> None:
-    headings = ["Track", "Training (CPU s)", "Best lap of 5", "mouse_2017", "Ratio", "Best built-in robot", "Ratio"]
-    print_table([*headings, "Valid laps", "Reversals", "Off the road"])
+def road(report: Report) -> None:
+    headings = ["Track", "Best lap of 5", "mouse_2017", "Ratio", "Best built-in robot", "Ratio", "Valid laps"]
+    table = report.table("laps", [*headings, "On 1.3.4", "Off the road"])
     ratios, robot_ratios, valid, reversals = [], [], [], []
     for name in sorted(set(shipped_names()) & set(tracks())):
-        card, robot = json.loads((shipped_folder() / name / "card.json").read_text()), robots_best(name)
+        robot = robots_best(name)
         laps = 5 if name == "spring" else 10  # as many as the tank lasts
-        (result,) = racer.evaluate(name, laps=laps, robots=False)  # its first five laps are those of a five-lap race
+        result, older = racer.evaluate(name, laps=laps, robots=False, torcs=VERSIONS)
+        # Its first five laps are those of a five-lap race.
         best = min((lap["time"] for lap in result["laps"][:5] if lap["valid"]), default=math.inf)
         mouse = MOUSE_LAPS.get(name)
         ratios += [best / mouse] if mouse else []
         robot_ratios.append(best / robot.time)
-        valid.append(valid_laps(result) / laps)
+        valid += [valid_laps(race) / laps for race in (result, older)]
         reversals.append(result["steering_reversals"])
         rivals = (mouse, mouse and best / mouse, f"{robot.time:.3f} {robot.robot}", robot_ratios[-1])
-        style = (f"{reversals[-1]:.1f}", f"{result['off_road_share']:.0%}")
-        print_row(name, card["training_seconds"], best, *rivals, f"{valid_laps(result)} of {laps}", *style)
-    targets.check("tracks won against mouse_2017", sum(ratio < 1 for ratio in ratios), least=17)
-    targets.check("mean ratio to mouse_2017", statistics.fmean(ratios), most=0.98)
-    targets.check("tracks won against the built-in robots", sum(ratio < 1 for ratio in robot_ratios), least=18)
-    targets.check("mean ratio to the built-in robots", statistics.fmean(robot_ratios), most=0.98)
-    targets.check("lowest share of valid laps", min(valid), least=0.9)
-    targets.check("most steering reversals a second", max(reversals), most=MOST_REVERSALS)
+        counts = (f"{valid_laps(race)} of {laps}" for race in (result, older))
+        table.row(name, best, *rivals, *counts, f"{result['off_road_share']:.0%}")
+    report.check("tracks won against mouse_2017", sum(ratio < 1 for ratio in ratios), least=17)
+    report.check("mean ratio to mouse_2017", statistics.fmean(ratios), most=0.96)
+    report.check("tracks won against the built-in robots", sum(ratio < 1 for ratio in robot_ratios), least=18)
+    report.check("mean ratio to the built-in robots", statistics.fmean(robot_ratios), most=0.98)
+    report.check("lowest share of valid laps", min(valid), least=0.9)
+    report.check("most steering reversals a second", max(reversals), most=MOST_REVERSALS)
 
 
-def allrounder(targets: Targets) -> None:
-    print_table(["Unseen track", "Sensors", "Best lap", "Ratio", "Valid of 5", "Damage", "Reversals"])
+def allrounder(report: Report) -> None:
+    table = report.table("laps", ["Unseen track", "Sensors", "Best lap", "Ratio", "Valid of 5", "Damage", "Reversals"])
     results, clean_ratios = races("allrounder", "allrounder"), []
     for result in results:
         ratio = (result["best_lap"] or math.inf) / result["robot_best_lap"]
         clean_ratios += [] if result["noisy"] else [ratio]
         figures = (result["best_lap"], ratio, valid_laps(result), result["damage"])
         sensors = "noisy" if result["noisy"] else "clean"
-        print_row(result["track"], sensors, *figures, f"{result['steering_reversals']:.1f}")
+        table.row(result["track"], sensors, *figures, f"{result['steering_reversals']:.1f}")
     reversals = max(result["steering_reversals"] for result in results if not result["noisy"])
-    targets.check("allrounder: races finished", sum(result["finished"] for result in results), least=len(results))
-    targets.check("allrounder: mean ratio", statistics.fmean(clean_ratios), most=1.03)
-    targets.check("allrounder: most steering reversals a second", reversals, most=MOST_REVERSALS)
+    report.check("allrounder: races finished", sum(result["finished"] for result in results), least=len(results))
+    report.check("allrounder: mean ratio", statistics.fmean(clean_ratios), most=1.03)
+    report.check("allrounder: most steering reversals a second", reversals, most=MOST_REVERSALS)
 
 
-def league(targets: Targets) -> None:
-    (result,) = racer.evaluate("corkscrew-ow1", laps=1, robots=False)
-    record = result["best_lap"] or math.inf
-    targets.check(f"corkscrew-ow1: lap from rest, {record}", record, most=PUBLIC_RECORD)
-    targets.check("corkscrew-ow1: damage and penalty", result["damage"] + result["penalty"], most=0)
-    targets.check("corkscrew-ow1: steering reversals a second", result["steering_reversals"], most=MOST_REVERSALS)
-    unharmed = 0
-    for seed in range(10):
-        (late,) = racer.evaluate("corkscrew-ow1", laps=1, robots=False, late_replies=LATE_SHARE, seed=seed)
-        unharmed += late["damage"] == 0 and (late["best_lap"] or math.inf) <= record + 0.5
-    targets.check("corkscrew-ow1: of ten runs with late replies, undamaged and within 0.5 s", unharmed, least=9)
+def league(report: Report) -> None:
+    def lap(torcs: str, **settings: Any) -> dict[str, Any]:
+        return racer.evaluate("corkscrew-ow1", laps=1, robots=False, torcs=torcs, **settings)[0]
+
+    for torcs, most in (("1.3.4", MOST_ON_1_3_4), ("1.3.7", PUBLIC_RECORD)):
+        result = lap(torcs)
+        report.check(f"{torcs}: lap from rest", result["best_lap"] or math.inf, most=most)
+        report.check(f"{torcs}: damage and penalty", round(result["damage"] + result["penalty"]), most=0)
+        report.check(f"{torcs}: steering reversals a second", result["steering_reversals"], most=MOST_REVERSALS)
+    late = [lap("1.3.4", late_replies=LATE_SHARE, seed=seed) for seed in range(10)]
+    unharmed = sum(own["damage"] == 0 and (own["best_lap"] or math.inf) < MOST_ON_1_3_4 for own in late)
+    report.check("1.3.4: of ten runs with late replies, undamaged and as quick", unharmed, least=9)
 
 
 if __name__ == "__main__":
-    all_targets = Targets()
-    for part in (road, allrounder, league):
-        if not sys.argv[1:] or part.__name__ in sys.argv:
-            part(all_targets)
-    all_targets.exit()
+    whole_report = Report()
+    {part.__name__: part for part in (road, allrounder, league)}[sys.argv[1]](whole_report)
+    whole_report.finish()

@@ -8,11 +8,12 @@ import numpy as np
 import psutil
 
 import sim_bridge  # noqa: F401
-from benchmarks.common import Targets, family_memory, scratch
+from benchmarks.common import family_memory, scratch
+from benchmarks.report import Report
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    targets, us, memory, faults = Targets(), psutil.Process(), [], 0
+    report, us, memory, faults = Report(), psutil.Process(), [], 0
     with scratch() as folder:
         tempfile.tempdir, descriptors = str(folder), us.num_fds()
         with gymnasium.make("sim_bridge/Torcs-v0", transport="udp", relaunch_every=25) as env:
@@ -27,11 +28,11 @@ if __name__ == "__main__":
                 f"{env.unwrapped.vector.engines.launches} launches; {memory[1]:.1f} MB early, {memory[-1]:.1f} MB "
                 "at the end"
             )
-        targets.check("kills survived", faults, least=20)
-        targets.check("memory at the end / early", memory[-1] / memory[1], most=1.03)
-        targets.check(
+        report.check("kills survived", faults, least=20)
+        report.check("memory at the end / early", memory[-1] / memory[1], most=1.03)
+        report.check(
             "leaked processes, descriptors and folders",
             len(us.children()) + us.num_fds() - descriptors + len(list(folder.iterdir())),
             most=0,
         )
-    targets.exit()
+    report.finish()

@@ -13,7 +13,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import racer
-from benchmarks.common import Targets, seconds_each, serving, torcs_seconds
+from benchmarks.common import seconds_each, serving, torcs_seconds
+from benchmarks.report import Report
 from benchmarks.updates import check_updates
 from racer.collect.problems import problem_of
 from racer.training.layers import build_config
@@ -25,6 +26,7 @@ from sim_bridge.scr.client import ScrClient
 CONFIG = build_config()
 TICK = 0.02  # seconds
 STEPS = 500  # of the environment; longer than an episode, so that resets count in full
+CLIENT_ROUNDS = 5
 NOISE = 0.6  # on the driver's actions, so that cars crash as they do in training
 
 GYM_TORCS_CLIENT = """
@@ -81,13 +83,16 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     threadpool_limits(1)
     torch.set_flush_denormal(True)
-    targets = Targets()
+    report = Report()
     cars = CONFIG.loop.cars
     for mode in ("SameStep", "NextStep"):  # the first observes twice in a step that ends an episode, as training does
         bare, whole = stepping(cars, mode)
-        print(f"{cars} cars, {mode}, µs per tick: SimUpdate {bare * TICK * 1e6:.1f}, whole {whole * TICK * 1e6:.1f}")
-        targets.check(f"the whole environment / bare SimUpdate, {mode}", bare / whole, least=0.8)
-    theirs, ours = 1e6 * gym_torcs_tick(), 1e6 * our_client_tick()
-    print(f"one scripted car over UDP, server included, µs per tick: gym-torcs's client {theirs:.0f}, ours {ours:.0f}")
-    check_updates(targets)
-    targets.exit()
+        report.figure(f"µs of a car's tick in bare SimUpdate, {mode}", f"{bare * TICK * 1e6:.1f}")
+        report.figure(f"µs of a car's tick in the whole environment, {mode}", f"{whole * TICK * 1e6:.1f}")
+        report.check(f"the whole environment / bare SimUpdate, {mode}", bare / whole, least=0.8)
+    theirs, ours = 1e6 * np.median([(gym_torcs_tick(), our_client_tick()) for _ in range(CLIENT_ROUNDS)], 0)
+    report.figure("µs of a tick over UDP with gym-torcs's client", round(theirs))
+    report.figure("µs of a tick over UDP with our client", round(ours))
+    report.check("our client's tick / gym-torcs's", ours / theirs, most=1)
+    check_updates(report)
+    report.finish()

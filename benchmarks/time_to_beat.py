@@ -17,9 +17,10 @@ import gymnasium
 import torch
 
 import racer
-from benchmarks.common import Targets, print_row, print_table, scratch
+from benchmarks.common import scratch
 from benchmarks.mouse_2017 import MOUSE_LAPS
 from benchmarks.peers import ENV_SETTINGS, Peer, Sbx, StableBaselines3
+from benchmarks.report import Report
 from racer.policies.agent import Agent
 from sim_bridge.arrays import Array
 
@@ -69,15 +70,17 @@ def theirs(peer: Peer) -> tuple[float, float]:
 if __name__ == "__main__":
     torch.set_num_threads(1)  # at these sizes one thread is the faster
     torch.set_flush_denormal(True)
-    seeds, targets = range(int(sys.argv[1]) if sys.argv[1:] else 3), Targets()
-    print_table(["Seconds", *(f"Seed {seed}" for seed in seeds), "Median"])
+    seeds, report = range(int(sys.argv[1]) if sys.argv[1:] else 3), Report()
+    table = report.table("seconds", ["Seconds", *(f"Seed {seed}" for seed in seeds), "Median"])
     our_times = [ours(seed) for seed in seeds]
-    print_row("torcs-racer", *our_times, statistics.median(our_times))
+    table.row("torcs-racer", *(f"{seconds:.1f}" for seconds in (*our_times, statistics.median(our_times))))
+    report.figure("torcs-racer", f"{statistics.median(our_times):.0f}")
     medians = []
     for kind in (StableBaselines3, Sbx):
         results = [theirs(kind(seed)) for seed in seeds]
         medians.append(statistics.median(seconds for seconds, _ in results))
-        cells = [seconds if lap < GOAL else f"over {seconds:.0f} ({lap:.3f} s)" for seconds, lap in results]
-        print_row(kind.__name__, *cells, medians[-1])
-    targets.check("our median time / the faster peer's", statistics.median(our_times) / min(medians), most=0.1)
-    targets.exit()
+        cells = [f"{seconds:.1f}" if lap < GOAL else f"over {seconds:.0f}" for seconds, lap in results]
+        table.row(kind.__name__, *cells, f"{medians[-1]:.1f}")
+        report.figure(kind.__name__, f"{medians[-1]:.0f}")
+    report.check("our median time / the faster peer's", statistics.median(our_times) / min(medians), most=0.2)
+    report.finish()

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 import racer
-from benchmarks.common import Targets, print_row, print_table, torcs_seconds
+from benchmarks.common import torcs_seconds
+from benchmarks.report import Report
 from racer.collect.problems import problem_of
 from racer.training.layers import build_config
 from sim_bridge.envs.vector import TorcsVectorEnv
@@ -38,9 +39,9 @@ if __name__ == "__main__":
         "in races of four, observing traffic": step_cost(cars_per_race=4, observation=WITH_EYES),
         "among six ghosts, observing traffic": step_cost(ghosts=6, observation=WITH_EYES),
     }
-    print_table(["A car's step", "µs", "Ratio"])
+    report = Report()
+    table = report.table("costs", ["A car's step", "µs", "Ratio"])
     for name, cost in costs.items():
-        print_row(name, round(cost), cost / costs["alone"])
-    targets = Targets()
-    targets.check("in races of four / alone", costs["in races of four, observing traffic"] / costs["alone"], most=2)
-    targets.exit()
+        table.row(name, round(cost), cost / costs["alone"])
+    report.check("in races of four / alone", costs["in races of four, observing traffic"] / costs["alone"], most=2)
+    report.finish()

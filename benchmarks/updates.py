@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 import racer
-from benchmarks.common import Targets
+from benchmarks.report import Report
 from racer.algorithms import make_learner
 from racer.replay.buffer import ReplayBuffer
 from racer.training.layers import build_config
@@ -104,12 +104,14 @@ def rltools_updates() -> Callable[[], float]:
     return lambda: cpu_seconds(state.step, UPDATES) - stepping
 
 
-def check_updates(targets: Targets) -> None:
+def check_updates(report: Report) -> None:
     measures = (our_updates(), rltools_updates(), best_product_rate)
     our_seconds, their_seconds, rates = zip(*([measure() for measure in measures] for _ in range(ROUNDS)), strict=True)
     ours, theirs = statistics.median(our_seconds), statistics.median(their_seconds)
     rate, flops = max(rates), update_flops()
-    print(f"updates per CPU second: {1 / ours:.0f}, RLtools {1 / theirs:.0f}")
-    print(f"an update is {flops / 1e6:.0f} MFLOP, and the core does {rate / 1e9:.0f} GFLOP/s")
-    targets.check("updates / RLtools's", theirs / ours, least=1.3)
-    targets.check("the update's share of the limit", flops / ours / rate, least=0.65)
+    report.figure("our updates a second", round(1 / ours))
+    report.figure("RLtools's updates a second", round(1 / theirs))
+    report.figure("MFLOP of an update", round(flops / 1e6))
+    report.figure("GFLOP/s of the core", round(rate / 1e9))
+    report.check("updates / RLtools's", theirs / ours, least=1.3)
+    report.check("the update's share of the limit", flops / ours / rate, least=0.65)

@@ -4,7 +4,7 @@ python -m benchmarks.versions
 """
 
 import racer
-from benchmarks.common import Targets, print_row, print_table
+from benchmarks.report import Report
 
 TOLERANCE = 0.25  # seconds
 # The driver, its track, the lap, and that lap's seconds on wtorcs.exe.
@@ -24,17 +24,17 @@ ON_LINUX = {
 
 
 def main() -> None:
-    print_table(["Driver", "Lap", "1.3.7", "`--torcs 1.3.4`", "Real 1.3.4"])
+    report = Report()
+    table = report.table("laps", ["Driver", "Lap", "1.3.7", "`--torcs 1.3.4`", "Real 1.3.4"])
     gaps = {}
     for driver, track, lap, real in (*ON_WINDOWS, *((name, name, 2, real) for name, real in ON_LINUX.items())):
         races = racer.evaluate(driver, track=track, laps=lap, robots=False, torcs=("1.3.7", "1.3.4"))
         newer, older = (race["laps"][-1]["time"] for race in races)
-        print_row(driver, lap, newer, older, real)
+        table.row(driver, lap, newer, older, real)
         gaps[f"{driver}, lap {lap}, seconds from the real 1.3.4"] = abs(older - real)
-    targets = Targets()
     for name, gap in gaps.items():
-        targets.check(name, gap, most=TOLERANCE)
-    targets.exit()
+        report.check(name, gap, most=TOLERANCE)
+    report.finish()
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from racer import imitation
+from racer.collect.pools import head_start
 from racer.consent import trusting
 from racer.drivers.driver import Driver
 from racer.imitation.demonstrations import demonstrations_by, teachers_of
@@ -54,10 +55,10 @@ def _several(torcs: str | Path | Sequence[str | Path]) -> tuple[str, ...]:
 def train(preset: str = "fast", *, out: str | Path | None = None, **settings: Any) -> "Run":
     """Trains a driver. Settings are those of a config file, with tables as dicts; those of [sim], such as
     track and car, may be given directly."""
-    from racer.training.runs import start
+    with _user_call(), head_start(config := build_config(preset, _as_tables(settings))):
+        from racer.training.runs import start
 
-    with _user_call():
-        return start(build_config(preset, _as_tables(settings)), None if out is None else Path(out))
+        return start(config, None if out is None else Path(out))
 
 
 def imitate(

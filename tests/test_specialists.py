@@ -98,6 +98,35 @@ def test_training_on_a_specialists_track_goes_on_from_that_specialist(specialise
     assert first["eval/lap_time"] == pytest.approx(lap(specialised, "dirt-5"), abs=5e-4)
 
 
+def test_one_run_adds_specialists_after_its_own_budget_and_resumes_among_them(general, tmp_path):
+    def stop_in_the_second(status):
+        if status.phase.startswith("mixed-1"):
+            status.stop()
+
+    general.save(tmp_path / "source")
+    settings = BRIEF | {"track": ["dirt-1", "dirt-3"], "specialists": ["dirt-5", "Mixed-1"], "specialist_steps": 1536}
+    run = racer.train(start_from=tmp_path / "source", out=tmp_path / "run", callbacks=[stop_in_the_second], **settings)
+    folder, first = RunFolder(run.folder), racer.load(run.folder)
+    assert not run.finished and list(first.specialists) == ["dirt-5"]
+    finished_at = (folder.specialist("dirt-5").best / "driver.safetensors").stat().st_mtime_ns
+
+    assert racer.resume(run.folder, callbacks=[]).finished
+    driver = racer.load(run.folder)
+    assert list(driver.specialists) == ["dirt-5", "mixed-1"] and driver.tracks == ("dirt-1", "dirt-3")
+    assert (folder.specialist("dirt-5").best / "driver.safetensors").stat().st_mtime_ns == finished_at
+    assert folder.specialist("mixed-1").history()[-1]["steps"] == 1536
+    assert not list(run.folder.glob("specialists/*/checkpoint*"))
+    np.testing.assert_equal(driver.policy.weights, first.policy.weights)
+
+
+def test_a_category_stands_for_its_tracks_and_a_track_driver_cannot_have_specialists():
+    names = build_config("race-any-track", {"specialists": ["forza", "road", "dirt-5"]}).resolved().specialists
+    assert len(names) == 22 and names[0] == "forza" and "michigan" not in names
+    for start in ("", "g-track-1"):
+        with pytest.raises(RacerError, match="specialists need a driver that goes anywhere"):
+            build_config("fast", {"specialists": ["forza"], "start_from": start})
+
+
 def test_it_says_when_the_specialists_cannot_be_kept(specialised, tmp_path, caplog):
     specialised.save(tmp_path)
     build_config("fast", {"start_from": tmp_path, "sim": {"car": "car2-trb1"}})

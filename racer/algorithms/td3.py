@@ -8,12 +8,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.optim import AdamW
 
 from racer.algorithms.base import Learner
 from racer.config.learners import Td3Settings
 from racer.networks.actor_critic import DeterministicActorCritic
-from racer.networks.steps import evaluating
+from racer.networks.steps import AdamW, evaluating
 from racer.replay.transitions import Transitions
 
 NOISE_CLIP = 2.5  # standard deviations

@@ -35,7 +35,7 @@ class ProgressDisplay:
         )
         self._task = self._bar.add_task("starting", total=1)
         self._first: tuple[float, float] | None = None
-        self._printed_at = -LINE_PERIOD
+        self._phase, self._printed_at = "", -LINE_PERIOD
 
     def _race_robots(self) -> None:
         sim = self._config.sim
@@ -60,17 +60,20 @@ class ProgressDisplay:
         if "eval/score" in best:
             accidents, damage = (10 * best[f"eval/{name}_per_km"] for name in ("accidents", "damage"))
             return f"{best['eval/speed']:.1f} km/h, with {accidents:.1f} accidents and {damage:.0f} damage in 10 km"
-        if self._config.loop.trial_tracks:
+        if self._config.loop.trial_tracks and "eval/lap_time" not in best:
             return "no trial yet"
         lap = f"best lap {best['eval/lap_time']:.3f} s" if "eval/lap_time" in best else "no lap yet"
         return f"{lap}, best robot {self.robot.time:.3f} s in 5 laps" if self.robot else lap
 
     def __call__(self, status: "Status") -> None:
+        if status.phase != self._phase:
+            self._phase, self._first, self.robot = status.phase, None, None
         self._first = self._first or (status.seconds, status.progress)
         done = status.progress - self._first[1]
         left = _clock((status.seconds - self._first[0]) * (1 - status.progress) / done) if done > 0 else "-:--"
         time = "last trials" if status.progress >= 1 else f"{left} left"
         text = f"{time}  {status.steps / 1000:,.0f}k steps  {self.standing(status.best)}"
+        text += f"  ({status.phase})" if status.phase else ""
         self._bar.update(self._task, completed=status.progress, description=text)
         if not notes.is_terminal and status.seconds - self._printed_at >= LINE_PERIOD:
             self._printed_at = status.seconds

@@ -8,6 +8,7 @@ from pathlib import Path
 from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.progress import ProgressDisplay
 from racer.cli.terminal import command_line
+from racer.collect.pools import head_start
 from racer.drivers.driver import load
 from racer.resources import require_torch
 from racer.training.layers import build_config
@@ -45,15 +46,17 @@ def run(arguments: list[str]) -> None:
     )
 
     require_torch()
-    with ending_at_once():
-        from racer.training import runs  # torch takes seconds to import, so mistakes are reported first
-
     leading = os.environ.get("RANK", "0") == "0"
     display = ProgressDisplay(config)
-    with display if leading else nullcontext():
-        result = (
-            runs.resume(options.resume, flags, display) if options.resume else runs.start(config, options.out, display)
-        )
+    with head_start(config):
+        with ending_at_once():
+            from racer.training import runs  # torch takes seconds to import, so mistakes are reported first
+
+        with display if leading else nullcontext():
+            if options.resume:
+                result = runs.resume(options.resume, flags, display)
+            else:
+                result = runs.start(config, options.out, display)
     if not leading:
         return
     folder = result.folder

@@ -11,7 +11,8 @@ from logging.handlers import QueueHandler
 from typing import Any
 
 from racer.collect.collector import Collector
-from racer.collect.local import GRACE, MOST_LOSSES_IN_A_ROW, PATIENCE, SINGLE_THREADED, WATCH_PERIOD, Abandoned
+from racer.collect.launching import SINGLE_THREADED
+from racer.collect.local import GRACE, MOST_LOSSES_IN_A_ROW, PATIENCE, WATCH_PERIOD, Abandoned
 from racer.collect.messages import NO_PROVISIONS, EnvInfo, Provisions, Request, Rollout
 from racer.config.schema import Config
 from racer.resources import usable_cores

@@ -6,7 +6,6 @@ Run as a script, this file is that other process. It talks to its parent alone, 
 import logging
 import os
 import queue
-import socket
 import subprocess
 import sys
 import threading
@@ -19,12 +18,12 @@ from typing import Any
 import psutil
 
 from racer.collect.collector import Collector
+from racer.collect.launching import launch
 from racer.collect.messages import NO_PROVISIONS, Provisions, Request, Rollout
 from racer.config.schema import Config
 from sim_bridge.errors import RacerError, unexpected
 
 log = logging.getLogger("racer")
-SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 MOST_LOSSES_IN_A_ROW = 5  # per collector
 PATIENCE = 300.0  # seconds without a sign of life
 GRACE = 3.0  # seconds for a collector that is stopped, or that keeps a stopping run waiting
@@ -33,11 +32,6 @@ WATCH_PERIOD = 0.5  # seconds
 
 class Abandoned(KeyboardInterrupt):
     """The run was asked to stop, and the rollout that it was waiting for is given up."""
-
-
-def child_environment() -> dict[str, str]:
-    """With `python -P`, a child finds the modules that we do, the user's reward among them, and no others."""
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 class InProcess:
@@ -75,18 +69,7 @@ class _Child:
     which ends any send or receive, and costs a round no time."""
 
     def __init__(self, patience: float, interrupted: Callable[[], bool]) -> None:
-        near, far = socket.socketpair()
-        near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
-        far.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
-        with far:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(far.fileno())],
-                pass_fds=[far.fileno()],
-                env=child_environment() | SINGLE_THREADED,
-                stdin=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-        self._line = Connection(near.detach())
+        self._process, self._line = launch()
         self._awaited, self._fate, self._closed = False, "", threading.Event()
         threading.Thread(target=self._watch, args=(patience, interrupted), daemon=True).start()
 

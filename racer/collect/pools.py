@@ -3,11 +3,12 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import asdict, replace
 from itertools import cycle
 from typing import Any
 
+from racer.collect.launching import one_started_early
 from racer.collect.local import InProcess, Subprocess
 from racer.collect.messages import NO_PROVISIONS, Pool, Provisions, Request, Rollout
 from racer.collect.problems import problem_of
@@ -60,6 +61,12 @@ def usual_collectors(config: Config) -> int:
     if config.ray or not (overlapping and in_batch) or _only_in_this_process(config):
         return 1
     return max(1, min(usable_cores() - config.threads, MOST_USUAL_COLLECTORS))
+
+
+def head_start(config: Config) -> AbstractContextManager[None]:
+    """Lets the first collector start up on another core while torch loads."""
+    is_local = not (config.ray or problem_of(config).collects_in_process)
+    return one_started_early() if is_local and "torch" not in sys.modules else nullcontext()
 
 
 def open_pool(

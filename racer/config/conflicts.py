@@ -47,9 +47,18 @@ def _conflicts(config: Config, import_own: bool) -> Iterator[str]:
         yield "A race needs a car that learns: make loop.careless_cars less than cars_per_race."
     if config.racecraft == 1 and not config.start_from:
         yield "With racecraft at 1 no solo network is trained. Name one with start_from, or lower racecraft."
+    if config.specialists and not _may_have_specialists(config):
+        yield "specialists need a driver that goes anywhere. Use the preset race-any-track, or leave them out."
     if config.loop.trial_tracks and (config.loop.kind != "plain" or not config.racing or config.sim.over_udp):
         yield "loop.trial_tracks needs a race in the batch transport, and the plain loop. Leave it out."
     yield from _replay(config, import_own)
+
+
+def _may_have_specialists(config: Config) -> bool:
+    """Whether a driver to start from goes anywhere shows only when it is opened."""
+    goes_anywhere = bool(config.episode.sketch_share or config.start_from) and config.interface.needs_map
+    built_in = config.learner.algorithm == "td3" and not (config.net.actor or config.net.critic)
+    return config.racing and not config.sim.over_udp and goes_anywhere and built_in
 
 
 def _dagger(config: Config) -> Iterator[str]:

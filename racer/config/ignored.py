@@ -81,6 +81,8 @@ def _by_the_learner(config: Config) -> Iterator[Rule]:
     yield f"The noise {kind}", _all_but(config, "noise", ["kind", "warm_up", *_USED_BY_NOISE[kind]])
     if not config.racecraft:
         yield "A run without racecraft", ["loop.careless_cars"]
+    if not config.specialists:
+        yield "A run without specialists", ["specialist_steps"]
     if config.loop.trial_tracks:
         yield "A run with loop.trial_tracks", ["loop.trial_variants"]
     if config.start_from:

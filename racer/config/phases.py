@@ -37,6 +37,7 @@ def solo_phase(config: Config) -> Config:
         minutes=max(LEAST_MINUTES, config.minutes * (1 - config.racecraft)),
         steps=config.steps and max(1, round(config.steps * (1 - config.racecraft))),
         racecraft=0.0,
+        specialists=(),
         sim=replace(config.sim, opponents=(), cars_per_race=1, grid=1),
         interface=solo_interface(config.interface),
         episode=replace(config.episode, reward_terms=rewards, ghosts=0, race_seconds=0.0),

@@ -1,5 +1,6 @@
 """A run's settings, each documented where it is declared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from racer.config.ranges import Share, Steps, between
 from sim_bridge.engines.simulation import Simulation
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
-from sim_bridge.torcs.catalog import find_track
+from sim_bridge.torcs.catalog import find_track, tracks
 from sim_bridge.torcs.install import has_engine
 
 __all__ = ["Config", "Exploration", "Learning", "Looping", "Network", "Replaying"]
@@ -21,6 +22,14 @@ STOP_ENV = "sim_bridge/TorcsStop-v0"
 
 def is_in_torcs(env: str) -> bool:
     return not env or env.startswith("sim_bridge/")
+
+
+def _references(names: Sequence[str], torcs: str) -> tuple[str, ...]:
+    return tuple(find_track(name, torcs).reference for name in names)
+
+
+def _of_category(word: str, torcs: str) -> list[str]:
+    return [name for name, track in tracks(torcs).items() if track.category == word.lower()]
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,11 @@ class Config:
     racecraft: Share = 0.0
     """Share of the budget for racecraft, a second network that corrects the first among other cars. The first learns
     alone, before it. With 0, one network learns everything."""
+    specialists: tuple[str, ...] = ()
+    """Tracks for which a driver that goes anywhere also gets a network of their own, after the budget above. The words
+    road, dirt and oval stand for all such tracks."""
+    specialist_steps: Annotated[int, between(1, 10**12)] = 400_000
+    """Transitions to train each of those for."""
     callbacks: tuple[str, ...] = ()
     """Your own functions, as MODULE:NAME, that follow the run and may stop it."""
     device: str = "cpu"
@@ -87,5 +101,8 @@ class Config:
         """With tracks, car and files in their stored spelling. Unknown ones raise."""
         if not self.in_torcs or ((self.sim.connect or self.ray) and not has_engine()):
             return self
-        trial_tracks = tuple(find_track(name, self.sim.torcs[0]).reference for name in self.loop.trial_tracks)
-        return replace(self, sim=self.sim.resolved(), loop=replace(self.loop, trial_tracks=trial_tracks))
+        torcs = self.sim.torcs[0]
+        loop = replace(self.loop, trial_tracks=_references(self.loop.trial_tracks, torcs))
+        specialists = [name for word in self.specialists for name in _of_category(word, torcs) or [word]]
+        once_each = tuple(dict.fromkeys(_references(specialists, torcs)))
+        return replace(self, sim=self.sim.resolved(), loop=loop, specialists=once_each)

@@ -1,11 +1,18 @@
 """The steps that change weights: down a loss's gradient, or towards another network."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, distributed, nn
 from torch.optim import Optimizer
+
+
+class AdamW(torch.optim.AdamW):
+    """Torch's own imports its compiler as soon as it is given parameters, which takes seconds."""
+
+    add_param_group = inspect.unwrap(Optimizer.add_param_group)
 
 
 def ranks() -> int:

@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from racer.collect.local import child_environment
+from racer.collect.launching import child_environment
 from racer.config.file import config_text
 from racer.config.learners import foreign_settings
 from racer.config.migrations import upgraded

@@ -23,6 +23,7 @@ class Status:
     trials: list[dict[str, float]]  # those that ended in this round, each with its figures by TensorBoard tag
     best: dict[str, Any]  # the figures of the best trial so far
     learner: "Learner"
+    phase: str = ""  # names the specialist that is learning
     logged: dict[str, float] = field(default_factory=dict, repr=False)
     stopped: bool = field(default=False, repr=False)
 

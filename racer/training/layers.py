@@ -22,7 +22,7 @@ from racer.training.starting_driver import overrides, settings_from
 from racer.training.teaching import settings_from_teacher
 from sim_bridge.engines.factory import MOST_ENGINES
 from sim_bridge.engines.simulation import Simulation
-from sim_bridge.errors import unknown
+from sim_bridge.errors import RacerError, unknown
 from sim_bridge.settings import Values, flattened, merged, overlay, table_of
 
 log = logging.getLogger("racer")
@@ -121,6 +121,8 @@ def build_with_remarks(preset: str, values: Values) -> Built:
     if driver and driver.goes_anywhere and config.racing and not config.episode.sketch_share:
         tuning = SPECIALIST if trains_a_specialist(config, driver) else WITH_SKETCHES
         beneath, config = _layered(preset, merged(tuning, by_teacher, inherited), values, in_torcs)
+    if config.specialists and driver and not (driver.goes_anywhere or config.episode.sketch_share):
+        raise RacerError(f"specialists need a driver that goes anywhere, such as champion, and {driver.name} does not.")
     remarks = overrides(driver, inherited, values, config) if driver else []
     return Built(config, remarks + ignored_among(_chosen_by_the_user(values, beneath, config), config))
 

@@ -62,10 +62,13 @@ class Logger:
         place = _name_for_tensorboard(folder.tensorboard, self._open)
         self._board = SummaryWriter(place, purge_step=steps + 1 if steps else None, flush_secs=5)
         self._open.callback(self._board.close)
-        if not steps:
-            self._draw_network()
+        self._is_drawn = steps > 0
 
-    def _draw_network(self) -> None:
+    def draw_network(self) -> None:
+        """Once in a run. It takes a second, so it is left until there is something to save."""
+        if self._is_drawn:
+            return
+        self._is_drawn = True
         observations = torch.zeros(2, self._learner.shapes.inputs, device=self._learner.device)
         try:
             with warnings.catch_warnings(action="ignore"), redirect_stdout(None):  # torch prints its errors too

@@ -59,6 +59,9 @@ class RunFolder:
         """In a run with racecraft, that of the first phase."""
         return RunFolder(self.path / SOLO_FOLDER)
 
+    def specialist(self, track: str) -> "RunFolder":
+        return RunFolder(self.path / "specialists" / track)
+
     @classmethod
     def create(cls, path: Path | None, label: str) -> "RunFolder":
         """The given folder if it is new or empty, or else the first free runs/LABEL-N."""

@@ -81,6 +81,7 @@ def resume(path: Path, changes: dict[str, Any], report: Callback | None = None) 
             f"To go on with other settings, start a new run with --start-from {path}."
         )
     config = config_from(({"collectors": folder.config().collectors} if changes.get("ray") else {}) | changes, config)
+    config = config.resolved() if "specialists" in changes else config
     if "steps" in changes and "minutes" not in changes:
         require(config.steps > 0, "steps", config.steps, "1 or more; leave it out to use up the run's budget")
     remember(requests_in({"callbacks": config.callbacks} if "callbacks" in changes else {}))

@@ -121,6 +121,7 @@ class Session:
                 self._try_the_starting_driver(interrupted)
             ending = self._rounds(interrupted, report)
             self.save()
+            self._logger.draw_network()
             if ending is not Ending.SIGNAL:
                 self.pool.finish(self.loop.final_trials())
                 with suppress(Abandoned):
@@ -232,4 +233,5 @@ class Session:
                 self._log(report)
             if clock.seconds - saved >= self.config.loop.checkpoint_every:
                 self.save()
+                self._logger.draw_network()
                 saved = time.monotonic() - self._began

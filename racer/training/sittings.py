@@ -1,4 +1,4 @@
-"""Takes a run from where its folder stands to the end of its budget, through one phase or two."""
+"""Takes a run from where its folder stands to the end of its budget, through all its phases."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -20,9 +20,11 @@ from racer.training.ranks import from_first_rank, rank
 from racer.training.run_folder import RunFolder
 from racer.training.session import Session
 from racer.training.signals import stop_signals
+from racer.training.specialists import train_specialists
 from sim_bridge.torcs.install import has_engine
 
-RESUME_SETTINGS = ("minutes", "steps", "device", "threads", "ray", "collectors", "callbacks")
+BUDGET_SETTINGS = ("minutes", "steps", "specialists", "specialist_steps")
+RESUME_SETTINGS = (*BUDGET_SETTINGS, "device", "threads", "ray", "collectors", "callbacks")
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,8 @@ def _check_the_races(config: Config) -> None:
         problem_of(one_race, Provisions(trust=is_trusting())).make_env(config.sim.cars_per_race).env.close()
 
 
-def use_budget(config: Config, folder: RunFolder, device: str, report: Callback | None) -> Run:
-    config = replace(config, collectors=config.collectors or usual_collectors(config))
-    report = report or (lambda status: None)
+def _learn_everywhere(config: Config, folder: RunFolder, device: str, report: Callback) -> Run:
+    """All but the specialists."""
 
     def write_config() -> None:
         write_text(folder.config_file, config_text(config))
@@ -144,3 +145,19 @@ def use_budget(config: Config, folder: RunFolder, device: str, report: Callback 
     report = _as_part(report, 1 - config.racecraft, config.racecraft, solo.steps, solo.seconds)
     run = _sit(rest, folder, device, report, write_config)
     return replace(run, steps=solo.steps + run.steps, seconds=solo.seconds + run.seconds)
+
+
+def use_budget(config: Config, folder: RunFolder, device: str, report: Callback | None) -> Run:
+    config = replace(config, collectors=config.collectors or usual_collectors(config))
+    report = report or (lambda status: None)
+    whole = _learn_everywhere(config, folder, device, report)
+
+    def train(own: Config, own_folder: RunFolder, phase: str) -> bool:
+        nonlocal whole
+        report_whole = _as_part(lambda status: report(replace(status, phase=phase)), 0, 1, whole.steps, whole.seconds)
+        run = _learn_everywhere(own, own_folder, device, report_whole)
+        whole = replace(whole, steps=whole.steps + run.steps, seconds=whole.seconds + run.seconds)
+        return run.finished
+
+    finished = whole.finished and train_specialists(config, folder, train)
+    return replace(whole, finished=finished)

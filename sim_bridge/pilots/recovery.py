@@ -1,10 +1,11 @@
 """The way back after a spin, a trip off the road or a standstill, by rules."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 
-from sim_bridge.arrays import Array
+from sim_bridge.arrays import Array, clipped_float
 from sim_bridge.pilots.lookout import Lookout, course_past_a_car, is_blocked
 from sim_bridge.pilots.pilot import Mishap
 from sim_bridge.pilots.staged import Board, Stage
@@ -13,6 +14,7 @@ from sim_bridge.task.driving.aids import SHIFT_SPEEDS
 
 STEER_LOCK = 0.366  # radians at full steering
 REJOIN_SPEED = 45.0  # km/h
+LATE_SHIFT_SPEEDS = (1.25 * SHIFT_SPEEDS).tolist()
 LOST_ANGLE = 1.55  # radians; training never lets a car get this far round
 WALKING_PACE = 4.0  # km/h
 STUCK_AFTER = 2.0  # seconds at a walking pace
@@ -28,12 +30,12 @@ def heading_error(state: Telemetry, pull: float) -> float:
 
 def controls_towards(state: Telemetry, steer: float, speed: float) -> Array:
     """Forwards at this speed in km/h, without spinning or locking the wheels."""
-    now, spin = float(state.speed_x), state.wheel_spin
+    now, spin = float(state.speed_x), state.wheel_spin.tolist()
     wheelspin = abs(spin[2] + spin[3] - spin[0] - spin[1]) / max(20.0, spin[0] + spin[1])
-    accel = np.clip((speed - now) / 10, 0, 1) * np.clip(1.3 - 3 * wheelspin, 0.15, 1)
-    brake = 1.0 if now < -2 else np.clip((now - speed) / 25, 0, 0.5)
-    gear = 1 + int(np.searchsorted(SHIFT_SPEEDS * 1.25, now))
-    return make_controls(accel, brake, gear, float(np.clip(steer, -1, 1)))
+    accel = clipped_float((speed - now) / 10, 0, 1) * clipped_float(1.3 - 3 * wheelspin, 0.15, 1)
+    brake = 1.0 if now < -2 else clipped_float((now - speed) / 25, 0, 0.5)
+    gear = 1 + bisect_left(LATE_SHIFT_SPEEDS, now)
+    return make_controls(accel, brake, gear, clipped_float(steer, -1, 1))
 
 
 class Recovery:
@@ -89,7 +91,7 @@ class Recovery:
         if is_blocked(state, reversing=self._reversing_for >= 0) and not going_with_the_road:
             return make_controls(brake=1)  # and soon it tries the other way
         if self._reversing_for >= 0:
-            return make_controls(0.45 * (speed > -15), float(speed > 2), -1, float(np.clip(-2 * error, -1, 1)))
+            return make_controls(0.45 * (speed > -15), float(speed > 2), -1, clipped_float(-2 * error, -1, 1))
         return controls_towards(state, error / STEER_LOCK, REJOIN_SPEED if abs(error) < 0.5 else 20)
 
 

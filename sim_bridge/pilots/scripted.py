@@ -10,7 +10,7 @@ from sim_bridge.scr.telemetry import Telemetry
 
 def scripted_controls(state: Telemetry) -> Array:
     """Holds the middle of the road, and slows for as far as it can see."""
-    sight = max(0.0, float(state.ranges[5:14].max()))
+    sight = max(0.0, *state.ranges[5:14].tolist())
     grip = 1 - min(0.7, abs(float(state.speed_y)) / 15 + abs(float(state.angle)))
     return controls_towards(state, heading_error(state, 0.25) / STEER_LOCK, max(30.0, 12 * math.sqrt(sight) * grip))
 

@@ -1,6 +1,7 @@
 """The SCR client: one car on one server, kept in step with it."""
 
 import math
+import selectors
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -32,12 +33,17 @@ def parse_address(text: str) -> tuple[str, int]:
 
 def _elapsed(before: Telemetry, after: Telemetry) -> float:
     """Simulated seconds between two states; 0 or less if the second is a repeat or came out of order."""
-    seconds = float(after.lap_time - before.lap_time)
+    seconds = float(after.lap_time) - float(before.lap_time)
     if seconds < -LAP_EDGE and after.raced >= before.raced:
         seconds += float(after.last_lap_time)
     elif seconds > LAP_EDGE and abs(after.lap_time - before.last_lap_time) < LAP_EDGE and after.raced < before.raced:
         return 0
     return round(seconds, 3)
+
+
+def _lap_between(before: Telemetry, after: Telemetry) -> float:
+    """The track's length if the car has crossed the line, and otherwise about 0."""
+    return float(before.from_start) - float(after.from_start) + (float(after.raced) - float(before.raced))
 
 
 def _state_at_the_flag(last: Telemetry, length: float, tick: float) -> Telemetry | None:
@@ -100,10 +106,11 @@ class ScrClient:
 
     def _read(self, patience: float) -> bytes | None:
         assert self._socket
-        self._socket.settimeout(patience)
+        if not self._arrivals.select(patience):
+            return None
         try:
             return self._socket.recv(LARGEST_DATAGRAM)
-        except (TimeoutError, BlockingIOError):
+        except BlockingIOError:
             return None
 
     def write(self, datagram: bytes) -> None:
@@ -117,6 +124,9 @@ class ScrClient:
         self._begin_race()
         host, port = self.address
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self._socket.setblocking(False)
+        self._arrivals = selectors.DefaultSelector()  # far quicker than a timeout that changes on every tick
+        self._arrivals.register(self._socket, selectors.EVENT_READ)
         try:
             self._socket.connect(self.address)
         except (OSError, UnicodeError) as error:
@@ -151,7 +161,7 @@ class ScrClient:
         self.misses += self._unread
         self.states += 1
         if not (self._lock_step or self.has_company):
-            self.has_company = bool(state.position > 1 or (state.opponents < NEAR).any())
+            self.has_company = float(state.position) > 1 or min(state.opponents.tolist()) < NEAR
             if self.has_company:
                 self._start_keeper()
         self._latest, self._unread = state, True
@@ -169,13 +179,14 @@ class ScrClient:
         seconds = _elapsed(before, state)
         if seconds <= 0:
             return False
+        clock, clock_before = float(state.lap_time), float(before.lap_time)
         state.tick[...] = seconds + (before.tick if self._unread else 0)
-        state.laps[...] = before.laps + (state.lap_time < before.lap_time)
+        state.laps[...] = float(before.laps) + (clock < clock_before)
         self.tick = min(self.tick or seconds, seconds)
-        if not before.lap_time < 0 <= state.lap_time:  # the clock is reset at the green light
+        if not clock_before < 0 <= clock:  # the clock is reset at the green light
             self.misses += max(0, round(seconds / (1.1 * self.tick)) - 1)
-        if not self._length and (lap := (before.from_start - state.from_start) + (state.raced - before.raced)) > 50:
-            self._length = float(lap)
+        if not self._length and (lap := _lap_between(before, state)) > 50:
+            self._length = lap
         self._since_focus += seconds
         if state.focus[0] >= 0:
             if self._probe_age >= 0:
@@ -290,6 +301,7 @@ class ScrClient:
     def close(self) -> None:
         if self._socket:
             self._leave()
+            self._arrivals.close()
             self._socket.close()
         self._socket, self._keeper, self.racing = None, None, False
 

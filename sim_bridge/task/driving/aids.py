@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sim_bridge.arrays import Array, clipped
+from sim_bridge.arrays import Array, clipped, clipped_float
 from sim_bridge.scr.client import PHYSICS_STEP
 from sim_bridge.scr.telemetry import ACCEL, BRAKE, CLUTCH, GEAR, STEER, Telemetry, make_controls
 from sim_bridge.task.car_spec import CarSpec
@@ -40,11 +40,7 @@ def _only_row(rows: Array) -> Numbers:
     return rows.tolist()[0]
 
 
-def _clipped_float(value: float, low: float, high: float) -> float:
-    return low if value < low else high if value > high else value
-
-
-_ON_FLOATS = _Operations(_only_row, methodcaller("tolist"), int, min, max, _clipped_float, math.sqrt)
+_ON_FLOATS = _Operations(_only_row, methodcaller("tolist"), int, min, max, clipped_float, math.sqrt)
 _ON_ARRAYS = _Operations(
     attrgetter("T"), np.asarray, methodcaller("astype", int), np.minimum, np.maximum, clipped, np.sqrt
 )
