@@ -86,6 +86,7 @@ def test_training_on_one_track_adds_its_specialist_and_keeps_the_rest(specialise
     driver = racer.load(run.folder)
     assert driver.goes_anywhere and not driver.maps and driver.tracks[0] == "mixed-1"
     assert list(driver.specialists) == ["dirt-5", "mixed-1"] and driver.interface == specialised.interface
+    assert (driver.track_limit, RunFolder(run.folder).config().episode.track_limit) == (1.3, 1.5)
     np.testing.assert_equal(driver.policy.weights, specialised.policy.weights)
     np.testing.assert_equal(driver.specialists["dirt-5"].weights, specialised.specialists["dirt-5"].weights)
     assert not any("will not find its own map" in message for message in caplog.messages)

@@ -53,7 +53,8 @@ RACE_ANY_TRACK: Values = merged(
 )
 SPECIALIST: Values = {
     "episode": {"reward": "relative_pace"},
-    "learner": {"gamma": 0.975, "quantiles": 16, "rate": 2.5e-3, "actor_rate": 8e-4, "smoothness": 0.1},
+    "learner": {"n_step": 6, "rate": 2.5e-3, "actor_rate": 8e-4, "smoothness": 0.05},
+    "noise": {"sigma": [0.15, 0.4]},
     "loop": {"learning_starts": 10_000},
 }
 

@@ -53,7 +53,7 @@ class Config:
     specialists: tuple[str, ...] = ()
     """Tracks for which a driver that goes anywhere also gets a network of their own, after the budget above. The words
     road, dirt and oval stand for all such tracks."""
-    specialist_steps: Annotated[int, between(1, 10**12)] = 400_000
+    specialist_steps: Annotated[int, between(1, 10**12)] = 300_000
     """Transitions to train each of those for."""
     callbacks: tuple[str, ...] = ()
     """Your own functions, as MODULE:NAME, that follow the run and may stop it."""

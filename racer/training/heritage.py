@@ -16,6 +16,7 @@ from racer.policies.network import NetworkPolicy, TrainedPolicy
 from racer.policies.protocol import Policy
 from racer.policies.racecraft import is_like, solo_of, with_solo
 from racer.policies.widening import critic_for_racecraft, widened, with_critic_like, with_quantiles
+from sim_bridge.pilots.recovery import LEEWAY
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.task.driving.interface import Interface
 
@@ -34,6 +35,11 @@ def keeps_other_networks(config: Config, driver: Driver) -> bool:
 def trains_a_specialist(config: Config, driver: Driver) -> bool:
     by_one_true_map = len(config.sim.track) == 1 and not config.episode.sketch_share
     return driver.goes_anywhere and by_one_true_map and keeps_other_networks(config, driver)
+
+
+def specialist_limit(driver: Driver) -> float:
+    """A specialist knows its verges, so it may go as far as the recovery allows, unless it must keep to the road."""
+    return round(driver.track_limit + LEEWAY, 3) if driver.track_limit > 1 else driver.track_limit
 
 
 class Heritage:
@@ -111,6 +117,7 @@ class Heritage:
             policy=old.policy,
             interface=old.interface,
             stages=old.stages,
+            track_limit=max(old.track_limit, round(trained.track_limit - LEEWAY, 3)),
             tracks=tuple(dict.fromkeys([*trained.tracks, *old.tracks])),
             maps=tuple(maps),
             specialists=old.specialists | {track.name: specialist},

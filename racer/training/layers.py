@@ -15,7 +15,7 @@ from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TOR
 from racer.config.racing_recipes import SPECIALIST
 from racer.config.schema import Config, is_in_torcs
 from racer.drivers.driver import load
-from racer.training.heritage import trains_a_specialist
+from racer.training.heritage import specialist_limit, trains_a_specialist
 from racer.training.opponents import is_a_robot, opponent_texts
 from racer.training.picks import picks_of
 from racer.training.starting_driver import overrides, settings_from
@@ -119,7 +119,9 @@ def build_with_remarks(preset: str, values: Values) -> Built:
     by_teacher = settings_from_teacher(merged(inherited, values)) if taught else {}
     beneath, config = _layered(preset, merged(by_teacher, inherited), values, in_torcs)
     if driver and driver.goes_anywhere and config.racing and not config.episode.sketch_share:
-        tuning = SPECIALIST if trains_a_specialist(config, driver) else WITH_SKETCHES
+        tuning = WITH_SKETCHES
+        if trains_a_specialist(config, driver):
+            tuning, inherited = SPECIALIST, merged(inherited, {"episode": {"track_limit": specialist_limit(driver)}})
         beneath, config = _layered(preset, merged(tuning, by_teacher, inherited), values, in_torcs)
     if config.specialists and driver and not (driver.goes_anywhere or config.episode.sketch_share):
         raise RacerError(f"specialists need a driver that goes anywhere, such as champion, and {driver.name} does not.")

@@ -94,6 +94,9 @@ void forget_dents(void);
 void take_picture(int car, unsigned char *picture);
 void draw_inset(int car, const unsigned char *picture, int window_width);
 
+/* strips.c */
+extern bool merging_strips;
+
 /* person.c */
 bool seat_person(void);
 bool is_a_person(int car);

@@ -15,6 +15,7 @@ from sim_bridge.task.driving.aids import SHIFT_SPEEDS
 STEER_LOCK = 0.366  # radians at full steering
 REJOIN_SPEED = 45.0  # km/h
 LATE_SHIFT_SPEEDS = (1.25 * SHIFT_SPEEDS).tolist()
+LEEWAY = 0.2  # half widths beyond a driver's track limit, before the recovery takes over
 LOST_ANGLE = 1.55  # radians; training never lets a car get this far round
 WALKING_PACE = 4.0  # km/h
 STUCK_AFTER = 2.0  # seconds at a walking pace
@@ -51,7 +52,7 @@ class Recovery:
     def _trouble(self, angle: float, across: float) -> str:
         if angle >= LOST_ANGLE:
             return "a spin"
-        if across >= self._track_limit + 0.2:
+        if across >= self._track_limit + LEEWAY:
             return "off the road"
         return "a standstill" if self._slow_for >= STUCK_AFTER else ""
 
