@@ -130,7 +130,7 @@ static void draw_through(Car *car)
     glTexEnvi(GL_TEXTURE_ENV, GL_TEXTURE_ENV_MODE, GL_MODULATE);
     glBlendFunc(GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA);
     char dice[8], *usual_dice = initstate(1, dice, sizeof dice); /* TORCS turns the glare of each lamp at random */
-    draw_in_batches(graphics.draw_scene);
+    draw_lazily(graphics.draw_scene);
     setstate(usual_dice);
     glPixelStorei(GL_PACK_ALIGNMENT, 1);
     glReadPixels(0, 0, lens->size, lens->size, GL_RGB, GL_UNSIGNED_BYTE, colours);

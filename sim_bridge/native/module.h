@@ -94,8 +94,8 @@ void forget_dents(void);
 void take_picture(int car, unsigned char *picture);
 void draw_inset(int car, const unsigned char *picture, int window_width);
 
-/* batching.c */
-void draw_in_batches(void (*draw)(void));
+/* lazy_state.c */
+void draw_lazily(void (*draw)(void));
 
 /* person.c */
 bool seat_person(void);

@@ -3,7 +3,7 @@
 #pragma once
 
 enum {
-    GL_TRIANGLES = 0x0004, GL_TRIANGLE_STRIP = 0x0005, GL_TEXTURE_2D = 0x0DE1, GL_UNSIGNED_SHORT = 0x1403, GL_TEXTURE0 = 0x84C0,
+    GL_TEXTURE_2D = 0x0DE1, GL_NORMAL_ARRAY = 0x8075, GL_TEXTURE_COORD_ARRAY = 0x8078, GL_TEXTURE0 = 0x84C0,
     GL_DEPTH_BUFFER_BIT = 0x0100, GL_LEQUAL = 0x0203, GL_SRC_ALPHA = 0x0302, GL_ONE_MINUS_SRC_ALPHA = 0x0303,
     GL_BACK = 0x0405, GL_CULL_FACE = 0x0B44, GL_LIGHTING = 0x0B50, GL_COLOR_MATERIAL = 0x0B57, GL_FOG = 0x0B60,
     GL_FOG_START = 0x0B63, GL_FOG_END = 0x0B64, GL_DEPTH_TEST = 0x0B71, GL_ALPHA_TEST = 0x0BC0, GL_BLEND = 0x0BE2,
@@ -14,12 +14,12 @@ enum {
     GL_ALL_ATTRIB_BITS = 0xFFFFF,
 };
 
-/* batching.c stands in for these. */
+/* lazy_state.c stands in for these. */
 EXPORTED void glEnable(unsigned), glDisable(unsigned), glActiveTextureARB(unsigned), glBindTexture(unsigned, unsigned);
-EXPORTED void glBegin(unsigned), glDrawArrays(unsigned, int, int), glDrawElements(unsigned, int, unsigned, const void *);
-EXPORTED void glPopClientAttrib(void);
+EXPORTED void glBegin(unsigned), glDrawElements(unsigned, int, unsigned, const void *);
+EXPORTED void glClientActiveTextureARB(unsigned), glEnableClientState(unsigned), glPushClientAttrib(unsigned), glPopClientAttrib(void);
 
-void glPushAttrib(unsigned), glPopAttrib(void);
+void glDisableClientState(unsigned), glPushAttrib(unsigned), glPopAttrib(void);
 void glClear(unsigned), glClearColor(float, float, float, float), glViewport(int, int, int, int), glScissor(int, int, int, int);
 void glDepthFunc(unsigned), glBlendFunc(unsigned, unsigned), glFogf(unsigned, float), glTexEnvi(unsigned, unsigned, int);
 void glPixelStorei(unsigned, int), glPixelZoom(float, float), glWindowPos2i(int, int), glReadBuffer(unsigned);
