@@ -46,7 +46,7 @@ RACE_ANY_TRACK: Values = merged(
             "smoothness": 0.1,
             "crash_setback": 3.5,
         },
-        "noise": {"final": 0.2},
+        "noise": {"final": 0.35},
         "replay": {"mirror": True, "capacity": 1_500_000},
         "loop": {"cars": 385, "round_steps": 4, "learning_starts": 10_000, "checkpoint_every": 300},
     },
@@ -62,7 +62,7 @@ SPECIALIST: Values = {
 UNSEEN_TRACKS = ("g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen")
 _ROADS = "g-track-1 aalborg alpine-1 corkscrew e-track-1 e-track-4 e-track-6 eroad forza ole-road-1 spring".split()
 _DIRT_AND_OVALS = "dirt-1 dirt-2 dirt-3 dirt-6 mixed-1 mixed-2 a-speedway g-speedway michigan".split()
-_GENERATED = {"generated": 9, "narrow": 6, "bumpy": 7, "walled": 9, "gravel": 2, "twisted": 11}
+_GENERATED = {"generated": 8, "narrow": 5, "bumpy": 5, "walled": 7, "gravel": 2, "twisted": 17}
 TRAINING_TRACKS = (
     *_ROADS,
     *_DIRT_AND_OVALS,

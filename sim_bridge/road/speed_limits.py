@@ -19,6 +19,8 @@ TRACTION_SHARE = 0.55  # of the grip; only two wheels drive
 LEAST_PLANNED_SPEED = 12.0  # m/s
 DRAG = 5e-4  # m/s² per (m/s)²
 CREST_REACH = 8.0  # metres each way over which the road's rise and fall is measured; springs absorb shorter bumps
+MOST_LIFT = 1.3  # times the car's weight; so little more than 1 is only a hop
+AIRBORNE_DOWNFORCE = 0.4  # the share that is left as the car rises, and its floor ceases to pull it down
 
 
 class _Node(NamedTuple):
@@ -68,7 +70,8 @@ class Planner:
         planned speed, which is as near to that limit as the car can accelerate."""
         line = racing_line(track)
         nodes = self._nodes(track, line)
-        limits = _after_braking(nodes, _cornering_squares(nodes))
+        squares = np.minimum(_cornering_squares(nodes), self._flying_squares(track, line))
+        limits = _after_braking(nodes, squares.tolist())
         planned = np.maximum(np.sqrt(self._after_accelerating(nodes, limits)), LEAST_PLANNED_SPEED)
         columns = (line.leftward, line.angle, line.curvature, np.sqrt(limits), planned)
         return np.stack([np.interp(track.distances, line.from_start, own, period=track.length) for own in columns], 1)
@@ -82,6 +85,12 @@ class Planner:
         load = self.downforce * GRAVITY / 50**2 + _blunted(dip) + inward_banking * bend
         rows = np.stack([grip, load, bend, GRAVITY * inward_banking, climb, line.lengths], 1)
         return list(map(_Node._make, rows.tolist()))
+
+    def _flying_squares(self, track: TrackMap, line: Line) -> Array:
+        """The squared speeds above which a crest throws the car, which may then spin as it lands."""
+        _, dip = climb_and_dip(track, line.from_start)
+        lift = -dip - AIRBORNE_DOWNFORCE * self.downforce * GRAVITY / 50**2
+        return MOST_LIFT * GRAVITY / np.maximum(lift, 1e-9)
 
     def _after_accelerating(self, nodes: list[_Node], limits: list[float]) -> list[float]:
         """The forward pass, on squared speeds."""

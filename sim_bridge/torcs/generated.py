@@ -19,6 +19,8 @@ GENERATED_NAME = re.compile(rf"({'|'.join(ROAD_KINDS)})-(0|[1-9][0-9]{{0,8}})")
 LONGEST_SEGMENT = 30.0  # metres
 BORDER = 1.0  # metres of kerb or verge beside the road
 ROUGH_ROAD_WAVES = 4.0  # metres long, as on TORCS's dirt
+JUMP_CURVATURE = (0.004, 0.016)  # 1/m, at the crest; 0.01 lifts a car without wings at 31 m/s
+LEVEL_SEGMENTS = 6  # on each side of the line, for the grid
 SIDES = ("Left", "Right")
 
 
@@ -99,13 +101,27 @@ def _shape(length: float, curvature: float) -> dict[str, Any]:
     return {"type": "lft" if curvature > 0 else "rgt", "radius": 1 / abs(curvature), "arc": length * abs(curvature)}
 
 
+def _add_jumps(random: Random, share: float, segments: list[dict[str, Any]], lengths: list[float]) -> None:
+    """A step within one segment is an S, with a crest at its top. The rest of the lap makes up for the steps."""
+    steps = [
+        random.choice((-1, 1)) * random.uniform(*JUMP_CURVATURE) * length**2 / 6
+        if random.random() < share and LEVEL_SEGMENTS <= index < len(segments) - LEVEL_SEGMENTS
+        else 0.0
+        for index, length in enumerate(lengths)
+    ]
+    height, slope = 0.0, -sum(steps) / sum(lengths)
+    for segment, length, step in zip(segments, lengths, steps, strict=True):
+        height += step + slope * length
+        segment["z end"] += height
+
+
 def _segments(random: Random, kind: RoadKind, width: float) -> list[dict[str, Any]]:
     stretches = random_layout(random, tightest_turn=width / 2 + random.uniform(5, 16))
     hills = _Hills(random, sum(stretch.length for stretch in stretches), kind.hills)
     usual_room = 0.3 + kind.most_room * random.random() ** 2
     roadsides = [_Roadside(random, side, usual_room, kind) for side in SIDES]
     steepest_banking = max(0.0, random.uniform(*kind.banking))
-    segments, along, banking = [], 0.0, 0.0
+    segments, lengths, along, banking = [], [], 0.0, 0.0
     for number, stretch in enumerate(stretches):
         for roadside in roadsides:
             roadside.begin(stretch, width, is_home=number in (0, len(stretches) - 1))
@@ -120,6 +136,9 @@ def _segments(random: Random, kind: RoadKind, width: float) -> list[dict[str, An
             profile |= {"z end": hills.height(along), "banking end": banking}
             strips = roadsides[0].strips(length) | roadsides[1].strips(length)
             segments.append(_shape(length, stretch.curvature) | profile | strips)
+            lengths.append(length)
+    if kind.jumps:
+        _add_jumps(random, kind.jumps, segments, lengths)
     return segments
 
 

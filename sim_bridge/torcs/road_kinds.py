@@ -18,6 +18,7 @@ class RoadKind:
     banking: Span = (-0.08, 0.14)  # the steepest; a draw below 0 gives none
     twisting_run: float = 500.0  # the fewest metres over which the banking would change by a radian
     closing_run: float = 8.0  # the fewest metres over which a wall comes a metre nearer
+    jumps: float = 0.0  # the share of the segments on which the road steps up or down
 
 
 # By the first word of a track's name.
@@ -27,5 +28,7 @@ ROAD_KINDS = {
     "bumpy": RoadKind(width=(9, 14), hills=BUMPS, kerb_height=(0.04, 0.14), banking=(0, 0.2)),
     "walled": RoadKind(width=(9, 15), most_room=1.5),
     "gravel": RoadKind(width=(9, 16), friction=(0.75, 0.95), roughness=0.025, hills=BUMPS, most_room=6),
-    "twisted": RoadKind(width=(9, 13), most_room=6, banking=(0.06, 0.25), twisting_run=200, closing_run=2.5),
+    "twisted": RoadKind(
+        width=(9, 13), most_room=6, banking=(0.06, 0.25), twisting_run=200, closing_run=2.5, jumps=0.06
+    ),
 }
