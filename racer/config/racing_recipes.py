@@ -18,7 +18,7 @@ RACE: Values = {
     "racecraft": 0.6,
     "sim": {"transport": "batch", "cars_per_race": 5},
     "episode": {
-        "reward_terms": {"clean_passing": 2.2, "threat": -8.0, "tailgating": -4.0, "closeness": -3.0, "contact": -60.0},
+        "reward_terms": {"clean_passing": 3.5, "threat": -8.0, "tailgating": -4.0, "closeness": -3.0, "contact": -60.0},
         "race_seconds": 30,
         "noisy_share": 0.3,
     },

@@ -76,6 +76,10 @@ class Planner:
         columns = (line.leftward, line.angle, line.curvature, np.sqrt(limits), planned)
         return np.stack([np.interp(track.distances, line.from_start, own, period=track.length) for own in columns], 1)
 
+    def grip_at(self, speed: Array) -> Array:
+        """The m/s² that the tyres give on a level road, at this speed in m/s."""
+        return self.grip * GRAVITY * (1 + self.downforce * (speed / 50) ** 2)
+
     def _nodes(self, track: TrackMap, line: Line) -> list[_Node]:
         friction, banking = (track.at(name, line.from_start) for name in ("friction", "banking"))
         grip = self.grip * np.where(friction > 0, friction, USUAL_FRICTION)
