@@ -21,7 +21,7 @@ from sim_bridge.torcs.catalog import tracks
 
 UNSEEN = list(UNSEEN_TRACKS)
 CHAMPIONS = {"champion": "car1-trb1", "champion-ow1": "car1-ow1"}
-CHAMPION_STEPS = 10_000_000
+CHAMPION_STEPS = 6_000_000
 PRACTISED = [name for name, track in tracks().items() if track.category == "road" and name not in UNSEEN]
 SLIPPERY = ["dirt-1", "dirt-5", "dirt-6", "mixed-1", "mixed-2"]  # or it takes good grip for granted
 # By category, or by track.

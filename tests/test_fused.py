@@ -1,6 +1,8 @@
 """The fused TD3 update against the plain one."""
 
 import re
+import subprocess
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -144,3 +146,12 @@ def test_a_checkpoint_with_too_short_an_array_never_reaches_c(name):
 )
 def test_what_it_does_not_cover_goes_to_the_plain_learner(settings, network):
     assert not can_fuse(Shapes(4, 2), Learning(**settings), Network(**network), "cpu")
+
+
+def test_the_default_learner_starts_without_torchs_compiler():
+    program = (
+        "import sys; from racer.algorithms import make_learner; from racer.training.layers import build_config; "
+        "import racer; make_learner(build_config(), racer.load('g-track-1').policy.shapes, 'cpu'); "
+        "print('torch._dynamo' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"

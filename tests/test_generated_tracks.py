@@ -3,6 +3,7 @@ import pytest
 
 import racer
 from sim_bridge.errors import RacerError
+from sim_bridge.road.speed_limits import climb_and_dip
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
@@ -42,3 +43,10 @@ def test_each_kind_has_what_its_name_says_and_the_map_tells_it():
     assert gravel.column("roughness") == pytest.approx(0.025 / 2) and not usual.column("roughness").any()
     on_sand = np.isclose(usual.column("friction_left"), 0.6)
     assert on_sand.any() and usual.column("roughness_left")[on_sand] == pytest.approx(0.03 / 2)
+
+
+def test_a_twisted_road_has_sharper_crests_than_a_bumpy_one_and_still_closes():
+    twisted, bumpy = (survey(find_track(name), ScrCar("car1-trb1")).map for name in ("twisted-105", "bumpy-0"))
+    sharper, blunter = (-climb_and_dip(own, own.distances)[1].min() for own in (twisted, bumpy))
+    assert sharper > 1.5 * blunter
+    assert abs(twisted.column("z")[0] - twisted.column("z")[-1]) < 0.3

@@ -10,7 +10,15 @@ import pytest
 import racer
 from racer.navigation.sketches import sketch_of
 from sim_bridge.road.racing_line import EDGE_ROOM, racing_line
-from sim_bridge.road.speed_limits import BRAKING_SHARE, DRAG, GRAVITY, TRACTION_SHARE, USUAL_FRICTION, Planner
+from sim_bridge.road.speed_limits import (
+    BRAKING_SHARE,
+    DRAG,
+    GRAVITY,
+    TRACTION_SHARE,
+    USUAL_FRICTION,
+    Planner,
+    climb_and_dip,
+)
 from sim_bridge.road.track_map import MAP_COLUMNS
 
 PLAIN = Planner(grip=1 / USUAL_FRICTION, downforce=0, power=100)
@@ -55,6 +63,22 @@ def test_the_limit_brakes_in_time_for_a_crest_that_would_lift_the_car():
     limits = PLAIN(hilly)[:, 3]
     assert limits[500] == pytest.approx(np.sqrt(GRAVITY * reach**2 / height), rel=0.03) and limits[0] == 100
     assert (-np.diff(limits**2) / 4).max() < BRAKING_SHARE * GRAVITY + 6  # drag and the climb help
+
+
+def test_the_limit_slows_a_car_with_wings_for_a_jump():
+    straight = sketch_of(np.zeros(1000), 2, 12)
+    jump = with_column(straight, "z", 1.5 * np.exp(-0.5 * ((straight.distances - 1000) / 12) ** 2))
+    limits = replace(PLAIN, downforce=2)(jump)[:, 3]  # on the ground, those would hold it down at any speed
+    assert 35 < limits.min() < 55 and limits[0] == 100
+
+
+def test_where_the_banking_changes_the_line_has_a_crest_that_the_centre_has_not():
+    track = racer.load("aalborg").maps[0]
+    line = racing_line(track)
+    place = line.from_start[line.leftward.argmax()]
+    ridge = 0.1 * np.maximum(0, 1 - np.abs(track.distances - place) / 20)
+    twisted = with_column(with_column(track, "z", 0), "banking", ridge)
+    assert climb_and_dip(twisted, np.array([place]))[1] < -0.003
 
 
 def test_the_planned_speed_rises_from_a_hairpin_as_grip_and_then_power_allow():

@@ -49,8 +49,10 @@ class Session:
         device: str,
         checkpoint: Tree | None,
         ancestor: Driver | None = None,
+        phase: str = "",
     ) -> None:
-        """`ancestor` is the driver that the run builds on."""
+        """`ancestor` is the driver that the run builds on, and `phase` is for its `Status`."""
+        self._phase = phase
         self.config, self.folder, self.pool, self.clock = config, folder, pool, Clock()
         self.learner = make_learner(config, pool.env_info.shapes, device)
         self._heritage = Heritage(config, ancestor, pool.env_info.maps) if ancestor else None
@@ -101,7 +103,7 @@ class Session:
         episodes = [episode.figures for episode in rollout.episodes]
         trials = [trial.figures for trial in rollout.trials]
         best = {tag: figure for tag, figure in self._best_driver.best.items() if "/" in tag}
-        return Status(clock.steps, clock.seconds, clock.progress, episodes, trials, best, self.learner)
+        return Status(clock.steps, clock.seconds, clock.progress, episodes, trials, best, self.learner, self._phase)
 
     def _log(self, report: Callback) -> None:
         self._logger.figures |= self.loop.figures

@@ -62,7 +62,9 @@ def _ancestor(config: Config, folder: RunFolder, resuming: bool) -> Driver | Non
     return load(config.start_from) if config.start_from else None
 
 
-def _sit(config: Config, folder: RunFolder, device: str, report: Callback, on_ready: Callable[[], None]) -> Run:
+def _sit(
+    config: Config, folder: RunFolder, device: str, report: Callback, on_ready: Callable[[], None], phase: str = ""
+) -> Run:
     """One phase. `on_ready` is called as soon as it can be resumed."""
     checkpoint = _checkpoint_in(folder)
     with unpacking(folder.checkpoint, "checkpoint"):
@@ -76,7 +78,7 @@ def _sit(config: Config, folder: RunFolder, device: str, report: Callback, on_re
     provisions = Provisions(ancestor.maps if ancestor else (), is_trusting())
     with stop_signals() as interrupted, closing(open_pool(config, seed, state, interrupted, provisions)) as pool:
         try:
-            session = Session(config, folder, pool, device, checkpoint, ancestor if config.start_from else None)
+            session = Session(config, folder, pool, device, checkpoint, ancestor if config.start_from else None, phase)
         except Misfit:
             refuse_edits(folder, {name: edits[name] for name in edits if name not in RESUME_SETTINGS})
             raise
@@ -123,14 +125,14 @@ def _check_the_races(config: Config) -> None:
         problem_of(one_race, Provisions(trust=is_trusting())).make_env(config.sim.cars_per_race).env.close()
 
 
-def _learn_everywhere(config: Config, folder: RunFolder, device: str, report: Callback) -> Run:
-    """All but the specialists."""
+def _learn_everywhere(config: Config, folder: RunFolder, device: str, report: Callback, phase: str = "") -> Run:
+    """All but the specialists, or one of those."""
 
     def write_config() -> None:
         write_text(folder.config_file, config_text(config))
 
     if not config.racecraft:
-        return _sit(config, folder, device, report, write_config)
+        return _sit(config, folder, device, report, write_config, phase)
     among_others = racecraft_phase(config)
     _check_the_races(among_others)
     solo = from_first_rank(_learn_alone(config, folder.solo, device, report, write_config))
@@ -154,8 +156,7 @@ def use_budget(config: Config, folder: RunFolder, device: str, report: Callback 
 
     def train(own: Config, own_folder: RunFolder, phase: str) -> bool:
         nonlocal whole
-        report_whole = _as_part(lambda status: report(replace(status, phase=phase)), 0, 1, whole.steps, whole.seconds)
-        run = _learn_everywhere(own, own_folder, device, report_whole)
+        run = _learn_everywhere(own, own_folder, device, _as_part(report, 0, 1, whole.steps, whole.seconds), phase)
         whole = replace(whole, steps=whole.steps + run.steps, seconds=whole.seconds + run.seconds)
         return run.finished
 
