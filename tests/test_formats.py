@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from torch.nn.utils import parameters_to_vector
 import racer
 from racer.algorithms import make_learner
 from racer.piloting.assembly import USUAL_STAGES
+from racer.policies.racecraft import with_solo
 from racer.policies.shapes import Shapes
 from racer.racing.replays import ReplayRunner
 from racer.records.recording import read_record, write_ticks
@@ -151,6 +153,14 @@ def test_driver_3():
     driver = racer.load(SAMPLES / "driver-3")
     assert (driver.stages, driver.damage_limit, driver.torcs) == (("caution", *USUAL_STAGES), 150, ("1.3.4", "1.3.7"))
     np.testing.assert_equal(driver.policy.weights, racer.load(SAMPLES / "run-2").policy.weights)
+
+
+def test_driver_3_with_racecraft_and_a_specialist():
+    driver = racer.load(SAMPLES / "driver-3-specialist")
+    assert driver.has_racecraft and driver.goes_anywhere and list(driver.specialists) == ["dirt-5"]
+    sight = np.linspace(0, 1, driver.policy.shapes.frame, dtype=np.float32)
+    special = replace(driver, policy=with_solo(driver.policy, driver.specialists["dirt-5"]))
+    assert [*driver.act(sight), *special.act(sight)] == pytest.approx([-0.1857, -0.5986, -0.3076, -0.6732], abs=1e-4)
 
 
 def test_earlier_drivers_gain_their_stages_and_limits():

@@ -18,6 +18,13 @@ def test_a_map_that_the_first_release_saved_opens_and_is_saved_alike(tmp_path):
     assert new.length == old.length and (new.samples == old.samples).all()
 
 
+def test_a_map_of_the_second_version_opens_and_a_later_one_is_refused(tmp_path, capsys):
+    (saved,) = read_map(DATA / "recognition/sketch-2.map.npz")
+    assert (saved.length, saved.column("width")[0], saved.samples.shape[1]) == pytest.approx((160, 11, 19))
+    np.savez(file := tmp_path / "later.map.npz", length=saved.length, samples=saved.samples, version=3)
+    assert read_map(file) == [] and "a later release" in capsys.readouterr().err
+
+
 def test_no_damage_to_the_file_stops_the_entry_or_gives_another_map(tmp_path, capsys):
     whole, (true,), file = FIRST_FORMAT.read_bytes(), read_map(FIRST_FORMAT), tmp_path / "secret.map.npz"
     headers = [*range(420), *range(len(whole) - 160, len(whole))]

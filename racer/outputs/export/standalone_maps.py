@@ -12,6 +12,8 @@ import numpy as np
 from racer.navigation.sketches import SKETCH_NAME, is_lap_sketch
 from sim_bridge.road.track_map import TrackMap
 
+VERSION = 2  # the first has no `version`, and fewer columns
+
 
 def map_file(track: str) -> Path:
     return Path(re.sub(r"[^A-Za-z0-9_-]", "_", track)[:100] + ".map.npz")
@@ -19,6 +21,8 @@ def map_file(track: str) -> Path:
 
 def _saved_sketch(file: Path) -> TrackMap:
     with ZipFile(file) as archive:  # reading a member whole tests its checksum
+        if "version.npy" in archive.namelist() and np.load(io.BytesIO(archive.read("version.npy"))) > VERSION:
+            raise ValueError("a later release has written it")
         length, samples = (np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in ("length", "samples"))
     track = TrackMap(SKETCH_NAME, float(length), samples.astype(np.float32))
     if not is_lap_sketch(track):
@@ -41,7 +45,7 @@ def read_map(file: Path) -> list[TrackMap]:
 def write_map(file: Path, track: TrackMap) -> None:
     scratch = file.with_name(f".{os.getpid()}-{file.name}")  # several entries may share a folder
     try:
-        np.savez(scratch, length=track.length, samples=track.samples)
+        np.savez(scratch, length=track.length, samples=track.samples, version=VERSION)
         scratch.replace(file)
     except OSError as error:
         print(f"warning: cannot write {file} ({error.strerror}), so the next stage maps again.", file=sys.stderr)
