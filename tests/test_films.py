@@ -169,3 +169,10 @@ def test_what_cannot_be_filmed_is_refused_at_once(refused, tmp_path):
     assert "need --video" in refused("watch", "g-track-1", "--highlights", 30)
     assert "brings its own race" in refused("watch", recording, *film, "--opponents", "bt")
     assert "fit its own race alone" in refused("watch", "g-track-1", *film, "--opponents", recording)
+
+
+def test_while_a_part_is_filmed_the_terminal_tells_how_far_it_is(tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr("racer.cli.live.PLAIN_LINE_PERIOD", 0.02)
+    main(["watch", "g-track-1", "--laps=1", "--video", str(tmp_path / "a.gif"), "--size=160x120", "--to=3"])
+    _, filming_began, later = capfd.readouterr().err.partition("Filmed ")
+    assert filming_began and "throttle" not in later

@@ -27,6 +27,7 @@ INSTALLING = ("./run doctor", ". .venv/bin/activate")  # the tests run in an ins
 def test_a_pages_commands_make_what_it_promises(page, outputs, tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.DOTALL)
     script = "\n".join(line for line in "".join(blocks).splitlines() if line not in INSTALLING)
+    script = script.replace("./run ", "racer ")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(

@@ -37,7 +37,7 @@ def run(arguments: list[str]) -> None:
     require(0 <= options.max_rpm < 1e6, "--max-rpm", options.max_rpm, "0 or more")
     with bind(options.host, options.port) as listener:
         receiver = Receiver(options.max_rpm)
-        with suppress(KeyboardInterrupt), options.panel(receiver) as panel, live_view(None, panel):
+        with suppress(KeyboardInterrupt), options.panel(receiver) as panel, live_view(panel):
             notes.print("Listening on UDP {}:{}. Any key turns the page; Ctrl-C ends.".format(*listener.getsockname()))
             listener.settimeout(0.5)  # on Windows, Ctrl-C does not interrupt a waiting socket
             while True:

@@ -61,7 +61,7 @@ def _attended(runner: Runner, options: Options) -> Summary:
     """A race with a dashboard or a recording. A dashboard is for people, so with one it runs in real time."""
     shown = options.shows_dashboard
     with robots_beside(runner, not options.no_robots) as robot_lap:
-        with options.dashboard(runner.feed()) as (observers, panel), live_view(None, panel):
+        with options.dashboard(runner.feed()) as (observers, panel), live_view(panel):
             record = runner.run(observers if shown else (), Display(speed=float(shown)))
         if options.record:
             save_record(record, options.record)

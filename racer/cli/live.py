@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from rich.live import Live
@@ -73,12 +73,9 @@ def _keys(panel: Panel) -> Iterator[None]:
 
 
 @contextmanager
-def live_view(feed: Feed | None, panel: Panel | None, pilot: Pilot | None = None) -> Iterator[None]:
+def live_view(panel: Panel | None, lines_above: Callable[[], list[str]] = list) -> Iterator[None]:
     def lines() -> list[str]:
-        return [
-            *(race_lines(feed, pilot) if feed else []),
-            *(panel.drawing() if panel and panel.on_terminal else []),
-        ]
+        return [*lines_above(), *(panel.drawing() if panel and panel.on_terminal else [])]
 
     def text() -> Text:
         return Text("\n".join(lines()))

@@ -41,7 +41,7 @@ def run(arguments: list[str]) -> None:
         print(f"Wrote {ticks:,} ticks to {options.csv}.")
         return
     runner = ReplayRunner(record)
-    with options.dashboard(runner.feed()) as (observers, panel), live_view(None, panel):
+    with options.dashboard(runner.feed()) as (observers, panel), live_view(panel):
         again = runner.run(observers, Display(speed=options.speed * options.shows_dashboard))
     laps = " ".join(f"{lap.time:.3f}" for lap in again.followed.laps) or "none"
     print(f"{runner.check.ticks:,} of {ticks:,} ticks replayed exactly on {again.track_name}. Laps: {laps}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from tyro.conf import Positional, UseAppendAction, arg
 
-from racer.cli.live import live_view
+from racer.cli.live import live_view, race_lines
 from racer.cli.race_options import RaceOptions
 from racer.cli.results import print_summaries
 from racer.cli.terminal import DriverName, OptionalFile, TrackName, command_line, notes, parse
@@ -84,7 +84,13 @@ def _watch(options: Options, arguments: list[str]) -> None:
     for line in race.instructions():
         notes.print(line, markup=False)
     runner, feed = race.runner, race.runner.feed()
-    with options.dashboard(feed) as (observers, panel), live_view(feed, panel, runner.pilots[runner.followed_seat]):
+
+    def progress() -> list[str]:
+        if race.film and race.film.frames and viewing.is_cut:  # the race itself is over by then
+            return [f"Filmed {race.film.frames / race.film.rate:.1f} s"]
+        return race_lines(feed, runner.pilots[runner.followed_seat])
+
+    with options.dashboard(feed) as (observers, panel), live_view(panel, progress):
         record = race.run(observers, partial(save_record, path=options.record) if options.record else None)
     if (film := race.film) and film.frames:
         notes.print(f"Wrote {options.video}: {film.frames} frames, {film.frames / film.rate:.1f} s.")
