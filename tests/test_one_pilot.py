@@ -75,7 +75,7 @@ def first_lap_exported(driver, folder):
 def test_a_shipped_driver_has_one_lap_time(name, tmp_path):
     driver = racer.load(name)
     alone = first_lap(driver)
-    assert first_lap_in_its_environment(driver) == alone
+    assert first_lap_in_its_environment(driver.on(driver.tracks[0])) == alone
     assert first_laps_as_an_opponent(driver) == [first_lap(driver, opponents=[parked])] * 2
     if not driver.goes_anywhere:
         assert first_lap_exported(driver, tmp_path) == alone

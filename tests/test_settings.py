@@ -135,7 +135,7 @@ def test_each_reward_term_has_a_flag_and_own_terms_join_the_presets():
         0.5,
         -3,
         -0.05,
-        2.2,
+        2.9,
     )
     assert build_config("race", {"episode": {"reward_terms": {speed: 2}}}).episode.weights["test_settings:speed"] == 2
 

@@ -18,7 +18,7 @@ RACE: Values = {
     "racecraft": 0.6,
     "sim": {"transport": "batch", "cars_per_race": 5},
     "episode": {
-        "reward_terms": {"clean_passing": 3.5, "threat": -8.0, "tailgating": -4.0, "closeness": -3.0, "contact": -60.0},
+        "reward_terms": {"clean_passing": 2.9, "threat": -8.0, "tailgating": -4.0, "closeness": -3.0, "contact": -60.0},
         "race_seconds": 30,
         "noisy_share": 0.3,
     },
@@ -84,13 +84,14 @@ MOST_ROBOTS = 4
 USABLE_FRICTION, USABLE_POWER = 0.94, 0.9  # shares of what the car's definition states
 NIMBLE_POWER = 600.0  # W/kg
 # Such a car spins its wheels in the low gears, and its steering oscillates if it decides less often. It corrects its
-# line sooner, and needs less margin. The costs are per step, so they shrink with it.
+# line sooner, and needs less margin. The costs are per step, so they shrink with it. It only follows other cars unless a
+# pass pays more.
 NIMBLE_CAR: Values = {
     "interface": {"control_period": 0.06, "shift_slip": 0.23, "steering_fade": 100},
     "episode": {
         "margin": 1.4,
         "reward_terms": {"skid": -15.0, "margin": -2.0}
-        | {"threat": -4.8, "tailgating": -2.4, "closeness": -1.8, "contact": -45.0},
+        | {"clean_passing": 3.5, "threat": -4.8, "tailgating": -2.4, "closeness": -1.8, "contact": -45.0},
     },
     "learner": {"gamma": 0.975, "n_step": 5, "smoothness": 0.2},
 }

@@ -28,14 +28,17 @@ from sim_bridge.engines.simulation import Simulation
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError, require, unknown
 from sim_bridge.field.seats import DEFAULT_CAR, DEFAULT_TRACK, setup_text
+from sim_bridge.pilots.recovery import LEEWAY
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.settings import overlay, share_out
 from sim_bridge.task.car_spec import CarSpec
 from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.scoring.episode import Episode
-from sim_bridge.torcs.catalog import cars
+from sim_bridge.torcs.catalog import cars, find_track
 from sim_bridge.torcs.install import STOCK, has_engine
 from sim_bridge.torcs.proofread import spelt_as
+from sim_bridge.torcs.race import ScrCar
+from sim_bridge.torcs.survey import survey
 
 DRIVER_FILE = "driver.safetensors"
 BEST_FOLDER, SOLO_FOLDER = "best", "solo"  # of a run; the second is the run of its first phase
@@ -94,6 +97,11 @@ class Driver:
     def has_racecraft(self) -> bool:
         return self.policy.shapes.solo_frame > 0
 
+    @property
+    def specialist_limit(self) -> float:
+        """A specialist knows its verges, so it may go as far as the recovery allows, unless it keeps to the road."""
+        return round(self.track_limit + LEEWAY, 3) if self.track_limit > 1 else self.track_limit
+
     def has_specialist_for(self, track: TrackMap) -> bool:
         """An edited copy of a track is another track, whatever its name."""
         if track.name not in self.specialists:
@@ -106,6 +114,14 @@ class Driver:
         if isinstance(self.policy, NetworkPolicy) and self.has_specialist_for(track):
             return with_solo(self.policy, self.specialists[track.name])
         return self.policy
+
+    def on(self, track: str) -> "Driver":
+        """A copy whose `make_env` and `act` are for this one track, with its specialist if it has one."""
+        own_map = survey(find_track(track, self.torcs[0]), ScrCar(self.car)).map
+        if not self.has_specialist_for(own_map):
+            return replace(self, tracks=(track,))
+        limit = self.specialist_limit
+        return replace(self, tracks=(track,), policy=self.policy_on(own_map), track_limit=limit, specialists={})
 
     def blueprint(self, car: CarSpec, tracks: Sequence[TrackMap] = ()) -> Blueprint:
         """Of its pilot in this car, on one of these tracks. A specialist knows only the driver's own car."""

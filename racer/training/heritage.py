@@ -37,11 +37,6 @@ def trains_a_specialist(config: Config, driver: Driver) -> bool:
     return driver.goes_anywhere and by_one_true_map and keeps_other_networks(config, driver)
 
 
-def specialist_limit(driver: Driver) -> float:
-    """A specialist knows its verges, so it may go as far as the recovery allows, unless it must keep to the road."""
-    return round(driver.track_limit + LEEWAY, 3) if driver.track_limit > 1 else driver.track_limit
-
-
 class Heritage:
     def __init__(self, config: Config, driver: Driver, maps: Sequence[TrackMap]) -> None:
         """`maps` are those of the run's tracks."""

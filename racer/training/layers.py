@@ -15,7 +15,7 @@ from racer.config.presets import ELSEWHERE, OVER_UDP, PRESETS, SENSORS_ONLY, TOR
 from racer.config.racing_recipes import SPECIALIST
 from racer.config.schema import Config, is_in_torcs
 from racer.drivers.driver import load
-from racer.training.heritage import specialist_limit, trains_a_specialist
+from racer.training.heritage import trains_a_specialist
 from racer.training.opponents import is_a_robot, opponent_texts
 from racer.training.picks import picks_of
 from racer.training.starting_driver import overrides, settings_from
@@ -73,6 +73,8 @@ def _chosen_by_the_user(values: Values, beneath: Values, config: Config) -> list
     given, usual = flattened(values), flattened(merged(asdict(Config()), beneath))
     tables = {name: table for name, table in asdict(config).items() if isinstance(table, dict)}
     copied = {name for name, table in tables.items() if table.keys() <= table_of(values, name).keys()}
+    if copied == tables.keys():  # and then so are the settings above the tables
+        copied |= values.keys()
     return [name for name in given if name.partition(".")[0] not in copied or given[name] != usual.get(name)]
 
 
@@ -121,7 +123,7 @@ def build_with_remarks(preset: str, values: Values) -> Built:
     if driver and driver.goes_anywhere and config.racing and not config.episode.sketch_share:
         tuning = WITH_SKETCHES
         if trains_a_specialist(config, driver):
-            tuning, inherited = SPECIALIST, merged(inherited, {"episode": {"track_limit": specialist_limit(driver)}})
+            tuning, inherited = SPECIALIST, merged(inherited, {"episode": {"track_limit": driver.specialist_limit}})
         beneath, config = _layered(preset, merged(tuning, by_teacher, inherited), values, in_torcs)
     if config.specialists and driver and not (driver.goes_anywhere or config.episode.sketch_share):
         raise RacerError(f"specialists need a driver that goes anywhere, such as champion, and {driver.name} does not.")

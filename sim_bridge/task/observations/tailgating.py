@@ -13,7 +13,7 @@ from sim_bridge.task.terms.declared import term
 
 LEAST_GAP = 1.5  # metres
 REACTION_TIME = 0.1  # seconds
-BRAKING_SHARE = 0.65  # of the planned grip, which both cars use when they brake hard
+HARD_BRAKING = 0.65  # of the planned grip, which both cars use when they brake hard
 LANE_EDGE = 1.5  # metres beside our car, over which another ceases to be in its way
 
 
@@ -23,7 +23,7 @@ def tailgating(step: Cars) -> Array:
     nearby = step.nearby
     own_speed = nearby.speed - nearby.relative_speed
     their_speed = np.maximum(nearby.speed, 0)
-    braking = BRAKING_SHARE * step.planner.grip_at((own_speed + their_speed) / 2)
+    braking = HARD_BRAKING * step.planner.grip_at((own_speed + their_speed) / 2)
     braking_distance = (own_speed**2 - their_speed**2) / (2 * braking)
     safe_gap = LEAST_GAP + np.maximum(REACTION_TIME * own_speed + braking_distance, 0)
     missing = clipped(1 - (nearby.along - 2 * HALF_LENGTH) / safe_gap, 0, 1)
