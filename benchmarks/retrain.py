@@ -20,8 +20,10 @@ from racer.drivers.driver import DRIVER_FILE, shipped_folder
 from sim_bridge.torcs.catalog import tracks
 
 UNSEEN = list(UNSEEN_TRACKS)
-CHAMPIONS = {"champion": "car1-trb1", "champion-ow1": "car1-ow1"}
-CHAMPION_STEPS = 6_000_000
+CHAMPIONS = {
+    "champion": "--car car1-trb1 --steps 8400000 --racecraft 0.5",
+    "champion-ow1": "--car car1-ow1 --steps 6000000",
+}
 PRACTISED = [name for name, track in tracks().items() if track.category == "road" and name not in UNSEEN]
 SLIPPERY = ["dirt-1", "dirt-5", "dirt-6", "mixed-1", "mixed-2"]  # or it takes good grip for granted
 # By category, or by track.
@@ -49,7 +51,7 @@ SECOND_STAGE = "--start-from runs/first --learner.rate 1.5e-3 --learner.actor-ra
 
 def commands(name: str) -> list[str]:
     if name in CHAMPIONS:
-        return [f"train race-any-track --car {CHAMPIONS[name]} --steps {CHAMPION_STEPS}"]
+        return [f"train race-any-track {CHAMPIONS[name]} --specialists road"]
     flags = SPECIAL.get(name) or f"--track {name} --steps {STEPS.get(name, STEPS[tracks()[name].category])}"
     if name in FIRST_STAGE:
         return [f"train {FIRST_STAGE[name]} --seed 0 --out runs/first", f"train {flags} {SECOND_STAGE} --seed 0"]
