@@ -84,8 +84,8 @@ MOST_ROBOTS = 4
 USABLE_FRICTION, USABLE_POWER = 0.94, 0.9  # shares of what the car's definition states
 NIMBLE_POWER = 600.0  # W/kg
 # Such a car spins its wheels in the low gears, and its steering oscillates if it decides less often. It corrects its
-# line sooner, and needs less margin. The costs are per step, so they shrink with it. It only follows other cars unless a
-# pass pays more.
+# line sooner, and needs less margin. The costs are per step, so they shrink with it. It only follows other cars unless
+# a pass pays more.
 NIMBLE_CAR: Values = {
     "interface": {"control_period": 0.06, "shift_slip": 0.23, "steering_fade": 100},
     "episode": {
