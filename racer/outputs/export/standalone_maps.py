@@ -10,6 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from racer.navigation.sketches import SKETCH_NAME, is_lap_sketch
+from sim_bridge.arrays import Array
 from sim_bridge.road.track_map import TrackMap
 
 VERSION = 2  # the first has no `version`, and fewer columns
@@ -19,11 +20,16 @@ def map_file(track: str) -> Path:
     return Path(re.sub(r"[^A-Za-z0-9_-]", "_", track)[:100] + ".map.npz")
 
 
+def _array_in(archive: ZipFile, name: str) -> Array:
+    array: Array = np.load(io.BytesIO(archive.read(f"{name}.npy")))  # reading a member whole tests its checksum
+    return array
+
+
 def _saved_sketch(file: Path) -> TrackMap:
-    with ZipFile(file) as archive:  # reading a member whole tests its checksum
-        if "version.npy" in archive.namelist() and np.load(io.BytesIO(archive.read("version.npy"))) > VERSION:
+    with ZipFile(file) as archive:
+        if "version.npy" in archive.namelist() and _array_in(archive, "version") > VERSION:
             raise ValueError("a later release has written it")
-        length, samples = (np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in ("length", "samples"))
+        length, samples = _array_in(archive, "length"), _array_in(archive, "samples")
     track = TrackMap(SKETCH_NAME, float(length), samples.astype(np.float32))
     if not is_lap_sketch(track):
         raise ValueError("it holds no closed road")
