@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import racer
+from benchmarks.common import DEFAULT_DRIVER
 from benchmarks.report import Report
 from racer.collect.cluster import Cluster
 from racer.collect.local import Subprocess
@@ -30,7 +31,7 @@ def throughput(pools: list[Pool], request: Request) -> float:
 
 
 if __name__ == "__main__":
-    report, policy = Report(), racer.load("g-track-1").policy
+    report, policy = Report(), racer.load(DEFAULT_DRIVER).policy
     request = Explore((policy,), policy, 0, CONFIG.loop.round_steps)
     with ExitStack() as stack:
         clusters = [

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 
 import racer
-from benchmarks.common import RACER, family_memory, scratch
+from benchmarks.common import RACER, family_memory, scratch, valid_laps
 from benchmarks.report import Report
 from racer.training.run_folder import RunFolder
 
@@ -32,10 +32,9 @@ if __name__ == "__main__":
         history, capacity = RunFolder(folder).history(), RunFolder(folder).config().replay.capacity
         result = racer.evaluate(folder)[0]
     seconds, megabytes = np.array(samples).T
-    print(
-        f"{history[-1]['steps']:,} steps in {seconds[-1]:.0f} s; best lap {result['best_lap']}, "
-        f"{sum(lap['valid'] for lap in result['laps'])} valid laps"
-    )
+    report.figure("steps", f"{history[-1]['steps']:,}")
+    report.figure("best lap", result["best_lap"])
+    report.figure("valid laps", valid_laps(result))
     report.check("peak MB", round(megabytes.max()), most=1000)
     filled = min((record["seconds"] for record in history if record["steps"] > capacity), default=np.inf)
     full_at = filled + 70  # and saved once

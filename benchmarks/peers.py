@@ -1,16 +1,15 @@
-"""Stable-Baselines3's and SBX's TD3 on our batch of cars, with all of the default recipe that they can express.
+"""SBX's TD3 on our batch of cars, with all of the default recipe that it can express.
 
-They need the extra `peers`.
+SBX is Stable-Baselines3 in JAX, and the quicker of the two. It needs the extra `peers`.
 """
 
 from typing import Any
 
 import numpy as np
-from stable_baselines3 import TD3
+import optax
+import sbx
 from stable_baselines3.common.noise import VectorizedActionNoise
-from stable_baselines3.common.utils import update_learning_rate
 from stable_baselines3.common.vec_env import VecEnvWrapper
-from torch import nn
 
 from racer.collect.problems import problem_of
 from racer.policies.noise import Explorer
@@ -46,31 +45,35 @@ class OurNoise(VectorizedActionNoise):
         return self._explorer.explore(np.zeros((LOOP.cars, 2)), self.progress)
 
 
-class Peer:
-    model: Any
-
+class Sbx:
     def __init__(self, seed: int) -> None:
         self._noise = OurNoise(seed)
-        self._settings = {
-            "policy": "MlpPolicy",
-            "env": ScaledReward(TorcsVecEnv(LOOP.cars, **ENV_SETTINGS)),
-            "learning_rate": LEARNER.actor_rate,
-            "buffer_size": CONFIG.replay.capacity,
-            "learning_starts": CONFIG.noise.warm_up,
-            "batch_size": LEARNER.batch_size,
-            "tau": LEARNER.tau,
-            "gamma": LEARNER.gamma,
-            "train_freq": LOOP.round_steps,
-            "gradient_steps": round(LOOP.round_steps * LOOP.cars * LOOP.updates_per_step),
-            "action_noise": self._noise,
-            "n_steps": LEARNER.n_step,
-            "target_policy_noise": LEARNER.target_noise,
-            "seed": seed,
-            "device": "cpu",
-        }
+        network = {"net_arch": list(CONFIG.net.hidden), "layer_norm": True}
+        network["optimizer_class"] = optax.inject_hyperparams(optax.adam)  # so that its step sizes can change
+        self.model = sbx.TD3(
+            "MlpPolicy",
+            ScaledReward(TorcsVecEnv(LOOP.cars, **ENV_SETTINGS)),
+            learning_rate=LEARNER.actor_rate,
+            qf_learning_rate=LEARNER.rate,
+            buffer_size=CONFIG.replay.capacity,
+            learning_starts=CONFIG.noise.warm_up,
+            batch_size=LEARNER.batch_size,
+            tau=LEARNER.tau,
+            gamma=LEARNER.gamma,
+            train_freq=LOOP.round_steps,
+            gradient_steps=round(LOOP.round_steps * LOOP.cars * LOOP.updates_per_step),
+            action_noise=self._noise,
+            n_steps=LEARNER.n_step,
+            target_policy_noise=LEARNER.target_noise,
+            policy_kwargs=network,
+            seed=seed,
+            device="cpu",
+        )
 
-    def set_rates(self, actor: float, critic: float) -> None:
-        raise NotImplementedError
+    def _set_rates(self, actor: float, critic: float) -> None:
+        for state, rate in ((self.model.policy.actor_state, actor), (self.model.policy.qf_state, critic)):
+            rates = state.opt_state.hyperparams
+            rates["learning_rate"] = 0 * rates["learning_rate"] + rate  # an array still, or JAX would compile again
 
     def act(self, observation: Array) -> Array:
         return self.model.predict(observation, deterministic=True)[0]
@@ -78,42 +81,6 @@ class Peer:
     def learn(self, steps: int, progress: float) -> None:
         """Step sizes and noise decay with the progress, as ours do."""
         share = 1 + (LEARNER.final_rate - 1) * progress
-        self.set_rates(share * LEARNER.actor_rate, share * LEARNER.rate)
+        self._set_rates(share * LEARNER.actor_rate, share * LEARNER.rate)
         self._noise.progress = progress
         self.model.learn(steps, reset_num_timesteps=False)
-
-
-class _TwoRates(TD3):
-    def _update_learning_rate(self, optimizers: Any) -> None:
-        """It would give the critic the actor's."""
-
-
-def _normalised_relu() -> nn.Module:
-    return nn.Sequential(nn.LayerNorm(CONFIG.net.hidden[0], elementwise_affine=False), nn.ReLU())
-
-
-class StableBaselines3(Peer):
-    def __init__(self, seed: int) -> None:
-        super().__init__(seed)
-        network = {"net_arch": list(CONFIG.net.hidden), "activation_fn": _normalised_relu}
-        self.model = _TwoRates(**self._settings, policy_kwargs=network | {"optimizer_kwargs": {"fused": True}})
-
-    def set_rates(self, actor: float, critic: float) -> None:
-        update_learning_rate(self.model.actor.optimizer, actor)
-        update_learning_rate(self.model.critic.optimizer, critic)
-
-
-class Sbx(Peer):
-    def __init__(self, seed: int) -> None:
-        import optax
-        import sbx
-
-        super().__init__(seed)
-        network = {"net_arch": list(CONFIG.net.hidden), "layer_norm": True}
-        network["optimizer_class"] = optax.inject_hyperparams(optax.adam)  # so that its step sizes can change
-        self.model = sbx.TD3(**self._settings, qf_learning_rate=LEARNER.rate, policy_kwargs=network)
-
-    def set_rates(self, actor: float, critic: float) -> None:
-        for state, rate in ((self.model.policy.actor_state, actor), (self.model.policy.qf_state, critic)):
-            rates = state.opt_state.hyperparams
-            rates["learning_rate"] = 0 * rates["learning_rate"] + rate  # an array still, or JAX would compile again

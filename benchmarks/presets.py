@@ -1,4 +1,4 @@
-"""Every preset on g-track-1 with the same wall time: one table, and the plot of the docs.
+"""Every preset on g-track-1 with the same wall time on one core: one table, and the plot of the docs.
 
     python -m benchmarks.presets [MINUTES [PRESET ...]]
 
@@ -6,7 +6,12 @@ A preset without a valid lap starts again with twice the time, up to 15 minutes.
 Runs are kept in runs/presets, and those already there are not trained again.
 """
 
+import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +39,19 @@ def trained(name: str, minutes: float) -> tuple[RunFolder, dict[str, Any]]:
         minutes = min(2 * minutes, MOST_MINUTES)
 
 
+def take_a_core(cores: "SimpleQueue[int]") -> None:
+    os.sched_setaffinity(0, {cores.get()})
+
+
+def trained_side_by_side(names: list[str], minutes: float) -> list[tuple[RunFolder, dict[str, Any]]]:
+    context, cores = get_context("spawn"), os.sched_getaffinity(0)
+    free = context.SimpleQueue()
+    for core in cores:
+        free.put(core)
+    with ProcessPoolExecutor(len(cores), context, take_a_core, (free,)) as pool:
+        return list(pool.map(partial(trained, minutes=minutes), names))
+
+
 if __name__ == "__main__":
     minutes, report = float(sys.argv[1]) if sys.argv[1:] else 1, Report()
     names = sys.argv[2:] or [
@@ -44,8 +62,7 @@ if __name__ == "__main__":
     table = report.table(
         "presets", ["Preset", "Wall time (s)", "Steps", "First lap after (s)", "Best lap", "Valid laps of 5"]
     )
-    for index, name in enumerate(names):
-        run, result = trained(name, minutes)
+    for index, (name, (run, result)) in enumerate(zip(names, trained_side_by_side(names, minutes), strict=True)):
         if name == "her":
             stops = result["success_rate"]
             continue
@@ -79,7 +96,7 @@ if __name__ == "__main__":
     for axes, label in zip(panels, ("Thousands of steps", "Wall time (s)"), strict=True):
         axes.axhline(robot, color="black", linestyle="--", linewidth=1, label="best robot")
         axes.set_yscale("function", functions=(lambda lap: np.log(np.maximum(lap - 35, 0.1)), lambda y: np.exp(y) + 35))
-        axes.set(xlabel=label, xlim=(0, None), ylim=(36.8, 75), yticks=(37, 38, 39, 40, 42, 45, 50, 60, 70))
+        axes.set(xlabel=label, xlim=(0, None), ylim=(36.2, 75), yticks=(36.5, 37, 38, 39, 40, 42, 45, 50, 60, 70))
         axes.grid(alpha=0.25)
     panels[0].set_ylabel("Best lap so far (s)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)

@@ -25,6 +25,7 @@ from benchmarks.common import RACER, scratch, serving, valid_laps
 from benchmarks.mouse_2017 import MOUSE_LAPS, TUNED_LAPS
 from benchmarks.report import Report
 from racer.config.racing_recipes import UNSEEN_TRACKS
+from racer.training.specialists import MOST_REVERSALS
 from sim_bridge.torcs.catalog import tracks
 from sim_bridge.torcs.install import STOCK, VERSIONS
 
@@ -32,7 +33,6 @@ ROBOTS = ["berniw", "bt", "inferno", "lliaw", "olethros", "tita"]
 OW1_ROBOTS = ["inferno", "lliaw", "olethros", "tita"]
 MOUSE_CAR = "car1-trb1"
 LEAGUE_CARS, LEAGUE_LAPS = 8, 3
-MOST_REVERSALS = 2  # of the steering, a second
 Races = list[dict[str, Any]]
 
 
@@ -127,7 +127,8 @@ def laps(report: Report, name: str) -> None:
     results = alone(report, "alone", driver, of_category("road"), most=1)
     check_valid_laps(report, results)
     if driver.car == MOUSE_CAR:
-        report.figure("mean ratio to mouse_2017", statistics.fmean(ratios_to(MOUSE_LAPS, results)))
+        report.check("mean ratio to mouse_2017", statistics.fmean(ratios_to(MOUSE_LAPS, results)), most=0.96)
+        report.figure("most time off the road", f"{max(own['off_road_share'] for own in results):.0%}")
         check_share(report, "tuned laps beaten", [ratio < 1 for ratio in ratios_to(TUNED_LAPS, results)], least=1)
 
 

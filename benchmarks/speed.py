@@ -13,7 +13,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import racer
-from benchmarks.common import seconds_each, serving, torcs_seconds
+from benchmarks.common import DEFAULT_DRIVER, seconds_each, serving, torcs_seconds
 from benchmarks.report import Report
 from benchmarks.updates import check_updates
 from racer.collect.problems import problem_of
@@ -40,7 +40,7 @@ print((time.perf_counter() - began) / 4000)
 
 def stepping(cars: int, autoreset_mode: str) -> tuple[float, float]:
     """CPU seconds per simulated second of one racing car: bare SimUpdate, and the whole environment with its resets."""
-    policy, random = racer.load("g-track-1").policy, np.random.default_rng(0)
+    policy, random = racer.load(DEFAULT_DRIVER).policy, np.random.default_rng(0)
     settings = problem_of(CONFIG).env_arguments()
     bare_commands = np.zeros(cars, COMMAND)
     bare_commands["kind"], bare_commands["period"] = Kind.BARE_PHYSICS, settings["control_period"]

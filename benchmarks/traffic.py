@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 import racer
-from benchmarks.common import torcs_seconds
+from benchmarks.common import DEFAULT_DRIVER, torcs_seconds
 from benchmarks.report import Report
 from racer.collect.problems import problem_of
 from racer.training.layers import build_config
 from sim_bridge.envs.vector import TorcsVectorEnv
 
 CARS, STEPS = 64, 400
-DRIVER = racer.load("g-track-1")
+DRIVER = racer.load(DEFAULT_DRIVER)
 SETTINGS = problem_of(build_config()).env_arguments()
 WITH_EYES = (*SETTINGS["observation"], "traffic")
 

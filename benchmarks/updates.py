@@ -16,13 +16,14 @@ import numpy as np
 import torch
 
 import racer
+from benchmarks.common import DEFAULT_DRIVER
 from benchmarks.report import Report
 from racer.algorithms import make_learner
 from racer.replay.buffer import ReplayBuffer
 from racer.training.layers import build_config
 
 CONFIG = build_config()
-SHAPES = racer.load("g-track-1").policy.shapes
+SHAPES = racer.load(DEFAULT_DRIVER).policy.shapes
 ROUNDS, UPDATES = 15, 64  # short turns of each side, because a shared machine's speed drifts
 PRODUCTS = ((256, 128, 128), (256, 256, 256), (512, 512, 512), (1024, 1024, 1024))  # rows, depth, columns
 

@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"
+DEFAULT_DRIVER = DATA / "drivers/g-track-1"  # of the default recipe, and timed on a real TORCS 1.3.4
 RACER = [sys.executable, "-m", "racer"]
 # Settings that make a run take a second or two.
 TINY = {

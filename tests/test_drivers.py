@@ -17,7 +17,8 @@ import racer
 from racer.algorithms import LEARNERS
 from racer.cli import main
 from racer.config.schema import Learning, Network
-from racer.drivers.driver import Driver, shipped_folder, shipped_names
+from racer.drivers.driver import Driver
+from racer.drivers.shipped import shipped_folder, shipped_names
 from racer.policies.shapes import Shapes
 from racer.racing.entrants import entrant_of
 from racer.racing.other_pilots import PilotWrapper
@@ -35,25 +36,31 @@ def card(name):
     return json.loads((shipped_folder() / name / "card.json").read_text())
 
 
-def test_every_road_track_has_a_driver_with_a_card():
-    assert set(shipped_names()) == {name for name, track in tracks().items() if track.category == "road"} | {
-        "allrounder",
-        "camera",
-        "champion",
-        "champion-ow1",
-        "corkscrew-ow1",
-    }
-    for name in shipped_names():
-        assert card(name)["seed"] == racer.load(name).training["seed"] and card(name)["command"].startswith(
-            "racer train"
-        )
+def test_every_road_and_dirt_track_has_a_driver_and_the_others_have_cards():
+    others = {"allrounder", "camera", "champion", "champion-ow1", "corkscrew-ow1"}
+    assert set(shipped_names()) == {name for name, track in tracks().items() if track.category != "oval"} | others
+    for name in others:
+        assert card(name)["seed"] == racer.load(name).training["seed"]
+        assert card(name)["command"].startswith("racer train") and "&&" not in card(name)["command"]
     for driver in map(racer.load, ("allrounder", "champion", "champion-ow1")):
         assert not driver.maps and not UNSEEN & set(driver.tracks)
 
 
-@pytest.mark.parametrize(
-    "name", ["g-track-1", slow("aalborg"), "corkscrew-ow1", slow("allrounder"), "champion", slow("champion-ow1")]
-)
+@pytest.mark.parametrize("track", ["g-track-1", slow("e-track-2"), "dirt-5"])
+def test_a_track_driver_is_champions_specialist_with_a_map_and_without_racecraft(track):
+    driver = racer.load(track)
+    assert [own.name for own in driver.maps] == [track] and not (driver.has_racecraft or driver.goes_anywhere)
+    (own,), (champions,) = (racer.evaluate(name, track=track, laps=1, robots=False) for name in (track, "champion"))
+    assert own["best_lap"] == pytest.approx(champions["best_lap"], abs=0.05)
+
+
+def test_track_drivers_share_a_file_but_are_different_entrants_and_a_copy_keeps_its_kind(tmp_path):
+    assert len({entrant_of(name).source for name in ("champion", "forza", "eroad", "Forza")}) == 3
+    racer.load("champion").save(tmp_path / "forza")
+    assert racer.load(tmp_path / "forza").goes_anywhere
+
+
+@pytest.mark.parametrize("name", ["corkscrew-ow1", slow("allrounder"), "champion", slow("champion-ow1")])
 def test_a_shipped_driver_drives_as_its_card_says(name):
     stated = card(name)["races"][0]
     laps = [lap["time"] for lap in stated["laps"][:2]]

@@ -13,7 +13,7 @@ from helpers import serving, slow
 
 import racer
 from racer.cli import main
-from racer.drivers.driver import shipped_names
+from racer.drivers.shipped import shipped_names
 from racer.racing.entrants import entrant_of
 from racer.racing.runner import LocalRunner, RaceSettings
 from sim_bridge.scr.telemetry import Telemetry

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from helpers import DEFAULT_DRIVER
 
 import racer
 from racer.drivers.entrant import DriverEntrant
@@ -14,6 +15,7 @@ from racer.outputs.export.standalone import write_standalone
 from racer.policies.racecraft import solo_of
 from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
+from racer.training.specialists import needs_more_care
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs.catalog import find_track
 from sim_bridge.torcs.race import Race, ScrCar
@@ -120,6 +122,41 @@ def test_one_run_adds_specialists_after_its_own_budget_and_resumes_among_them(ge
     np.testing.assert_equal(driver.policy.weights, first.policy.weights)
 
 
+def test_a_specialist_that_voids_laps_gets_a_careful_second_try_also_after_a_stop(general, tmp_path):
+    def stop_in_the_second_try(status):
+        if status.phase.endswith("more carefully"):
+            status.stop()
+
+    general.save(tmp_path / "source")
+    settings = BRIEF | {"track": ["dirt-1", "dirt-3"], "specialists": ["dirt-2"], "specialist_steps": 1024}
+    run = racer.train(
+        start_from=tmp_path / "source", out=tmp_path / "run", callbacks=[stop_in_the_second_try], **settings
+    )
+    assert not run.finished and not racer.load(run.folder).specialists
+    assert racer.resume(run.folder, callbacks=[]).finished and "dirt-2" in racer.load(run.folder).specialists
+    first = RunFolder(run.folder).specialist("dirt-2")
+    assert first.careful.history()[-1]["steps"] == 2048 and not list(first.path.rglob("checkpoint*"))
+    assert first.careful.config().learner.crash_setback > first.config().learner.crash_setback
+
+
+@pytest.mark.parametrize(
+    ("training", "gain", "expected"),
+    [
+        ({"steps": 1, "eval/finished_share": 1}, 1, False),
+        ({"steps": 1, "eval/finished_share": 0.9}, 1, True),
+        ({"steps": 0, "eval/finished_share": 1}, 1, True),
+        ({"steps": 1, "eval/finished_share": 1}, 4, True),
+    ],
+    ids=["sound", "a trial failed", "it has not learned", "nervous steering"],
+)
+def test_which_specialists_need_more_care(training, gain, expected, tmp_path):
+    driver = racer.load("g-track-1")
+    last_layer = driver.policy.weights["actor.2.weight"] * np.float32([[gain], [1]])
+    policy = replace(driver.policy, weights=driver.policy.weights | {"actor.2.weight": last_layer})
+    replace(driver, policy=policy, training=training).save(tmp_path / "best")
+    assert needs_more_care(RunFolder(tmp_path), "g-track-1") == expected
+
+
 def test_a_category_stands_for_its_tracks_and_a_track_driver_cannot_have_specialists():
     names = build_config("race-any-track", {"specialists": ["forza", "road", "dirt-5"]}).resolved().specialists
     assert len(names) == 22 and names[0] == "forza" and "michigan" not in names
@@ -135,6 +172,6 @@ def test_it_says_when_the_specialists_cannot_be_kept(specialised, tmp_path, capl
 
 
 def test_a_specialist_of_another_shape_is_a_damaged_file(general, tmp_path):
-    replace(general, specialists={"dirt-5": racer.load("g-track-1").policy}).save(tmp_path)
+    replace(general, specialists={"dirt-5": racer.load(DEFAULT_DRIVER).policy}).save(tmp_path)
     with pytest.raises(RacerError, match="specialist for dirt-5 is another kind of network"):
         racer.load(tmp_path)

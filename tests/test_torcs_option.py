@@ -8,7 +8,7 @@ from dataclasses import replace
 import gymnasium
 import numpy as np
 import pytest
-from helpers import DATA, slow
+from helpers import DATA, DEFAULT_DRIVER, slow
 from test_torcs_versions import own_torcs
 
 import racer
@@ -25,7 +25,7 @@ def printed(capsys, *words):
 
 def test_a_real_servers_laps_are_matched_and_a_recording_keeps_its_torcs(tmp_path, capsys):
     """wtorcs.exe times this lap from rest at 63.494 s."""
-    race = ("corkscrew-ow1", "--laps", 1, "--no-robots", "--json")
+    race = (DATA / "drivers/corkscrew-ow1", "--laps", 1, "--no-robots", "--json")
     summary = json.loads(printed(capsys, "evaluate", *race, "--torcs", "1.3.4", "--record", tmp_path / "a.rec"))
     assert summary["torcs"] == "1.3.4" and summary["best_lap"] == pytest.approx(63.494, abs=0.25)
     assert "TORCS 1.3.4" in printed(capsys, "evaluate", tmp_path / "a.rec", "--no-robots")
@@ -34,20 +34,20 @@ def test_a_real_servers_laps_are_matched_and_a_recording_keeps_its_torcs(tmp_pat
 
 def test_a_driver_races_on_what_it_was_trained_for_unless_told_otherwise(tmp_path, capsys):
     """The patched 1.3.4 times this lap at 39.542 s."""
-    replace(racer.load("g-track-1"), torcs=BOTH).save(tmp_path)
+    replace(racer.load(DEFAULT_DRIVER), torcs=BOTH).save(tmp_path)
     table = printed(capsys, "evaluate", tmp_path, "--laps", 1, "--no-robots", "--torcs", *BOTH)
     newer, older = (float(table.partition(f"Laps on g-track-1 (TORCS {torcs}): ")[2][:6]) for torcs in BOTH)
     assert older == pytest.approx(39.542, abs=0.05) and newer < older - 0.1
-    replace(racer.load("g-track-1"), torcs=BOTH[::-1]).save(tmp_path)
+    replace(racer.load(DEFAULT_DRIVER), torcs=BOTH[::-1]).save(tmp_path)
     (untold,) = racer.evaluate(tmp_path, laps=1, robots=False)
     assert untold["best_lap"] == older
-    assert racer.load("g-track-1").torcs == ("1.3.7",)
+    assert racer.load("g-track-1").torcs == BOTH and racer.load("e-track-2").torcs == ("1.3.7",)
     assert {racer.load(file).torcs for file in (DATA / "formats").rglob("driver*.safetensors")} >= {("1.3.7",)}
 
 
 @pytest.mark.slow
 def test_the_third_lap_of_g_track_1_is_that_of_wtorcs():
-    (race,) = racer.evaluate("g-track-1", laps=3, robots=False, torcs="1.3.4")
+    (race,) = racer.evaluate(DEFAULT_DRIVER, laps=3, robots=False, torcs="1.3.4")
     assert race["laps"][2]["time"] == pytest.approx(36.23, abs=0.25)
 
 

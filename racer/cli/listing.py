@@ -9,7 +9,8 @@ from tyro.conf import Positional
 from racer.cli.race_options import TorcsName
 from racer.cli.terminal import notes, parse, print_table
 from racer.config.presets import PRESETS
-from racer.drivers.driver import load, shipped_names
+from racer.drivers.driver import load
+from racer.drivers.shipped import shipped_names
 from sim_bridge.errors import RacerError
 from sim_bridge.torcs import catalog
 from sim_bridge.torcs.install import STOCK, find_torcs
@@ -35,11 +36,9 @@ def _robots(torcs: str) -> list[tuple[object, ...]]:
 def _drivers(torcs: str) -> list[tuple[object, ...]]:
     rows: list[tuple[object, ...]] = []
     for driver in map(load, shipped_names()):
-        if driver.maps:
-            rows.append((driver.name, driver.car, driver.tracks[0], driver.training.get("eval/lap_time")))
-        else:
-            where = ", ".join(driver.tracks) if "camera" in driver.interface.observation else "any"
-            rows.append((driver.name, driver.car, where, None))
+        knows_its_tracks = driver.maps or "camera" in driver.interface.observation
+        where = ", ".join(driver.tracks) if knows_its_tracks else "any"
+        rows.append((driver.name, driver.car, where, "yes" if driver.has_racecraft else "no"))
     return rows
 
 
@@ -51,7 +50,7 @@ TABLES: dict[str, tuple[list[str], Callable[[str], list[tuple[object, ...]]]]] =
     "cars": (["Car", "Title"], lambda torcs: list(catalog.cars(torcs).items())),
     "robots": (["Robot", "Slots and their cars"], _robots),
     "presets": (["Preset", "What it is"], lambda torcs: [(name, preset.summary) for name, preset in PRESETS.items()]),
-    "drivers": (["Shipped driver", "Car", "Track", "Best lap"], _drivers),
+    "drivers": (["Shipped driver", "Car", "Track", "Sees other cars"], _drivers),
 }
 
 

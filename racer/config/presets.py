@@ -76,8 +76,8 @@ _ANY_TRACK: Values = {
         "observation": ["motion", "ranges", "jitter"],
         "angles": [*(-angle for angle in reversed(_WIDE_ANGLES)), 0, *_WIDE_ANGLES],
     },
-    "episode": {"track_limit": 1.0, "margin": 1.1, "noisy_share": 0.3},
-    "learner": {"huber_delta": 1, "crash_setback": 4, "smoothness": 0.5},
+    "episode": {"track_limit": 1.0, "margin": 1.6, "reward_terms": {"margin": -6.0}, "noisy_share": 0.3},
+    "learner": {"quantiles": 16, "rate": 2.5e-3, "actor_rate": 8e-4, "crash_setback": 4, "smoothness": 1},
     "replay": {"mirror": True, "capacity": 1_000_000},
     "loop": {"trial_laps": 1, "trial_variants": 0},
 }

@@ -57,6 +57,7 @@ SPECIALIST: Values = {
     "noise": {"sigma": [0.15, 0.4]},
     "loop": {"learning_starts": 10_000},
 }
+CAREFUL_SPECIALIST: Values = {"learner": {"smoothness": 0.5, "huber_delta": 1, "crash_setback": 5}}
 
 # No general network learns from these, or is chosen on them, so that they can tell how good it is.
 UNSEEN_TRACKS = ("g-track-3", "e-track-3", "wheel-2", "street-1", "alpine-2", "ruudskogen")

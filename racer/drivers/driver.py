@@ -11,9 +11,11 @@ import numpy as np
 from gymnasium import Env
 
 from racer.config.migrations import upgraded_env_arguments
+from racer.config.phases import solo_interface
 from racer.consent import requests_in, require_consent, trusting
 from racer.drivers.migration import migrated
-from racer.navigation.shipped_maps import is_shipped
+from racer.drivers.shipped import DRIVER_FILE, is_track_driver, shipped_file, shipped_names
+from racer.navigation.shipped_maps import is_shipped, shipped_maps
 from racer.piloting.assembly import ALL_STAGES, ANYWHERE_STAGES, BY_SIGHT_STAGES, USUAL_STAGES, Blueprint
 from racer.policies.agent import Agent
 from racer.policies.flat_env import FlatEnv, make_single, make_vector
@@ -39,8 +41,8 @@ from sim_bridge.torcs.install import STOCK, has_engine
 from sim_bridge.torcs.proofread import spelt_as
 from sim_bridge.torcs.race import ScrCar
 from sim_bridge.torcs.survey import survey
+from sim_bridge.torcs.tracks_134 import OTHER_CIRCUITS
 
-DRIVER_FILE = "driver.safetensors"
 BEST_FOLDER, SOLO_FOLDER = "best", "solo"  # of a run; the second is the run of its first phase
 RACING_ENV = "sim_bridge/Torcs-v0"
 SLOWEST_LAP = 20.0  # m/s; an episode of `make_env` is long enough for a lap at this speed
@@ -236,7 +238,23 @@ class Driver:
             _check_specialists(driver)
         # Every use of a driver imports its own observation terms. Its rewards and endings served training alone.
         require_consent(f"The driver {name}", requests_in({"observation": driver.interface.observation}))
-        return driver
+        return _track_driver(driver, name) if is_track_driver(file, name) else driver
+
+
+def _track_driver(champion: Driver, track: str) -> Driver:
+    """Its specialist for this stock track, as a driver that carries that map and does not see other cars."""
+    return replace(
+        champion,
+        policy=champion.specialists[track],
+        interface=solo_interface(champion.interface),
+        tracks=(track,),
+        maps=tuple(own for own in shipped_maps() if own.name == track),
+        torcs=(STOCK,) if track in OTHER_CIRCUITS else champion.torcs,
+        track_limit=champion.specialist_limit,
+        stages=USUAL_STAGES,
+        specialists={},
+        training={"reward_scale": champion.training["reward_scale"]},
+    )
 
 
 def _read_policy(tree: dict[str, Any]) -> Policy:
@@ -264,15 +282,6 @@ def _env_arguments(env: str, arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def shipped_folder() -> Path:
-    package = Path(__file__).parents[1]
-    return package / "models" if (package / "models").is_dir() else package.parent / "models"
-
-
-def shipped_names() -> list[str]:
-    return sorted(file.parent.name for file in shipped_folder().glob(f"*/{DRIVER_FILE}"))
-
-
 def load(source: str | Path, *, trust: bool = False) -> Driver:
     """A run folder's best driver, a driver folder or file, or a shipped driver by name. With `trust`, it may
     import the code that its file names."""
@@ -296,7 +305,7 @@ def find_driver(source: str | Path) -> tuple[Path, str]:
             # Bytes that the locale could not read are taken for UTF-8, so that the name can be shown and drawn.
             return file, folders[-1].encode(errors="surrogateescape").decode(errors="replace")
     if name in shipped_names():
-        return shipped_folder() / name / DRIVER_FILE, name
+        return shipped_file(name), name
     if (path / "config.toml").is_file():
         raise RacerError(
             f"The run {path} has no driver yet. Wait for its first trial, or continue it with `racer train --resume`."

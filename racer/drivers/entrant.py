@@ -34,7 +34,7 @@ class DriverEntrant(Entrant):
     action_noise = 0.0  # OU noise of this size, for watching how training explores
 
     def __init__(self, driver: Driver, file: Path | None = None) -> None:
-        super().__init__(driver.name, source=file.resolve() if file else id(driver))
+        super().__init__(driver.name, source=(file.resolve(), driver.name) if file else id(driver))
         self.driver, self.file = driver, file
         self.finds_its_way = driver.goes_anywhere
         self.tracks = driver.tracks[:1] if driver.goes_anywhere else driver.tracks

@@ -62,6 +62,11 @@ class RunFolder:
     def specialist(self, track: str) -> "RunFolder":
         return RunFolder(self.path / "specialists" / track)
 
+    @property
+    def careful(self) -> "RunFolder":
+        """Of a specialist, its second try."""
+        return RunFolder(self.path / "careful")
+
     @classmethod
     def create(cls, path: Path | None, label: str) -> "RunFolder":
         """The given folder if it is new or empty, or else the first free runs/LABEL-N."""

@@ -1,26 +1,38 @@
-"""The last phase of a run with `specialists`. Each is an ordinary run from the best driver, which then adopts it."""
+"""The last phase of a run with `specialists`. Each is an ordinary run from the best driver, which then adopts it.
+
+One that voids laps or steers nervously is trained a second time, for longer and more carefully.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from racer.config.racing_recipes import tracks_on
+from racer.config.racing_recipes import CAREFUL_SPECIALIST, tracks_on
 from racer.config.schema import Config
 from racer.drivers.driver import DRIVER_FILE, load
+from racer.drivers.entrant import DriverEntrant
+from racer.racing.evaluation import evaluated
+from racer.racing.runner import RaceSettings
 from racer.training.heritage import trains_a_specialist
 from racer.training.layers import build_config
 from racer.training.ranks import from_first_rank, rank
 from racer.training.run_folder import RunFolder, check_plain
 from sim_bridge.errors import RacerError
+from sim_bridge.settings import merged
 from sim_bridge.torcs.catalog import find_track
 
 SHARED_SETTINGS = ("seed", "device", "threads", "ray", "collectors", "callbacks")  # with the whole run
+CHECKED_LAPS = 5
+MOST_REVERSALS = 2  # of the steering, a second
+CAREFUL_STEPS_FACTOR = 2
 Train = Callable[[Config, RunFolder, str], bool]  # takes a name for the phase too, and tells whether it has finished
 
 
-def specialist_config(config: Config, folder: RunFolder, track: str) -> Config:
+def specialist_config(config: Config, folder: RunFolder, track: str, careful: bool = False) -> Config:
     """As `racer train --start-from RUN --track TRACK`, on each TORCS of the run that has the track."""
     torcs = [own for own in config.sim.torcs if tracks_on([own], [track])] or config.sim.torcs
     values = {"start_from": str(folder.path), "steps": config.specialist_steps, "sim": {"track": track, "torcs": torcs}}
+    if careful:
+        values = merged(values, CAREFUL_SPECIALIST, {"steps": CAREFUL_STEPS_FACTOR * config.specialist_steps})
     own = build_config(values=values).resolved()
     if not trains_a_specialist(own, load(folder.best)):
         raise RacerError(f"The driver in {folder.path} is saved, but cannot have specialists: it does not go anywhere.")
@@ -47,14 +59,51 @@ def _folders(config: Config, folder: RunFolder) -> Iterator[tuple[str, str, RunF
         yield track, name, own
 
 
+def _has_learned(own: RunFolder) -> bool:
+    """Otherwise its best is still the network that it started from."""
+    return bool(load(own.best).training["steps"])
+
+
+def _finished_share(own: RunFolder) -> float:
+    return float(load(own.best).training.get("eval/finished_share", 0))
+
+
+def needs_more_care(own: RunFolder, track: str) -> bool:
+    """By its trials, and then by a race."""
+    if not _has_learned(own) or _finished_share(own) < 1:
+        return True
+    (race,) = evaluated(DriverEntrant(load(own.best)), [track], RaceSettings(CHECKED_LAPS), (), 1, robots=False)
+    return not all(lap["valid"] for lap in race["laps"]) or race["steering_reversals"] > MOST_REVERSALS
+
+
+def _better_try(own: RunFolder) -> RunFolder:
+    """Of equals, the careful one."""
+    tries = [own.careful, own] if own.careful.path.exists() else [own]
+    return max(tries, key=lambda each: (_finished_share(each), _has_learned(each)))
+
+
+def _train_one(config: Config, folder: RunFolder, track: str, own: RunFolder, phase: str, train: Train) -> bool:
+    if not from_first_rank(_is_finished(own)):
+        if not train(specialist_config(config, folder, track), own, phase):
+            return False
+        if rank() == 0:
+            if needs_more_care(own, track):
+                own.careful.path.mkdir(exist_ok=True)  # which tells a resumed run too
+            own.checkpoint.unlink()  # its replay buffer is large
+    if from_first_rank(own.careful.path.exists() and not _is_finished(own.careful)):
+        if not train(specialist_config(config, folder, track, careful=True), own.careful, f"{phase}, more carefully"):
+            return False
+        if rank() == 0:
+            own.careful.checkpoint.unlink()
+    return True
+
+
 def train_specialists(config: Config, folder: RunFolder, train: Train) -> bool:
     """Those that are not finished. It tells whether all are now."""
     for number, (track, name, own) in enumerate(list(_folders(config, folder)), 1):
-        if not from_first_rank(_is_finished(own)):
-            phase = f"{name}, specialist {number} of {len(config.specialists)}"
-            if not train(specialist_config(config, folder, track), own, phase):
-                return False
+        phase = f"{name}, specialist {number} of {len(config.specialists)}"
+        if not _train_one(config, folder, track, own, phase, train):
+            return False
         if rank() == 0:
-            own.checkpoint.unlink(missing_ok=True)  # its replay buffer is large
-            _adopt(folder, own, name)
+            _adopt(folder, _better_try(own), name)
     return True

@@ -99,13 +99,13 @@ def _overview(subjects: list[_Subject], colours: Mapping[str, str], racing: bool
     rows = []
     for subject in subjects:
         driver = subject.driver
-        if driver and driver.training:
+        if driver and "steps" in driver.training:
             notes = driver.training
             tracks = (
                 ", ".join(driver.tracks) if len(driver.tracks) <= MOST_TRACK_NAMES else f"{len(driver.tracks)} tracks"
             )
             where = driver.env or f"{tracks} in {driver.car}, TORCS {' and '.join(driver.torcs)}"
-            found = f"{notes.get('steps', 0):,} steps, {notes.get('seconds', 0):.0f} s"
+            found = f"{notes['steps']:,} steps, {notes.get('seconds', 0):.0f} s"
             label = driver_label(subject.name, colours[subject.name])
             rows.append((label, notes.get(best), found, notes.get("preset"), notes.get("seed"), where))
     headings = ["Driver", best_heading, "Found after", "Preset", "Seed", "Trained on"]
