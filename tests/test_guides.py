@@ -21,7 +21,7 @@ INSTALLING = ("./run doctor", ". .venv/bin/activate")  # the tests run in an ins
         ("tutorial", ["runs/first/best/driver.safetensors", "report.html", "lap.mp4", "driver.py"]),
         ("league", ["entry.py", "entry.mp4"]),
         ("seasons", ["runs/season/index.html", "final.mp4"]),
-        ("research", ["both.html", "runs/n-step/summary.csv", "runs/n-step/curves.svg"]),
+        ("research", ["both.html", "runs/sliding/summary.csv", "runs/sliding/curves.svg"]),
     ],
 )
 def test_a_pages_commands_make_what_it_promises(page, outputs, tmp_path):

@@ -12,13 +12,13 @@ from racer.comparison.comparing import compared
 from racer.comparison.races import Terms
 from sim_bridge.settings import overlay
 
-# The heading, how a figure is written, and how a driver is better by so much.
+# The heading, how a figure is written, and how a driver is better.
 WORDS = {
     "pace": ("Mean lap (s)", "{:.3f}", "is {:.3f} s a lap faster than"),
-    "wins": ("Wins", "{:.0%}", "wins {:.0%} more of the races than"),
+    "wins": ("Wins", "{:.0%}", "wins more races than"),
     "damage": ("Damage", "{:.0f}", "takes {:.0f} less damage a race than"),
-    "void_laps": ("Void laps", "{:.0%}", "voids {:.0%} fewer of its laps than"),
-    "finishes": ("Finishes", "{:.0%}", "finishes {:.0%} more of the races than"),
+    "void_laps": ("Void laps", "{:.0%}", "voids fewer laps than"),
+    "finishes": ("Finishes", "{:.0%}", "finishes more races than"),
 }
 
 

@@ -35,7 +35,7 @@ def _export(driver: Driver, options: Options) -> None:
     kind = options.out.suffix.lower()
     if kind == ".py":
         write_standalone(driver, options.track, options.out)
-        print(f"Wrote {options.out}. Run it with: python {options.out} --host localhost --port 3001")
+        print(f"Wrote {options.out}. Run it with: python3 {options.out} --host localhost --port 3001")
         if driver.setup or driver.fuel:
             warn_once(
                 f"{driver.name} was trained with its own set-up or fuel load, and SCR gives a client no way to ask for "

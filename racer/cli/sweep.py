@@ -10,7 +10,7 @@ from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.terminal import notes, print_table, printable
 from racer.resources import usable_cores
 from racer.sweeps.plan import Plan
-from racer.sweeps.summary import figure_of, summaries, write_tables
+from racer.sweeps.summary import by_group, figure_of, summaries, write_tables
 from racer.sweeps.sweep import CORES_PER_RUN, Row, Sweep, cost
 from sim_bridge.errors import RacerError
 
@@ -48,8 +48,9 @@ class Options:
 
 def _tell(row: Row) -> None:
     figure = figure_of(row)
-    outcome = row.get("error") or ("no valid lap" if figure is None else f"{figure:.3f}")
-    notes.print(printable(f"{row['name']}: {outcome}"))
+    words = "return {:.3f}" if "mean_return" in row else "best lap {:.3f} s"
+    outcome = row.get("error") or ("no valid lap" if figure is None else words.format(figure))
+    notes.print(printable(f"{row['group']}, seed {row['seed']}: {outcome}"))
 
 
 def _print_summaries(rows: list[Row]) -> None:
@@ -62,6 +63,7 @@ def _print_summaries(rows: list[Row]) -> None:
         )
     measure = "return" if any("mean_return" in row for row in rows) else "best lap"
     print_table(["Runs", "With a result", f"IQM {measure}", "95% interval", f"Mean {measure}", "Std dev"], table)
+    print("IQM is the mean without the best and the worst quarter. With under ten seeds its interval is too narrow.")
 
 
 def _measures(options: Options) -> list["Measure"]:
@@ -80,7 +82,9 @@ def _write_results(options: Options, rows: list[Row], done: list[Row]) -> None:
     write_curves(options.out, done, options.curves_by, options.figures, _measures(options))
     figures = ", ".join(f"curves.{kind}" for kind in ("csv", *options.figures))
     print(f"{options.out} has runs.csv, summary.csv, {figures}.")
-    best = sorted(done, key=cost)[:MOST_DRIVERS]
+    ranked = sorted(done, key=cost)[:MOST_DRIVERS]
+    leaders = [rows[0] for rows in by_group(ranked).values()]  # first, since the report compares its first two
+    best = leaders + [row for row in ranked if row not in leaders]
     write_report([str(options.out / row["name"]) for row in best], options.out / "report.html")
     print(f"The best {len(best)} runs are in {options.out / 'report.html'}")
 

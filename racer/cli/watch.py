@@ -86,8 +86,11 @@ def _watch(options: Options, arguments: list[str]) -> None:
     runner, feed = race.runner, race.runner.feed()
 
     def progress() -> list[str]:
-        if race.film and race.film.frames and viewing.is_cut:  # the race itself is over by then
-            return [f"Filmed {race.film.frames / race.film.rate:.1f} s"]
+        if viewing.is_cut:
+            film = race.film
+            return [
+                f"Filmed {film.frames / film.rate:.1f} s" if film and film.frames else "Driving the whole race first"
+            ]
         return race_lines(feed, runner.pilots[runner.followed_seat])
 
     with options.dashboard(feed) as (observers, panel), live_view(panel, progress):

@@ -141,8 +141,8 @@ class ClientPilot(Pilot):
                     return
                 if status is not None:
                     raise RacerError(
-                        f"The client {self._name} ended with status {status} before the race. It must send "
-                        f"SCR(init ...) to {LOOPBACK}, port {port}."
+                        f"The client {self._name} ended with status {status} before the race. See what it printed, "
+                        f"and check its arguments. It must send SCR(init ...) to {LOOPBACK}, port {port}."
                     )
                 if strays and not has_guessed:
                     has_guessed = True

@@ -15,6 +15,8 @@ from racer.records.record import CarRecord, Record
 from racer.records.standings import gap_text, standings
 from sim_bridge.errors import RacerError
 
+ROBOTS_IN_PRACTICE = "Elsewhere the best robot is timed in a practice session, where one that learns is quicker."
+
 
 def _result_table(record: Record, colours: Mapping[str, str]) -> Markup:
     """Columns that tell nothing are left out, so that more fits a phone."""
@@ -67,6 +69,11 @@ def _result_section(race: RaceData, reference: RaceData | None, colours: Mapping
         PARTS.paragraph(f"{own.name} is read from its telemetry alone, so whether its laps were valid is unknown.")
         for own in (race, *apart)
         if not own.record.judged
+    ]
+    parts += [
+        PARTS.paragraph(f"{own.name} drove a race here. {ROBOTS_IN_PRACTICE}")
+        for own in apart
+        if own.name.startswith("robot:")
     ]
     note = f"On {race.title}, in {' and '.join(sorted({car.car for car in cars}))}."
     if has_standings:

@@ -261,7 +261,8 @@ def _page(drivers: Sequence[DriverLike], out: Path, choices: Choices) -> str:
     racing = {not env_driver_of(subject.entrant) for subject in subjects}
     if len(racing) > 1:
         raise RacerError("Racing drivers and --env runs have no common measure. Report them apart.")
-    title = subjects[0].name + (f" and {len(subjects) - 1} more" if len(subjects) > 1 else "")
+    names = [subject.name for subject in subjects]
+    title = " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"
     if not isinstance(first := subjects[0].entrant, RecordedEntrant):
         require(choices.lap <= choices.laps, "--lap", choices.lap, f"at most --laps, which is {choices.laps}")
         require(not choices.follow, "--follow", choices.follow, "left out, since only a recording can be followed anew")

@@ -113,8 +113,8 @@ def corner_section(track: TrackMap, lap: DrivenLap, reference: DrivenLap | None)
         cells.append(["All", *[""] * 5, f"{sum(row.gained or 0 for row in rows) + (opening or 0):+.3f}"])
         note = (
             f"In brackets: {reference.name}, {reference.setting}. A corner's time runs from where the cars slow for it "
-            "to where they slow for the next, and it has the whole of a spin that began there."
+            "to where they slow for the next. The time lost in a spin counts for the corner where it began."
         )
     if any(passage and passage.braking_point == HELD for row in rows for passage in (row.own, row.reference)):
-        note += f" A brake that is {HELD} came on in the corner before."
+        note += f" The braking point is “{HELD}” where the car has been braking since the corner before."
     return section("Corners", note, table(headings, cells, "corners"))

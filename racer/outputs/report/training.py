@@ -72,6 +72,10 @@ def learning_section(
         else _curves(runs, colours, "eval/mean_reward", "Mean return of each trial"),
         "returns": _curves(runs, colours, "rollout/ep_rew_mean", "Return while training"),
     }
+    if len(runs) > 1:
+        note += " Returns can be compared only where the reward is the same."
+        if all(any("rollout/distance" in record for record in history) for history in runs.values()):
+            drawn["distances"] = _curves(runs, colours, "rollout/distance", "Distance per training episode (m)")
     if practised := any("eval/score" in record for history in runs.values() for record in history):
         drawn["practice"] = _curves(runs, colours, "eval/score", "Score of each practice")
     if not any(dots["y"] for dots in drawn["trials"]["data"][: 2 * len(runs)]):
