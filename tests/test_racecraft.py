@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from helpers import DEFAULT_DRIVER
 
 import racer
 from racer.algorithms.td3 import quantile_huber_loss
@@ -163,7 +164,7 @@ def test_a_wrong_opponent_is_refused_before_the_first_phase(tmp_path):
 
 def test_a_clone_by_a_racing_preset_is_its_solo_network():
     clone = racer.imitate("robot:bt", "race", track="dirt-5", laps=1, updates=1, critic_steps=0)
-    assert clone.interface == racer.load("g-track-1").interface
+    assert clone.interface == racer.load(DEFAULT_DRIVER).interface
 
 
 def test_only_careless_cars_are_blinded_and_slowed():

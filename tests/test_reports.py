@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, TINY
+from helpers import DEFAULT_DRIVER, ROOT, TINY
 from playwright.sync_api import sync_playwright
 from report_pages import Page
 
@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     (rival := folder / f"{HOSTILE}.py").write_text((ROOT / "examples/mine.py").read_text())
     race = ["--opponents", "berniw", "bt", "--grid", "3", "--laps", "2", "--no-robots", "--json"]
-    main(["evaluate", "g-track-1", *race, "--record", str(folder / "race.rec")])
+    main(["evaluate", str(DEFAULT_DRIVER), *race, "--record", str(folder / "race.rec")])
     racer.report(folder / "race.rec", against=rival, lap=1, laps=1, out=folder / "race.html")
     return folder
 

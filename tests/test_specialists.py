@@ -151,7 +151,7 @@ def test_a_specialist_that_voids_laps_gets_a_careful_second_try_also_after_a_sto
 )
 def test_which_specialists_need_more_care(training, gain, expected, tmp_path):
     driver = racer.load("g-track-1")
-    last_layer = driver.policy.weights["actor.2.weight"] * np.float32([[gain], [1]])
+    last_layer = driver.policy.weights["actor.2.weight"] * np.float32([gain, 1])
     policy = replace(driver.policy, weights=driver.policy.weights | {"actor.2.weight": last_layer})
     replace(driver, policy=policy, training=training).save(tmp_path / "best")
     assert needs_more_care(RunFolder(tmp_path), "g-track-1") == expected

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import slow
+from helpers import DEFAULT_DRIVER, slow
 
 import racer
 from racer.collect.local import Abandoned, InProcess
@@ -90,12 +90,12 @@ def test_a_set_up_needs_no_file_even_after_a_move(tmp_path):
     ],
 )
 def test_a_run_that_ruins_its_driver_hands_back_the_one_that_it_began_with(tmp_path, preset, settings):
-    racer.train(preset, start_from="g-track-1", out=tmp_path, **merged(RUINOUS, settings))
+    racer.train(preset, start_from=DEFAULT_DRIVER, out=tmp_path, **merged(RUINOUS, settings))
     first, *later = trials(tmp_path)
-    lap = racer.evaluate("g-track-1", laps=1, robots=False)[0]["best_lap"]
+    lap = racer.evaluate(DEFAULT_DRIVER, laps=1, robots=False)[0]["best_lap"]
     assert (first["steps"], first["eval/lap_time"]) == (0, pytest.approx(lap, abs=5e-4))
     assert later and all(trial["eval/finished_share"] < 1 for trial in later)
-    assert_same_actor(tmp_path, "g-track-1")
+    assert_same_actor(tmp_path, DEFAULT_DRIVER)
     assert racer.evaluate(tmp_path, laps=1, robots=False)[0]["best_lap"] == lap
 
 

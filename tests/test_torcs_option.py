@@ -78,7 +78,7 @@ def test_training_on_both_has_trials_on_both_and_is_continued_on_both(tmp_path):
     from racer.training.layers import build_config
 
     loop = {"cars": 8, "trial_laps": 1, "trial_variants": 0}
-    racer.train(torcs=BOTH, start_from="g-track-1", steps=100, out=tmp_path / "run", loop=loop)
+    racer.train(torcs=BOTH, start_from=DEFAULT_DRIVER, steps=100, out=tmp_path / "run", loop=loop)
     driver = racer.load(tmp_path / "run")
     assert driver.torcs == BOTH and len(driver.maps) == 1
     laps = [race["best_lap"] for race in racer.evaluate(driver, laps=1, robots=False, torcs=BOTH)]

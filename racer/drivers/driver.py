@@ -46,6 +46,7 @@ from sim_bridge.torcs.tracks_134 import OTHER_CIRCUITS
 BEST_FOLDER, SOLO_FOLDER = "best", "solo"  # of a run; the second is the run of its first phase
 RACING_ENV = "sim_bridge/Torcs-v0"
 SLOWEST_LAP = 20.0  # m/s; an episode of `make_env` is long enough for a lap at this speed
+MOST_TERMS_SHOWN = 5
 LIMITS = ("track_limit", "damage_limit", "end_on_foul")
 IGNORED_ENV_ARGUMENTS = ("launch", "connect", "reward")  # a driver file may come from anyone
 
@@ -84,7 +85,9 @@ class Driver:
         if self.env:
             return f"<Driver {self.name}: {self.env}>"
         where = self.tracks[0] if len(self.tracks) == 1 else f"{len(self.tracks)} tracks"
-        return f"<Driver {self.name}: {where} in {self.car}, observing {'+'.join(self.interface.observation)}>"
+        terms = self.interface.observation
+        observed = "+".join(terms) if len(terms) <= MOST_TERMS_SHOWN else f"{len(terms)} terms"
+        return f"<Driver {self.name}: {where} in {self.car}, observing {observed}>"
 
     @property
     def goes_anywhere(self) -> bool:
