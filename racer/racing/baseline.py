@@ -45,13 +45,17 @@ def best_robot(
     car: str,
     laps: int = ROBOT_LAPS,
     called_off: threading.Event | None = None,
+    among: tuple[str, ...] = (),  # robots' modules; by default all
 ) -> RobotLap | None:
     """The best valid lap of a session, each robot with its own set-up and fuel. None if none sets one in this car."""
     called_off = called_off or threading.Event()
-    sessions: dict[str, Race] = {}
-    for robot in robots(track.torcs):
-        if robot.car == car:
-            sessions.setdefault(robot.module, Race(track, (robot,), laps, practice=True))  # learners do best there
+    candidates = list({robot.module: robot for robot in reversed(robots(track.torcs)) if robot.car == car}.values())[
+        ::-1
+    ]
+    candidates = [robot for robot in candidates if robot.module in among or not among]
+    sessions = {
+        robot.module: Race(track, (robot,), laps, practice=True) for robot in candidates
+    }  # learners do best there
 
     def measure() -> Arrays:
         bests = {module: _best_lap(session, called_off) for module, session in sessions.items()}
