@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 RACER = [sys.executable, "-m", "racer"]
+MOST_REVERSALS = 2  # of the steering, a second
 # A driver of the default recipe for g-track-1, whose policy suits the default environment.
 DEFAULT_DRIVER = Path(__file__).parents[1] / "tests/data/drivers/g-track-1"
 

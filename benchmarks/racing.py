@@ -21,11 +21,10 @@ from dataclasses import replace
 from typing import Any
 
 import racer
-from benchmarks.common import RACER, scratch, serving, valid_laps
+from benchmarks.common import MOST_REVERSALS, RACER, scratch, serving, valid_laps
 from benchmarks.mouse_2017 import MOUSE_LAPS, TUNED_LAPS
 from benchmarks.report import Report
 from racer.config.racing_recipes import UNSEEN_TRACKS
-from racer.training.specialists import MOST_REVERSALS
 from sim_bridge.torcs.catalog import tracks
 from sim_bridge.torcs.install import STOCK, VERSIONS
 

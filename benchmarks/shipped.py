@@ -9,10 +9,9 @@ import sys
 from typing import Any
 
 import racer
-from benchmarks.common import valid_laps
+from benchmarks.common import MOST_REVERSALS, valid_laps
 from benchmarks.report import Report
 from racer.config.racing_recipes import UNSEEN_TRACKS
-from racer.training.specialists import MOST_REVERSALS
 
 PUBLIC_RECORD = 63.628  # Corkscrew from rest in car1-ow1
 MOST_ON_1_3_4 = 63.2  # seconds

@@ -1,5 +1,6 @@
 """The drivers that come with the package. The track drivers have no files: they are `champion`'s specialists."""
 
+from functools import cache
 from pathlib import Path
 
 from racer.storage import load_tree
@@ -13,8 +14,9 @@ def shipped_folder() -> Path:
     return package / "models" if (package / "models").is_dir() else package.parent / "models"
 
 
-def track_driver_names() -> list[str]:
-    return sorted(load_tree(shipped_file(HOLDS_THE_TRACK_DRIVERS), "driver")["specialists"])
+@cache
+def track_driver_names() -> tuple[str, ...]:
+    return tuple(sorted(load_tree(shipped_file(HOLDS_THE_TRACK_DRIVERS), "driver")["specialists"]))
 
 
 def _names_with_files() -> list[str]:

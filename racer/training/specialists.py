@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from racer.config.racing_recipes import CAREFUL_SPECIALIST, tracks_on
 from racer.config.schema import Config
-from racer.drivers.driver import DRIVER_FILE, load
+from racer.drivers.driver import DRIVER_FILE, Driver, load
 from racer.drivers.entrant import DriverEntrant
 from racer.racing.evaluation import evaluated
 from racer.racing.runner import RaceSettings
@@ -59,27 +59,25 @@ def _folders(config: Config, folder: RunFolder) -> Iterator[tuple[str, str, RunF
         yield track, name, own
 
 
-def _has_learned(own: RunFolder) -> bool:
-    """Otherwise its best is still the network that it started from."""
-    return bool(load(own.best).training["steps"])
-
-
-def _finished_share(own: RunFolder) -> float:
-    return float(load(own.best).training.get("eval/finished_share", 0))
+def _standing(driver: Driver) -> tuple[float, bool]:
+    """The share of its trial that it finished, and whether it is more than the network that its run started from."""
+    return driver.training.get("eval/finished_share", 0), driver.training["steps"] > 0
 
 
 def needs_more_care(own: RunFolder, track: str) -> bool:
     """By its trials, and then by a race."""
-    if not _has_learned(own) or _finished_share(own) < 1:
+    driver = load(own.best)
+    finished_share, has_learned = _standing(driver)
+    if finished_share < 1 or not has_learned:
         return True
-    (race,) = evaluated(DriverEntrant(load(own.best)), [track], RaceSettings(CHECKED_LAPS), (), 1, robots=False)
+    (race,) = evaluated(DriverEntrant(driver), [track], RaceSettings(CHECKED_LAPS), (), 1, robots=False)
     return not all(lap["valid"] for lap in race["laps"]) or race["steering_reversals"] > MOST_REVERSALS
 
 
 def _better_try(own: RunFolder) -> RunFolder:
     """Of equals, the careful one."""
     tries = [own.careful, own] if own.careful.path.exists() else [own]
-    return max(tries, key=lambda each: (_finished_share(each), _has_learned(each)))
+    return max(tries, key=lambda each: _standing(load(each.best)))
 
 
 def _train_one(config: Config, folder: RunFolder, track: str, own: RunFolder, phase: str, train: Train) -> bool:
