@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+import signal
 from contextlib import closing
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ import racer
 from racer.drivers.entrant import DriverEntrant
 from racer.outputs.export.standalone import write_standalone
 from racer.policies.racecraft import solo_of
+from racer.training import specialists
 from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 from racer.training.specialists import needs_more_care
@@ -137,6 +139,28 @@ def test_a_specialist_that_voids_laps_gets_a_careful_second_try_also_after_a_sto
     first = RunFolder(run.folder).specialist("dirt-2")
     assert first.careful.history()[-1]["steps"] == 2048 and not list(first.path.rglob("checkpoint*"))
     assert first.careful.config().learner.crash_setback > first.config().learner.crash_setback
+
+
+def test_ctrl_c_in_the_race_that_checks_a_specialist_stops_the_run(general, tmp_path, monkeypatch):
+    def check_with_ctrl_c(own, track):
+        signal.raise_signal(signal.SIGINT)
+        return False
+
+    general.save(tmp_path / "source")
+    settings = BRIEF | {"track": ["dirt-1", "dirt-3"], "specialists": ["dirt-5"], "specialist_steps": 16}
+    with monkeypatch.context() as patch:
+        patch.setattr(specialists, "needs_more_care", check_with_ctrl_c)
+        run = racer.train(start_from=tmp_path / "source", out=tmp_path / "run", **settings)
+    assert not run.finished and not racer.load(run.folder).specialists
+    assert racer.resume(run.folder).finished and "dirt-5" in racer.load(run.folder).specialists
+
+
+def test_a_specialist_that_does_not_finish_its_race_needs_more_care(tmp_path):
+    driver = racer.load("g-track-1")
+    weights = driver.policy.weights | {"actor.2.bias": np.float32([50, 50])}  # full lock, and so no lap
+    training = {"steps": 1, "eval/finished_share": 1}
+    replace(driver, policy=replace(driver.policy, weights=weights), training=training).save(tmp_path / "best")
+    assert needs_more_care(RunFolder(tmp_path), "g-track-1")
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from racer.training.heritage import trains_a_specialist
 from racer.training.layers import build_config
 from racer.training.ranks import from_first_rank, rank
 from racer.training.run_folder import RunFolder, check_plain
+from racer.training.signals import stop_signals
 from sim_bridge.errors import RacerError
 from sim_bridge.settings import merged
 from sim_bridge.torcs.catalog import find_track
@@ -71,7 +72,20 @@ def needs_more_care(own: RunFolder, track: str) -> bool:
     if finished_share < 1 or not has_learned:
         return True
     (race,) = evaluated(DriverEntrant(driver), [track], RaceSettings(CHECKED_LAPS), (), 1, robots=False)
-    return not all(lap["valid"] for lap in race["laps"]) or race["steering_reversals"] > MOST_REVERSALS
+    valid_laps = sum(lap["valid"] for lap in race["laps"])
+    return valid_laps < CHECKED_LAPS or race["steering_reversals"] > MOST_REVERSALS
+
+
+def _end_first_try(own: RunFolder, track: str) -> bool:
+    """Decides whether there is to be a second, and tells whether it could. After a signal, a resumed run decides."""
+    with stop_signals() as interrupted:
+        needs_care = needs_more_care(own, track)
+    if interrupted():
+        return False
+    if needs_care:
+        own.careful.path.mkdir(exist_ok=True)  # which tells a resumed run too
+    own.checkpoint.unlink()  # its replay buffer is large
+    return True
 
 
 def _better_try(own: RunFolder) -> RunFolder:
@@ -84,10 +98,8 @@ def _train_one(config: Config, folder: RunFolder, track: str, own: RunFolder, ph
     if not from_first_rank(_is_finished(own)):
         if not train(specialist_config(config, folder, track), own, phase):
             return False
-        if rank() == 0:
-            if needs_more_care(own, track):
-                own.careful.path.mkdir(exist_ok=True)  # which tells a resumed run too
-            own.checkpoint.unlink()  # its replay buffer is large
+        if not from_first_rank(rank() == 0 and _end_first_try(own, track)):
+            return False
     if from_first_rank(own.careful.path.exists() and not _is_finished(own.careful)):
         if not train(specialist_config(config, folder, track, careful=True), own.careful, f"{phase}, more carefully"):
             return False
