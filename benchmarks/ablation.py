@@ -24,6 +24,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "squared loss": {"learner": {"huber_delta": 0}},
     "no smoothness cost": {"learner": {"smoothness": 0}},
     "a crash ends all reward": {"learner": {"crash_setback": 0}},
+    "replay of all steps": {"replay": {"recent": 1}},
     "no averaging": {"learner": {"averaging": 0}},
     "no margin and no limits": {
         "episode": {"margin": 0},

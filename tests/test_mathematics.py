@@ -18,11 +18,15 @@ from racer.networks.mlp import Mlp
 from racer.networks.steps import gradient_step
 from racer.policies.noise import Explorer, coloured, remaining_share
 from racer.policies.shapes import FrameStack, Shapes, goal_numbers
+from racer.replay.buffer import ReplayBuffer
 from racer.replay.hindsight import HindsightAdder
 from racer.replay.n_step import NStepAdder
 from racer.replay.prioritised import PrioritisedBuffer, SumTree
 from racer.replay.transitions import Transitions, joined
+from racer.training.layers import build_config
+from racer.training.loops.base import Clock
 from racer.training.loops.cem_rl import cem_update
+from racer.training.loops.off_policy import OffPolicy
 from racer.training.loops.polish import whitening
 
 BOX, CHOICE = Shapes(1, 1, (-1.0,), (1.0,)), Shapes(1, 2)
@@ -224,6 +228,26 @@ def test_the_c51_support_holds_every_possible_return():
     learner = learner_of(CHOICE, algorithm="dqn", atoms=11, reward_scale=0.5)
     learner.watch(Transitions(*(column.numpy() for column in batch_of([2.0, -6], [0.99, 0], 2))))
     assert learner.net.support.atoms[[0, -1]].tolist() == approx([-3, 100], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("recent", "added", "oldest"),
+    [(0.5, 3000, 0), (0.5, 6000, 2000), (0.5, 9000, 4500), (0.5, 14_000, 7000), (0.5, 30_000, 20_000), (1, 9000, 0)],
+    ids=["few", "the least", "half", "round the ring's end", "the capacity", "all"],
+)
+def test_only_recent_transitions_are_sampled(recent, added, oldest):
+    buffer = ReplayBuffer(BOX, 10_000, np.random.default_rng(0), recent)
+    for first in range(0, added, 1000):
+        numbered = batch_of([float(number) for number in range(first, first + 1000)], [0.0] * 1000)
+        buffer.add(Transitions(*(column.numpy() for column in numbered)))
+    assert set(buffer.sample(200_000)[0].reward.tolist()) == set(range(oldest, added))
+
+
+def test_a_run_samples_as_its_settings_say():
+    config = build_config(values={"replay": {"recent": 0.25}})
+    loop = OffPolicy(config, learner_of(BOX), Clock(), np.random.default_rng(0))
+    loop.buffer.added = 40_000
+    assert loop.buffer.random_places(200_000).min() == 30_000
 
 
 def test_priorities_and_importance_weights():

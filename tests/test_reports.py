@@ -19,6 +19,7 @@ from racer.racing.other_pilots import PilotWrapper
 from racer.racing.runner import LocalRunner, RaceSettings
 from racer.records.recording import read_record, save_record
 from racer.records.taking import record_of_client
+from racer.training.run_folder import RunFolder
 from sim_bridge.scr.telemetry import make_controls
 from sim_bridge.torcs.results import Lap
 
@@ -221,6 +222,8 @@ def test_a_report_compares_runs_needs_nothing_outside_and_keeps_names_as_text(tm
     )
     assert {"trials", "returns"} <= set(charts := page.content["charts"])
     assert {charts["returns"]["data"][0]["line"]["color"]} == page.colours["<script>"] != page.colours["_b $x^$"]
+    last_steps = RunFolder(folders[0]).history()[-1]["steps"]
+    assert charts["returns"]["data"][0]["x"][-1] == last_steps and "On CG Speedway number 1 (g-track-1, " in page.text
     assert all(link.startswith(("data:", "#")) for link in page.links)
     assert training.moving_mean(np.array([3.0, 5, 1, 9])).tolist() == [3, 4, 3, 5]
 

@@ -96,7 +96,8 @@ def print_summaries(summaries: list[dict[str, Any]]) -> None:
     in_traffic = [summary for summary in summaries if len(summary["standings"] or ()) > 1]
     for summary in in_traffic:
         print_standings(summary["standings"], f"{_where(summary, mixed)}, from position {summary['grid']}")
-    headings = ["Track", "Best lap", f"Best robot in {ROBOT_LAPS} laps", "Gap", "Damage", "Top speed", "Result"]
+    robot = "Best robot alone" if in_traffic else f"Best robot in {ROBOT_LAPS} laps"
+    headings = ["Track", "Best lap", robot, "Gap", "Damage", "Top speed", "Result"]
     title = f"{first['driver']} in {first['car']}" + (
         f", TORCS {first['torcs']}" if first["torcs"] and not mixed else ""
     )

@@ -76,6 +76,8 @@ def _by_the_learner(config: Config) -> Iterator[Rule]:
         yield "The algorithm dagger", [*_OF_A_CRITIC, *_OF_A_REWARD, "noise.warm_up"]
     if not replay.priority:
         yield "Replay without priority", ["replay.importance"]
+    else:
+        yield "Replay with priority", ["replay.recent"]
     if replay.hindsight != "future":
         yield f"The hindsight {replay.hindsight}", ["replay.hindsight_goals"]
     yield f"The noise {kind}", _all_but(config, "noise", ["kind", "warm_up", *_USED_BY_NOISE[kind]])

@@ -50,6 +50,8 @@ class Replaying:
 
     capacity: Annotated[int, between(1, 10**13)] = 300_000
     """Transitions kept."""
+    recent: Share = 1.0
+    """Batches are drawn from the newest transitions, this share of all so far, but from 4000 at least."""
     priority: Share = 0.0
     """Exponent on the TD error in prioritised replay; 0 samples uniformly."""
     importance: Share = 0.4

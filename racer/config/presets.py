@@ -78,7 +78,7 @@ _ANY_TRACK: Values = {
     },
     "episode": {"track_limit": 1.0, "margin": 1.6, "reward_terms": {"margin": -6.0}, "noisy_share": 0.3},
     "learner": {"quantiles": 16, "rate": 2.5e-3, "actor_rate": 8e-4, "crash_setback": 4, "smoothness": 1},
-    "replay": {"mirror": True, "capacity": 1_000_000},
+    "replay": {"mirror": True, "capacity": 1_000_000, "recent": 1},
     "loop": {"trial_laps": 1, "trial_variants": 0},
 }
 _DDPG: Values = {"learner": {"critics": 1, "actor_every": 1, "target_every": 1, "target_noise": 0}}

@@ -23,6 +23,7 @@ RACE: Values = {
         "noisy_share": 0.3,
     },
     "learner": {"quantiles": 16},
+    "replay": {"recent": 1},  # so that rare accidents are remembered
     "loop": {"cars": 65, "careless_cars": 1, "learning_starts": 5000},
 }
 RACE_ANY_TRACK: Values = merged(
@@ -55,6 +56,7 @@ SPECIALIST: Values = {
     "episode": {"reward": "relative_pace"},
     "learner": {"n_step": 6, "rate": 2.5e-3, "actor_rate": 8e-4, "smoothness": 0.05},
     "noise": {"sigma": [0.15, 0.4]},
+    "replay": {"recent": 1},  # it drives well from its first step
     "loop": {"learning_starts": 10_000},
 }
 CAREFUL_SPECIALIST: Values = {"learner": {"smoothness": 0.5, "huber_delta": 1, "crash_setback": 5}}

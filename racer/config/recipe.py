@@ -15,6 +15,7 @@ RECIPE: Values = {
         "averaging": 0.02,
         "crash_setback": 2.5,
     },
+    "replay": {"recent": 0.5},
     "noise": {"sigma": [0.2, 0.5]},
     "loop": {"cars": 64, "trial_laps": 2, "trial_variants": 5},
 }

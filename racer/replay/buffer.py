@@ -1,4 +1,4 @@
-"""The replay buffer: a ring of transitions, sampled uniformly."""
+"""The replay buffer: a ring of transitions, of which the recent ones are sampled uniformly."""
 
 from typing import Any
 
@@ -12,11 +12,13 @@ from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 
 COPIES_WHILE_RESUMING = 2
+LEAST_RECENT = 4000  # transitions; a learner would soon know fewer by heart
 OBSERVATIONS = ("observation", "next_observation")
 
 
 class ReplayBuffer:
-    def __init__(self, shapes: Shapes, capacity: int, random: np.random.Generator) -> None:
+    def __init__(self, shapes: Shapes, capacity: int, random: np.random.Generator, recent: float = 1.0) -> None:
+        """`recent` is the share of all added transitions, the newest, that it samples."""
         numbers = 2 * shapes.stack * (shapes.frame - shapes.pixels) + shapes.actions + 2
         row_bytes, free = shapes.pixels + 4 * numbers, usable_memory()
         if COPIES_WHILE_RESUMING * row_bytes * capacity > free:
@@ -26,10 +28,12 @@ class ReplayBuffer:
                 f"is resumed, and {free / 1e9:,.1f} GB are free. Set replay.capacity to "
                 f"{int(0.9 * free / COPIES_WHILE_RESUMING / row_bytes)} or less."
             )
-        self.capacity, self.added, self._random = capacity, 0, random
-        recent, self._shapes = RecentPictures(capacity), shapes
+        self.capacity, self.added, self._random, self._recent = capacity, 0, random, recent
+        pictures, self._shapes = RecentPictures(capacity), shapes
         observation, next_observation = (
-            PictureColumn(shapes, capacity, recent) if shapes.image else np.zeros((capacity, shapes.inputs), np.float32)
+            PictureColumn(shapes, capacity, pictures)
+            if shapes.image
+            else np.zeros((capacity, shapes.inputs), np.float32)
             for _ in OBSERVATIONS
         )
         action = np.zeros((capacity, shapes.actions), np.float32)
@@ -51,7 +55,11 @@ class ReplayBuffer:
         return self.stored.rows(places)
 
     def random_places(self, shape: int | tuple[int, ...]) -> Array:
-        return self._random.integers(len(self), size=shape)
+        newest = max(LEAST_RECENT, int(self._recent * self.added))
+        if newest >= len(self):
+            return self._random.integers(len(self), size=shape)
+        ages = self._random.integers(newest, size=shape)
+        return (self.added - 1 - ages) % self.capacity
 
     def sample(self, count: int, progress: float = 0) -> tuple[Transitions, Array | None]:
         """A batch, and its importance weights if it is not uniform."""

@@ -174,7 +174,7 @@ def _endings_section(subject: _Subject, track_map: TrackMap, colour: str) -> Sec
     trained_on = [name for name in subject.tracks for _ in subject.entrant.torcs]
     own_track = [index for index, name in enumerate(trained_on) if Path(name).name == track_map.name]
     episodes = [
-        episode | {"seconds": record["seconds"]}
+        episode | {"steps": record["steps"]}
         for record in subject.history
         for episode in record.get("episodes", ())
         if episode.get("track") in own_track and {"ending", "from_start"} <= set(episode)

@@ -105,7 +105,9 @@ def race_data(record: Record, name: str) -> RaceData:
     if not has_raced(record, record.followed_seat):
         raise RacerError(f"The race of {name} ended before the green light, so there is nothing to report.")
     track, title = _map_for(record, _racing_states(record), name)
-    title += f" (TORCS {record.torcs})" if record.torcs else ""
+    details = [track.name] if track.name and track.name != title else []  # which commands show and take
+    details += [f"TORCS {record.torcs}"] if record.torcs else []
+    title += f" ({', '.join(details)})" if details else ""
     if name not in record.names:
         cars = tuple(replace(car, name=name) if car is record.followed else car for car in record.cars)
         record = replace(record, cars=cars)

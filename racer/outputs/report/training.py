@@ -21,7 +21,7 @@ FAILURES = {
     "backwards": ("triangle-down-open", "▽"),
     "stalled": ("square-open", "□"),
 }
-WALL_TIME = axis("Wall time (s)", rangemode="tozero")
+STEPS = axis("Steps", rangemode="tozero")  # not seconds, which depend on how busy the machine was
 MOST_CHANNELS = 10
 
 
@@ -40,19 +40,19 @@ def _columns(pairs: list[tuple[float, float]]) -> Array:
 def _curves(runs: Mapping[str, History], colours: Mapping[str, str], tag: str, label: str) -> Chart:
     data = []
     for name, history in runs.items():
-        seconds, values = _columns([(record["seconds"], record[tag]) for record in history if tag in record])
+        steps, values = _columns([(record["steps"], record[tag]) for record in history if tag in record])
         shown, colour = slice(None, None, 1 + len(values) // MOST_POINTS), colours[name]
         dots = {"mode": "markers", "marker": {"color": colour, "opacity": 0.35, "size": 5}}
-        data.append(line(name, colour, seconds[shown], values[shown]) | dots)
-        data.append(line(name, colour, seconds[shown], moving_mean(values)[shown]))
-    return chart(data, WALL_TIME, axis(label))
+        data.append(line(name, colour, steps[shown], values[shown]) | dots)
+        data.append(line(name, colour, steps[shown], moving_mean(values)[shown]))
+    return chart(data, STEPS, axis(label))
 
 
 def _lap_curves(runs: Mapping[str, History], colours: Mapping[str, str], robot: RobotLap | None) -> Chart:
     curves = _curves(runs, colours, "eval/lap_time", "Best lap of each trial (s)")
     times = [time for dots in curves["data"][::2] for time in dots["y"] if time]
     if robot:
-        end = max((seconds for own in curves["data"] for seconds in own["x"]), default=1)
+        end = max((steps for own in curves["data"] for steps in own["x"]), default=1)
         curves["data"].append(line(robot.robot, GREY, np.array([0, end]), np.full(2, robot.time), dash="dash"))
     ceiling = 1.2 * float(np.median(times)) if times else np.inf
     if max(times, default=0) > ceiling:  # the first laps would flatten the rest
@@ -101,9 +101,9 @@ def _outline(track: TrackMap) -> list[dict[str, Any]]:
 def endings_section(track: TrackMap, episodes: Sequence[dict[str, Any]], colour: str) -> Section:
     on_map, over_time, counts = _outline(track), [], []
     for ending, (symbol, sign) in FAILURES.items():
-        ended_so = [(own["seconds"], own["from_start"]) for own in episodes if own["ending"] == ending]
+        ended_so = [(own["steps"], own["from_start"]) for own in episodes if own["ending"] == ending]
         if ended_so:
-            name, (seconds, metres) = (
+            name, (steps, metres) = (
                 ending.replace("_", " "),
                 _columns(ended_so)[:, :: 1 + len(ended_so) // MOST_POINTS],
             )
@@ -111,11 +111,11 @@ def endings_section(track: TrackMap, episodes: Sequence[dict[str, Any]], colour:
             marks = {"mode": "markers", "marker": marker}
             places = {"customdata": numbers(metres, 0), "hovertemplate": "%{customdata} m"}
             on_map.append(line(name, colour, *track.locate(metres, np.array(0))) | marks | places)
-            over_time.append(line(name, colour, seconds, metres) | marks)
+            over_time.append(line(name, colour, steps, metres) | marks)
             counts.append(f"{sign} {name} ({len(ended_so)})")
     drawn = {
         "endings-map": chart(on_map, {"visible": False}, {"visible": False, "scaleanchor": "x"}, 380),
-        "endings": chart(over_time, WALL_TIME, axis("Metres from the line", range=[0, track.length]), 380),
+        "endings": chart(over_time, STEPS, axis("Metres from the line", range=[0, track.length]), 380),
     }
     note = f"Training episodes that failed, from a sample of up to 20 episodes a second: {', '.join(counts) or 'none'}."
     return section("Where episodes ended", note, charts=drawn)

@@ -23,7 +23,7 @@ class OffPolicy(Loop):
         self.buffer = (
             PrioritisedBuffer(shapes, replay, random)
             if replay.priority
-            else ReplayBuffer(shapes, replay.capacity, random)
+            else ReplayBuffer(shapes, replay.capacity, random, replay.recent)
         )
         self._owed = 0.0  # a fraction of an update
 
