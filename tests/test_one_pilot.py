@@ -97,6 +97,18 @@ def test_races_opponents_and_exports_agree_through_a_spin_and_its_recovery(tmp_p
     assert first_laps_as_an_opponent(driver, control_period=0.26) == [first_lap(driver, opponents=[parked])] * 2
 
 
+@pytest.mark.parametrize(
+    ("name", "across", "recovering"), [("champion", 2.0, False), ("champion", 2.2, True), ("corkscrew", 2.0, True)]
+)
+def test_the_recovery_lets_racecraft_finish_a_pass_on_the_verge(name, across, recovering):
+    (pilot,) = LocalRunner([entrant_of(name)], "corkscrew", RaceSettings(1)).pilots
+    state = Telemetry(Telemetry.blank(1).data[0])
+    state.tick[...], state.lap_time[...], state.from_start[...] = 0.02, 6, 180
+    state.speed_x[...], state.track_pos[...], state.gear[...] = 180, across, 4
+    pilot(state)
+    assert [mishap.cause for mishap in pilot.mishaps] == ["off the road"] * recovering
+
+
 @pytest.mark.slow
 def test_an_opponent_has_its_own_fuel_and_starts_each_race_afresh():
     driver = replace(careless("g-track-1"), fuel=20.0)

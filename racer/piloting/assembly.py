@@ -24,6 +24,8 @@ ALL_STAGES = ("locate", "caution", "recover", "back_out", "policy")
 BY_SIGHT_STAGES = ("back_out", "policy")  # they read nothing but the car's own instruments
 USUAL_STAGES = ("recover", "policy")
 ANYWHERE_STAGES = ("locate", *USUAL_STAGES)
+# Half widths that racecraft may go beyond its limit. The recovery would swerve back into the car that it is passing.
+PASSING_ROOM = 0.6
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class LearnedPilot(StagedPilot):
         if "caution" in blueprint.stages:
             stages.append(CautionStage(cars))
         if "recover" in blueprint.stages:
-            stages.append(RecoverStage(blueprint.track_limit, cars))
+            passes_on_verges = blueprint.policy.shapes.solo_frame > 0 and blueprint.track_limit > 1
+            stages.append(RecoverStage(blueprint.track_limit + PASSING_ROOM * passes_on_verges, cars))
         if "back_out" in blueprint.stages:
             stages.append(BackOutStage(cars))
         if track and known is not None and "map" in cockpit.needs and not locating:
