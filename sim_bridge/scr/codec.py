@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
@@ -21,6 +22,7 @@ _ESSENTIAL = frozenset(
     "speedX speedY speedZ track trackPos wheelSpinVel".split()
 )
 _IN_NUMBERS, _BRACKETS_TO_SPACES = b"0123456789.+-e", bytes.maketrans(b"()\0", b"   ")
+_USUAL_NUMBERS = {b"200": 200.0, b"-1": -1.0}  # of sensors that see nothing, which is half of a state
 MOST_LAYOUTS = 256
 _layouts: dict[bytes, "_Layout"] = {}  # by what is left of a datagram without its numbers
 
@@ -80,6 +82,7 @@ class _Layout:
             numbers_at += range(self._words + 1, self._words + 1 + width)
             self._words += 1 + width
         self._names_in, self._numbers_in = itemgetter(*names_at), itemgetter(*numbers_at)
+        self._pack = struct.Struct(f"{len(numbers_at) + 1}d").pack
         self._names = tuple(name.encode("latin-1") for name, _ in GROUP.findall(datagram.decode("latin-1")))
 
     def decode(self, datagram: bytes) -> Telemetry | None:
@@ -88,12 +91,12 @@ class _Layout:
         if len(words) != self._words or self._names_in(words) != self._names:
             return None
         try:
-            values = list(map(float, self._numbers_in(words)))
+            values = [_USUAL_NUMBERS.get(word) or float(word) for word in self._numbers_in(words)]
         except ValueError:
             return None
         if not math.isfinite(sum(values)):
             return None
-        numbers = np.array([*values, math.nan])
+        numbers = np.frombuffer(bytearray(self._pack(*values, math.nan)))  # twice as quick as np.array
         extra = {name: (numbers if isinstance(at, slice) else values)[at] for name, at in self._extras.items()}
         return Telemetry(numbers[self._sources], extra)
 

@@ -27,11 +27,17 @@ typedef struct {
     int64_t columns;
 } Table;
 
-static void interpolate(const Layout *layout, const Table *table, int car, double from_start, double *out)
+static void interpolate(const Layout *layout, const Table *table, int car, double from_start, double *restrict out)
 {
-    double exact = from_start * layout->rows_per_metre[car];
-    double whole = floor(exact);
-    int64_t rows = layout->rows[car], row = fabs(whole) < 1e15 ? ((int64_t)whole % rows + rows) % rows : 0;
+    double exact = from_start * layout->rows_per_metre[car], whole;
+    int64_t rows = layout->rows[car], row;
+    if (exact >= 0 && exact < (double)rows) { /* nearly always, and it needs no division */
+        row = (int64_t)exact;
+        whole = (double)row;
+    } else {
+        whole = floor(exact);
+        row = fabs(whole) < 1e15 ? ((int64_t)whole % rows + rows) % rows : 0;
+    }
     const double *before = table->values + (layout->first_row[car] + row) * table->columns, *after = before + table->columns;
     for (int column = 0; column < table->columns; column++)
         out[column] = before[column] + (after[column] - before[column]) * (exact - whole);

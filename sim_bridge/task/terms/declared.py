@@ -103,6 +103,9 @@ class Term:
 
     def _for_moved(self, moved: Array, compute: Callable[[], Array]) -> Array:
         """The other cars keep their memory and their latest values."""
+        if np.count_nonzero(moved) == len(moved):
+            self._latest = compute()
+            return self._latest
         remembered = copy.copy(self._memory)
         values = compute()
         if self._memory is not None and remembered is not None:
