@@ -49,13 +49,10 @@ def best_robot(
 ) -> RobotLap | None:
     """The best valid lap of a session, each robot with its own set-up and fuel. None if none sets one in this car."""
     called_off = called_off or threading.Event()
-    candidates = list({robot.module: robot for robot in reversed(robots(track.torcs)) if robot.car == car}.values())[
-        ::-1
-    ]
-    candidates = [robot for robot in candidates if robot.module in among or not among]
-    sessions = {
-        robot.module: Race(track, (robot,), laps, practice=True) for robot in candidates
-    }  # learners do best there
+    sessions: dict[str, Race] = {}
+    for robot in robots(track.torcs):
+        if robot.car == car and (not among or robot.module in among):
+            sessions.setdefault(robot.module, Race(track, (robot,), laps, practice=True))  # learners do best there
 
     def measure() -> Arrays:
         bests = {module: _best_lap(session, called_off) for module, session in sessions.items()}

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from racer.navigation.mapper import CELL, Mapper
+from racer.navigation.sketches import SKETCH_NAME
 from racer.records.record import CarRecord, Record
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
@@ -105,7 +106,7 @@ def race_data(record: Record, name: str) -> RaceData:
     if not has_raced(record, record.followed_seat):
         raise RacerError(f"The race of {name} ended before the green light, so there is nothing to report.")
     track, title = _map_for(record, _racing_states(record), name)
-    details = [track.name] if track.name and track.name != title else []  # which commands show and take
+    details = [] if track.name in (title, SKETCH_NAME) else [track.name]  # which commands show and take
     details += [f"TORCS {record.torcs}"] if record.torcs else []
     title += f" ({', '.join(details)})" if details else ""
     if name not in record.names:
