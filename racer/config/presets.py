@@ -77,7 +77,14 @@ _ANY_TRACK: Values = {
         "angles": [*(-angle for angle in reversed(_WIDE_ANGLES)), 0, *_WIDE_ANGLES],
     },
     "episode": {"track_limit": 1.0, "margin": 1.6, "reward_terms": {"margin": -6.0}, "noisy_share": 0.3},
-    "learner": {"quantiles": 16, "rate": 2.5e-3, "actor_rate": 8e-4, "crash_setback": 4, "smoothness": 1},
+    "learner": {
+        "quantiles": 16,
+        "rate": 2.5e-3,
+        "actor_rate": 8e-4,
+        "crash_setback": 4,
+        "smoothness": 1,
+        "averaging": 0.02,
+    },
     "replay": {"mirror": True, "capacity": 1_000_000, "recent": 1},
     "loop": {"trial_laps": 1, "trial_variants": 0},
 }
@@ -285,7 +292,7 @@ PRESETS = {
     ),
     "polish": Preset(
         "Evolves the driver of --start-from on its lap time, for the last tenths of a second",
-        {"loop": {"kind": "polish", "cars": 64}, "learner": {"averaging": 0}},
+        {"loop": {"kind": "polish", "cars": 64}},
         recipe=RECIPE,
     ),
 }

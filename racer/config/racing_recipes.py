@@ -22,7 +22,7 @@ RACE: Values = {
         "race_seconds": 30,
         "noisy_share": 0.3,
     },
-    "learner": {"quantiles": 16},
+    "learner": {"quantiles": 16, "averaging": 0.02},
     "replay": {"recent": 1},  # so that rare accidents are remembered
     "loop": {"cars": 65, "careless_cars": 1, "learning_starts": 5000},
 }
@@ -54,7 +54,7 @@ RACE_ANY_TRACK: Values = merged(
 )
 SPECIALIST: Values = {
     "episode": {"reward": "relative_pace"},
-    "learner": {"n_step": 6, "rate": 2.5e-3, "actor_rate": 8e-4, "smoothness": 0.05},
+    "learner": {"n_step": 6, "rate": 2.5e-3, "actor_rate": 8e-4, "smoothness": 0.05, "averaging": 0.02},
     "noise": {"sigma": [0.15, 0.4]},
     "replay": {"recent": 1},  # it drives well from its first step
     "loop": {"learning_starts": 10_000},

@@ -12,7 +12,6 @@ RECIPE: Values = {
         "actor_rate": 1.3e-3,
         "huber_delta": 0.15,
         "smoothness": 0.07,
-        "averaging": 0.02,
         "crash_setback": 2.5,
     },
     "replay": {"recent": 0.5},
