@@ -16,8 +16,8 @@ from benchmarks.report import Report
 from racer.config.presets import TORCS
 from racer.resources import usable_cores
 
-TRACK, STEPS, SEEDS = "aalborg", 300_000, (0, 1, 2)
-STUDENTS_T = 4.303  # for a 95% interval from three runs
+TRACK, STEPS, SEEDS = "aalborg", 300_000, range(8)
+STUDENTS_T = 2.365  # for a 95% interval from eight runs
 CHANGES: dict[str, dict[str, Any]] = {
     "none": {},
     "no layer norm": {"net": {"norm": "none"}},
@@ -25,12 +25,12 @@ CHANGES: dict[str, dict[str, Any]] = {
     "no smoothness cost": {"learner": {"smoothness": 0}},
     "a crash ends all reward": {"learner": {"crash_setback": 0}},
     "replay of all steps": {"replay": {"recent": 1}},
-    "no averaging": {"learner": {"averaging": 0}},
     "no margin and no limits": {
         "episode": {"margin": 0},
         "interface": {"observation": TORCS["interface"]["observation"]},
     },
     "no clutch": {"interface": {"clutch": False}},
+    "with an averaged actor": {"learner": {"averaging": 0.02}},
     "within the white lines": {"episode": {"track_limit": 1}},
 }
 
@@ -43,19 +43,19 @@ def one_run(change: str, seed: int) -> dict[str, Any]:
 
 
 def figures_of(races: list[dict[str, Any]]) -> list[object]:
-    laps = [race["best_lap"] for race in races]
+    laps = [race["best_lap"] or math.inf for race in races]
     interval = None
-    if all(laps):
+    if max(laps) < math.inf:
         interval = f"{statistics.fmean(laps):.2f} ± {STUDENTS_T * statistics.stdev(laps) / math.sqrt(len(laps)):.2f}"
     reversals = statistics.fmean(race["steering_reversals"] for race in races)
-    return [*laps, interval, sum(map(valid_laps, races)), f"{reversals:.1f}"]
+    return [interval, min(laps), max(laps), sum(map(valid_laps, races)), f"{reversals:.1f}"]
 
 
 if __name__ == "__main__":
     report = Report()
     wanted = [change for change in CHANGES if not sys.argv[1:] or set(sys.argv[1:]) & set(change.split())]
-    headings = ["Mean and 95% interval", f"Valid of {5 * len(SEEDS)}", "Steering reversals a second"]
-    table = report.table("changes", ["Change", *(f"Seed {seed}" for seed in SEEDS), *headings])
+    times = ["Mean and 95% interval", "Quickest seed", "Slowest seed"]
+    table = report.table("changes", ["Change", *times, f"Valid of {5 * len(SEEDS)}", "Steering reversals a second"])
     with ProcessPoolExecutor(usable_cores(), get_context("spawn")) as pool:
         started = {change: [pool.submit(one_run, change, seed) for seed in SEEDS] for change in wanted}
         for name, futures in started.items():

@@ -26,7 +26,7 @@ from sim_bridge.scr.client import ScrClient
 CONFIG = build_config()
 TICK = 0.02  # seconds
 STEPS = 500  # of the environment; longer than an episode, so that resets count in full
-CLIENT_ROUNDS = 5
+ROUNDS = 5  # on a shared machine, a single reading may be a fifth out
 NOISE = 0.6  # on the driver's actions, so that cars crash as they do in training
 
 GYM_TORCS_CLIENT = """
@@ -86,11 +86,11 @@ if __name__ == "__main__":
     report = Report()
     cars = CONFIG.loop.cars
     for mode in ("SameStep", "NextStep"):  # the first observes twice in a step that ends an episode, as training does
-        bare, whole = stepping(cars, mode)
+        bare, whole = np.median([stepping(cars, mode) for _ in range(ROUNDS)], 0)
         report.figure(f"µs of a car's tick in bare SimUpdate, {mode}", f"{bare * TICK * 1e6:.1f}")
         report.figure(f"µs of a car's tick in the whole environment, {mode}", f"{whole * TICK * 1e6:.1f}")
         report.check(f"the whole environment / bare SimUpdate, {mode}", bare / whole, least=0.8)
-    theirs, ours = 1e6 * np.median([(gym_torcs_tick(), our_client_tick()) for _ in range(CLIENT_ROUNDS)], 0)
+    theirs, ours = 1e6 * np.median([(gym_torcs_tick(), our_client_tick()) for _ in range(ROUNDS)], 0)
     report.figure("µs of a tick over UDP with gym-torcs's client", round(theirs))
     report.figure("µs of a tick over UDP with our client", round(ours))
     report.check("our client's tick / gym-torcs's", ours / theirs, most=1)

@@ -29,6 +29,7 @@ OUR_STEPS, THEIR_STEPS = 80_000, 150_000
 MOST_STEPS = 3 * THEIR_STEPS  # a peer that needs more counts with the time that it has used
 TEST_EVERY = 5_120  # steps
 LAPS = 2
+SEEDS = 9  # SBX's time differs threefold between seeds
 
 
 def ours(seed: int) -> float:
@@ -70,7 +71,7 @@ def theirs(peer: Sbx) -> tuple[float, float]:
 if __name__ == "__main__":
     torch.set_num_threads(1)  # at these sizes one thread is the faster
     torch.set_flush_denormal(True)
-    seeds, report = range(int(sys.argv[1]) if sys.argv[1:] else 3), Report()
+    seeds, report = range(int(sys.argv[1]) if sys.argv[1:] else SEEDS), Report()
     table = report.table("seconds", ["Seconds", *(f"Seed {seed}" for seed in seeds), "Median"])
     our_times = [ours(seed) for seed in seeds]
     table.row("torcs-racer", *(f"{seconds:.1f}" for seconds in (*our_times, statistics.median(our_times))))

@@ -1,4 +1,4 @@
-"""The default recipe's update, sampling included, against RLtools's and against the core's limit. Part of `speed`.
+"""The default recipe's update, sampling included, against RLtools's and a bare matrix product. Part of `speed`.
 
 RLtools needs the extra `peers`, and Debian's g++, python3-dev and libopenblas-dev. It has no layer norm to pay for.
 """
@@ -113,6 +113,6 @@ def check_updates(report: Report) -> None:
     report.figure("our updates a second", round(1 / ours))
     report.figure("RLtools's updates a second", round(1 / theirs))
     report.figure("MFLOP of an update", round(flops / 1e6))
-    report.figure("GFLOP/s of the core", round(rate / 1e9))
+    report.figure("GFLOP/s of torch's or numpy's quickest product", round(rate / 1e9))
     report.check("updates / RLtools's", theirs / ours, least=1.3)
-    report.check("the update's share of the limit", flops / ours / rate, least=0.65)
+    report.check("the update's GFLOP/s / that product's", flops / ours / rate, least=0.65)
