@@ -29,7 +29,7 @@ OUR_STEPS, THEIR_STEPS = 80_000, 150_000
 MOST_STEPS = 3 * THEIR_STEPS  # a peer that needs more counts with the time that it has used
 TEST_EVERY = 5_120  # steps
 LAPS = 2
-SEEDS = 9  # SBX's time differs threefold between seeds
+SEEDS = 9  # SBX's time differs fivefold between seeds
 
 
 def ours(seed: int) -> float:
