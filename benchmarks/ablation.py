@@ -13,11 +13,11 @@ from typing import Any
 import racer
 from benchmarks.common import scratch, valid_laps
 from benchmarks.report import Report
+from racer.comparison.statistics import t_quantile
 from racer.config.presets import TORCS
 from racer.resources import usable_cores
 
 TRACK, STEPS, SEEDS = "aalborg", 300_000, range(8)
-STUDENTS_T = 2.365  # for a 95% interval from eight runs
 CHANGES: dict[str, dict[str, Any]] = {
     "none": {},
     "no layer norm": {"net": {"norm": "none"}},
@@ -46,7 +46,8 @@ def figures_of(races: list[dict[str, Any]]) -> list[object]:
     laps = [race["best_lap"] or math.inf for race in races]
     interval = None
     if max(laps) < math.inf:
-        interval = f"{statistics.fmean(laps):.2f} ± {STUDENTS_T * statistics.stdev(laps) / math.sqrt(len(laps)):.2f}"
+        half_width = t_quantile(len(laps) - 1) * statistics.stdev(laps) / math.sqrt(len(laps))
+        interval = f"{statistics.fmean(laps):.2f} ± {half_width:.2f}"
     reversals = statistics.fmean(race["steering_reversals"] for race in races)
     return [interval, min(laps), max(laps), sum(map(valid_laps, races)), f"{reversals:.1f}"]
 
