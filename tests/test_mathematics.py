@@ -363,3 +363,9 @@ def test_whitened_noise_moves_the_output_equally_through_strong_and_weak_feature
     features = np.array([[4.0, 0], [-4, 0], [0, 1], [0, -1]])
     variances = np.square(features @ whitening(features)).sum(1)  # plain noise would give 16, 16, 1, 1
     np.testing.assert_allclose(variances, 1, atol=0.01)
+
+
+@pytest.mark.parametrize(("preset", "averaging"), [("fast", 0.02), ("polish", 0), ("cem-rl", 0)])
+def test_a_specialist_is_averaged_only_where_gradients_alone_move_it(preset, averaging):
+    config = build_config(preset, {"start_from": "champion", "sim": {"track": ["g-track-1"]}})
+    assert config.learner.averaging == averaging

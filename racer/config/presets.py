@@ -282,7 +282,7 @@ PRESETS = {
     ),
     "cem-rl": Preset(
         "A population of actors evolved by the cross-entropy method, half of them also by TD3",
-        {"loop": {"kind": "cem-rl"}, "noise": {"warm_up": 0}},
+        {"loop": {"kind": "cem-rl"}, "learner": {"averaging": 0}, "noise": {"warm_up": 0}},
         {"loop": {"round_steps": 64}},
         {"loop": {"cars": 4, "population": 4, "round_steps": 200}},
     ),
@@ -292,7 +292,7 @@ PRESETS = {
     ),
     "polish": Preset(
         "Evolves the driver of --start-from on its lap time, for the last tenths of a second",
-        {"loop": {"kind": "polish", "cars": 64}},
+        {"loop": {"kind": "polish", "cars": 64}, "learner": {"averaging": 0}},
         recipe=RECIPE,
     ),
 }

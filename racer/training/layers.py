@@ -123,7 +123,8 @@ def build_with_remarks(preset: str, values: Values) -> Built:
     if driver and driver.goes_anywhere and config.racing and not config.episode.sketch_share:
         tuning = WITH_SKETCHES
         if trains_a_specialist(config, driver):
-            tuning, inherited = SPECIALIST, merged(inherited, {"episode": {"track_limit": driver.specialist_limit}})
+            tuning = merged(SPECIALIST, {"learner": chosen.method.get("learner", {})})  # a tuning yields to the method
+            inherited = merged(inherited, {"episode": {"track_limit": driver.specialist_limit}})
         beneath, config = _layered(preset, merged(tuning, by_teacher, inherited), values, in_torcs)
     if config.specialists and driver and not (driver.goes_anywhere or config.episode.sketch_share):
         raise RacerError(f"specialists need a driver that goes anywhere, such as champion, and {driver.name} does not.")
