@@ -11,7 +11,7 @@ from racer.training.run_folder import RunFolder
 
 
 def collectors():
-    return [child for child in family() if alive(child) and "racer.collect.local" in child.cmdline()]
+    return [child for child in family() if alive(child) and "racer.collect.launching" in child.cmdline()]
 
 
 def test_collectors_take_turns_with_their_own_seeds_and_a_seed_fixes_the_driver(tmp_path):

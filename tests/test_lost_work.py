@@ -27,7 +27,7 @@ def saved_steps(folder):
 
 
 def collector():
-    return next(child for child in family() if alive(child) and "racer.collect.local" in child.cmdline())
+    return next(child for child in family() if alive(child) and "racer.collect.launching" in child.cmdline())
 
 
 @pytest.fixture

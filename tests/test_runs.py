@@ -16,8 +16,10 @@ from racing_helpers import assert_races_as_it_acts
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import racer
+from racer.cli.progress import ProgressDisplay
 from racer.config.presets import PRESETS
 from racer.storage import load_tree, save_tree
+from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
 from sim_bridge.settings import merged
 
@@ -42,13 +44,21 @@ def same_weights(first, second):
     return all(np.array_equal(array, second.policy.weights[name]) for name, array in first.policy.weights.items())
 
 
+def test_a_log_gets_a_line_of_progress_every_ten_seconds(capsys):
+    with ProgressDisplay(build_config()) as display:
+        until(lambda: display.robot)
+        for seconds in (1, 6, 11):
+            display(racer.Status(1000 * seconds, seconds, seconds / 100, [], [], {"eval/lap_time": 50 - seconds}, None))
+    assert capsys.readouterr().err.splitlines() == [
+        "  1%  -:-- left  1k steps  best lap 49.000 s, best robot 40.608 s in 5 laps",
+        " 11%  1:29 left  11k steps  best lap 39.000 s, best robot 40.608 s in 5 laps",
+    ]
+
+
 def test_the_default_recipe_learns_to_race(tmp_path):
     done = run_racer("train", "--track", "CG Speedway number 1", "--steps", 80_000, cwd=tmp_path)
-    assert (
-        "racer evaluate runs/g-track-1-1" in done.stdout
-        and "best robot 40.608" in done.stderr
-        and "\x1b" not in done.stderr
-    )
+    assert "racer evaluate runs/g-track-1-1" in done.stdout and "best robot 40.608" in done.stdout
+    assert " left " in done.stderr and "\x1b" not in done.stderr
     result = json.loads(run_racer("evaluate", "runs/g-track-1-1", "--json", cwd=tmp_path).stdout)
     assert result["finished"] and [lap["valid"] for lap in result["laps"]] == [True] * 5
     assert result["best_lap"] < result["robot_best_lap"] == 40.608
@@ -166,7 +176,7 @@ def test_polish_takes_on_a_drivers_settings_survives_a_kill_and_laps_quicker(tmp
 def test_training_carries_on_when_torcs_is_killed(tmp_path):
     with background(*RACER, "train", "--steps", 8000, "--out", tmp_path / "run", *TINY_FLAGS) as process:
         until(lambda: saved_steps(tmp_path / "run") > 500)
-        collector = next(child for child in family(process.pid) if "racer.collect.local" in child.cmdline())
+        collector = next(child for child in family(process.pid) if "racer.collect.launching" in child.cmdline())
         collector.children()[0].kill()
         output, errors = process.communicate(timeout=120)
     assert "Trained 8,000 steps" in output and "SIGKILL" in errors

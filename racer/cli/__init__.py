@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from racer.importing import without_garbage_collection
 from racer.training.signals import ending_at_once, handling
 
 COMMANDS = {
@@ -59,7 +60,7 @@ def _dispatch(command: str = "--help", *arguments: str) -> None:
     elif command == "--version":
         print(f"torcs-racer {import_module('importlib.metadata').version('torcs-racer')}")
     elif command in COMMANDS:
-        with ending_at_once():
+        with ending_at_once(), without_garbage_collection():
             module = import_module(f"racer.cli.{'listing' if command == 'list' else command}")
         module.run(list(arguments))
     else:
@@ -68,7 +69,7 @@ def _dispatch(command: str = "--help", *arguments: str) -> None:
 
 def _run(words: list[str]) -> int:
     """Gives the exit status."""
-    with ending_at_once():
+    with ending_at_once(), without_garbage_collection():
         from racer.cli.terminal import complain, explain, show_warnings
         from racer.consent import trusting
 

@@ -10,6 +10,7 @@ from racer.cli.progress import ProgressDisplay
 from racer.cli.terminal import command_line
 from racer.collect.pools import head_start
 from racer.drivers.driver import load
+from racer.importing import without_garbage_collection
 from racer.resources import require_torch
 from racer.training.layers import build_config
 from racer.training.run_folder import RunFolder
@@ -49,7 +50,7 @@ def run(arguments: list[str]) -> None:
     leading = os.environ.get("RANK", "0") == "0"
     display = ProgressDisplay(config)
     with head_start(config):
-        with ending_at_once():
+        with ending_at_once(), without_garbage_collection():
             from racer.training import runs  # torch takes seconds to import, so mistakes are reported first
 
         with display if leading else nullcontext():

@@ -1,12 +1,17 @@
-"""Starts the process of a local collector, which then waits to be told its run."""
+"""Starts the process of a local collector, which then waits to be told its run.
+
+Run as a script, this file is that process.
+"""
 
 import os
 import socket
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+
+from racer.importing import without_garbage_collection
 
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 SOCKET_BUFFER = 1 << 20  # bytes
@@ -28,7 +33,7 @@ def launch() -> Launched:
         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER)
     with far:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "racer.collect.local", str(far.fileno())],
+            [sys.executable, "-P", "-m", "racer.collect.launching", str(far.fileno())],
             pass_fds=[far.fileno()],
             env=child_environment() | SINGLE_THREADED,
             stdin=subprocess.DEVNULL,
@@ -49,3 +54,10 @@ def one_started_early() -> Iterator[None]:
             line.close()
             process.kill()
             process.wait()
+
+
+if __name__ == "__main__":
+    with without_garbage_collection():
+        from racer.collect.serving import serve
+    with suppress(ConnectionError, EOFError):
+        serve(Connection(int(sys.argv[1])))

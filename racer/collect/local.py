@@ -1,18 +1,11 @@
-"""One collector on this machine: in this process, or in another so that driving and learning overlap.
-
-Run as a script, this file is that other process. It talks to its parent alone, over inherited sockets.
-"""
+"""One collector on this machine: in this process, or in another so that driving and learning overlap."""
 
 import logging
-import os
-import queue
 import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from typing import Any
 
 import psutil
@@ -21,7 +14,7 @@ from racer.collect.collector import Collector
 from racer.collect.launching import launch
 from racer.collect.messages import NO_PROVISIONS, Provisions, Request, Rollout
 from racer.config.schema import Config
-from sim_bridge.errors import RacerError, unexpected
+from sim_bridge.errors import RacerError
 
 log = logging.getLogger("racer")
 MOST_LOSSES_IN_A_ROW = 5  # per collector
@@ -177,42 +170,3 @@ class Subprocess:
 
     def close(self) -> None:
         self._child.close()
-
-
-def _serve(line: Connection) -> None:
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    gone = object()
-
-    def read_requests() -> None:  # in a thread, so that neither side ever blocks on a full socket
-        with suppress(EOFError, OSError):
-            while True:
-                inbox.put(line.recv())
-        inbox.put(gone)
-        threading.Event().wait(2)
-        os._exit(0)  # the parent has gone in the middle of a long request; TORCS follows us
-
-    class Forward(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            record.msg, record.args = record.getMessage(), None
-            line.send(record)
-
-    logging.getLogger().addHandler(Forward())
-    collector = None
-    try:
-        arguments = line.recv()
-        threading.Thread(target=read_requests, daemon=True).start()
-        collector = Collector(*arguments)
-        while (request := inbox.get()) is not gone:
-            line.send(collector.collect(request) if request else collector.env_info)
-    except RacerError as error:
-        line.send(error)
-    except Exception as error:  # in the user's reward, most likely; a replacement would only meet it again
-        line.send(unexpected(error))
-    finally:
-        if collector:
-            collector.close()
-
-
-if __name__ == "__main__":
-    with suppress(ConnectionError, EOFError):
-        _serve(Connection(int(sys.argv[1])))

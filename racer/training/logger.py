@@ -1,5 +1,6 @@
 """A run's logs: TensorBoard under Stable-Baselines3's tags, and the history that reports are drawn from."""
 
+import copy
 import json
 import logging
 import os
@@ -65,14 +66,16 @@ class Logger:
         self._is_drawn = steps > 0
 
     def draw_network(self) -> None:
-        """Once in a run. It takes a second, so it is left until there is something to save."""
+        """Once in a run. It is left until there is something to save, so that learning starts sooner."""
         if self._is_drawn:
             return
         self._is_drawn = True
         observations = torch.zeros(2, self._learner.shapes.inputs, device=self._learner.device)
         try:
             with warnings.catch_warnings(action="ignore"), redirect_stdout(None):  # torch prints its errors too
-                self._board.add_graph(_ActionsAndValues(self._learner.net), observations)
+                module = _ActionsAndValues(copy.deepcopy(self._learner.net)).eval()
+                traced = torch.jit.trace(module, observations, check_trace=False)  # the check would take a second
+                self._board.add_graph(traced, observations)
         except Exception as error:  # a user's module may be beyond torch's tracer, and still learn
             log.warning("TensorBoard cannot draw this network: %s", str(error).partition("\n")[0])
 
