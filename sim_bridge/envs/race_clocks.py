@@ -25,7 +25,8 @@ class RaceClocks:
 
     def advance(self, seconds: Array) -> None:
         """A car that is being reset has driven none."""
-        self._seconds += seconds.reshape(-1, self._size).max(1).repeat(self._size)
+        if self._race_seconds:
+            self._seconds += seconds.reshape(-1, self._size).max(1).repeat(self._size)
 
     @property
     def going_on(self) -> Array:
@@ -33,8 +34,9 @@ class RaceClocks:
 
     def rejoining(self, starting: Array) -> Array:
         """Those of these cars that do not start a new race. Only all its cars together can start one."""
-        leaves_others = self.of_whole_races(~starting) & (self._race_seconds > 0)
-        return starting & (self.going_on | leaves_others)
+        if not self._race_seconds:
+            return np.zeros(len(starting), bool)
+        return starting & (self.going_on | self.of_whole_races(~starting))
 
     def over(self, ended: Array) -> Array:
         return self.of_whole_races(ended & ~self.going_on)

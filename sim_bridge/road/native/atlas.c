@@ -27,7 +27,7 @@ typedef struct {
     int64_t columns;
 } Table;
 
-static void interpolate(const Layout *layout, const Table *table, int car, double from_start, double *restrict out)
+static inline void interpolate(const Layout *layout, const Table *table, int car, double from_start, double *restrict out)
 {
     double exact = from_start * layout->rows_per_metre[car], whole;
     int64_t rows = layout->rows[car], row;
@@ -44,14 +44,17 @@ static void interpolate(const Layout *layout, const Table *table, int car, doubl
 }
 
 /* Where the car will be in so many seconds, if it keeps its speed. */
-static void look_up(const Layout *layout, const Table *table, int car, const Telemetry *state, double seconds, double *out)
+static inline void look_up(const Layout *layout, const Table *table, int car, const Telemetry *state, double seconds, double *out)
 {
-    interpolate(layout, table, car, state->from_start + fmax(state->speed_x / 3.6, SLOWEST_AIM) * seconds, out);
+    double speed = state->speed_x / 3.6;
+    interpolate(layout, table, car, state->from_start + (speed > SLOWEST_AIM ? speed : SLOWEST_AIM) * seconds, out);
 }
 
 static double wrapped(double angle)
 {
-    double within = fmod(angle + M_PI, 2 * M_PI);
+    double within = angle + M_PI;
+    if (fabs(within) >= 4 * M_PI) within = fmod(within, 2 * M_PI);
+    else if (fabs(within) >= 2 * M_PI) within -= copysign(2 * M_PI, within); /* exactly the same, and far quicker */
     return (within < 0 ? within + 2 * M_PI : within) - M_PI;
 }
 
@@ -77,16 +80,15 @@ EXPORTED void lookahead(const Layout *layout, const Telemetry *states, double *o
 {
     for (int car = 0; car < layout->cars; car++) {
         const Telemetry *state = &states[car];
-        double here[LINE_COLUMNS], aim[LINE_COLUMNS];
+        double aims[COUNT(AIM_TIMES)][LINE_COLUMNS], *here = aims[0];
         look_up(layout, bends, car, state, 0, out);
         out += bends->columns;
-        look_up(layout, line, car, state, 0, here);
+        /* In a loop of their own, the look-ups wait for memory together. */
+        for (int time = 0; time < COUNT(AIM_TIMES); time++) look_up(layout, line, car, state, AIM_TIMES[time], aims[time]);
         double leftward = state->track_pos * here[WIDTH] / 2, yaw = here[HEADING] - state->angle;
         double x = here[X] - leftward * sin(here[HEADING]), y = here[Y] + leftward * cos(here[HEADING]);
-        for (int time = 1; time < COUNT(AIM_TIMES); time++) {
-            look_up(layout, line, car, state, AIM_TIMES[time], aim);
-            *out++ = 2.5 * wrapped(atan2(aim[Y] - y, aim[X] - x) - yaw);
-        }
+        for (int time = 1; time < COUNT(AIM_TIMES); time++)
+            *out++ = 2.5 * wrapped(atan2(aims[time][Y] - y, aims[time][X] - x) - yaw);
     }
 }
 

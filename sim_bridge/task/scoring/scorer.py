@@ -117,11 +117,12 @@ class Scorer:
 
     def reset(self, cars: Array, race_laps: Array, track_lengths: Array) -> None:
         """Cars with race laps drive that many, each within TORCS's own limit, whatever the time limit."""
-        racing, lap_limit = race_laps > 0, 84.5 + track_lengths / 10
         self._endings[cars] = RUNNING
         self.seconds[cars] = self.distance[cars] = self.damage[cars] = 0
-        self._race_laps[cars] = np.where(racing, race_laps, np.inf)[cars]
-        self._time_limit[cars] = np.where(racing, race_laps * lap_limit, self._episode.time_limit)[cars]
+        self._race_laps[cars], self._time_limit[cars] = np.inf, self._episode.time_limit
+        if np.count_nonzero(racing := cars & (race_laps > 0)):
+            self._race_laps[racing] = race_laps[racing]
+            self._time_limit[racing] = race_laps[racing] * (84.5 + track_lengths[racing] / 10)
         for part in self._terms:
             part.reset(cars)
 
