@@ -75,7 +75,6 @@ if __name__ == "__main__":
     table = report.table("seconds", ["Seconds", *(f"Seed {seed}" for seed in seeds), "Median"])
     our_times = [ours(seed) for seed in seeds]
     table.row("torcs-racer", *(f"{seconds:.1f}" for seconds in (*our_times, statistics.median(our_times))))
-    report.figure("torcs-racer", f"{statistics.median(our_times):.0f}")
     results = [theirs(Sbx(seed)) for seed in seeds]
     their_median = statistics.median(seconds for seconds, _ in results)
     cells = [f"{seconds:.1f}" if lap < GOAL else f"over {seconds:.0f}" for seconds, lap in results]
