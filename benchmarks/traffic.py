@@ -1,5 +1,6 @@
 """What a car's step costs in traffic, in CPU time of the whole environment."""
 
+import statistics
 import time
 from contextlib import closing
 from typing import Any
@@ -14,9 +15,16 @@ from racer.training.layers import build_config
 from sim_bridge.envs.vector import TorcsVectorEnv
 
 CARS, STEPS = 64, 400
+ROUNDS = 5  # on a shared machine, a single reading may be a fifth out
 DRIVER = racer.load(DEFAULT_DRIVER)
 SETTINGS = problem_of(build_config()).env_arguments()
 WITH_EYES = (*SETTINGS["observation"], "traffic")
+CASES: dict[str, dict[str, Any]] = {
+    "alone": {},
+    "in races of four": {"cars_per_race": 4},
+    "in races of four, observing traffic": {"cars_per_race": 4, "observation": WITH_EYES},
+    "among six ghosts, observing traffic": {"ghosts": 6, "observation": WITH_EYES},
+}
 
 
 def step_cost(**changes: Any) -> float:
@@ -33,12 +41,8 @@ def step_cost(**changes: Any) -> float:
 
 
 if __name__ == "__main__":
-    costs = {
-        "alone": step_cost(),
-        "in races of four": step_cost(cars_per_race=4),
-        "in races of four, observing traffic": step_cost(cars_per_race=4, observation=WITH_EYES),
-        "among six ghosts, observing traffic": step_cost(ghosts=6, observation=WITH_EYES),
-    }
+    rounds = [{name: step_cost(**changes) for name, changes in CASES.items()} for _ in range(ROUNDS)]
+    costs = {name: statistics.median(readings[name] for readings in rounds) for name in CASES}
     report = Report()
     table = report.table("costs", ["A car's step", "µs", "Ratio"])
     for name, cost in costs.items():
