@@ -96,7 +96,7 @@ if __name__ == "__main__":
     for axes, label in zip(panels, ("Thousands of steps", "Wall time (s)"), strict=True):
         axes.axhline(robot, color="black", linestyle="--", linewidth=1, label="best robot")
         axes.set_yscale("function", functions=(lambda lap: np.log(np.maximum(lap - 35, 0.1)), lambda y: np.exp(y) + 35))
-        axes.set(xlabel=label, xlim=(0, None), ylim=(35.7, 75), yticks=(36, 37, 38, 39, 40, 42, 45, 50, 60, 70))
+        axes.set(xlabel=label, xlim=(0, None), ylim=(35.3, 75), yticks=(36, 37, 38, 39, 40, 42, 45, 50, 60, 70))
         axes.grid(alpha=0.25)
     panels[0].set_ylabel("Best lap so far (s)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)

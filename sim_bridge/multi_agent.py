@@ -22,7 +22,7 @@ try:
     from pettingzoo import AECEnv, ParallelEnv
     from pettingzoo.utils.conversions import parallel_to_aec
 except ImportError:
-    raise RacerError("This needs PettingZoo: pip install 'torcs-racer[pettingzoo]'.") from None
+    raise RacerError("This needs PettingZoo. In the project's folder, run `pip install -e '.[pettingzoo]'`.") from None
 
 NEUTRAL = 0
 PerAgent = dict[str, Any]

@@ -55,6 +55,12 @@ def test_a_log_gets_a_line_of_progress_every_ten_seconds(capsys):
     ]
 
 
+def test_a_status_tells_the_progress_at_its_own_steps(tmp_path):
+    seen = []
+    racer.train(steps=2048, out=tmp_path, callbacks=[lambda status: seen.append((status.steps, status.progress))])
+    assert len(seen) > 1 and all(progress == min(1, steps / 2048) for steps, progress in seen)
+
+
 def test_the_default_recipe_learns_to_race(tmp_path):
     done = run_racer("train", "--track", "CG Speedway number 1", "--steps", 80_000, cwd=tmp_path)
     assert "racer evaluate runs/g-track-1-1" in done.stdout and "best robot 40.608" in done.stdout

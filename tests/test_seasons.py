@@ -14,7 +14,8 @@ from racer.consent import trusting
 from racer.racing import parallel
 from racer.racing.replays import ReplayRunner
 from racer.records.recording import read_record
-from racer.seasons.running import run_season
+from racer.seasons.folder import SeasonFolder
+from racer.seasons.running import SeasonRun, run_season
 from racer.seasons.season import read_season
 from racer.seasons.team_log import HEAD, TAIL
 from racer.seasons.team_pilot import RETIRE, TeamPilot
@@ -22,6 +23,10 @@ from sim_bridge.scr.telemetry import META, STEER, Telemetry
 
 MINE = (ROOT / "examples/mine.py").read_text()
 CLIENT = ROOT / "examples/season/relay/client.py"
+CRAWLER = """
+def drive(state):
+    return {"steer": 2 * state.angle - 0.3 * state.track_pos, "accel": 0.5 * (state.speed_x < 60), "gear": 1}
+"""
 
 
 def failing(action, tick):
@@ -101,7 +106,7 @@ def test_a_failing_program_retires_its_car_and_is_ended(action, reason, logged, 
         slow("client:python3 a.py {port}", "import time; time.sleep(999)", "hung"),
         slow("client:python3 a.py {port}", "raise SystemExit(4)", "status 4"),
         ("client:no-such-program", "", "names no program"),
-        ("runs/none", "", "Unknown driver"),
+        ("runs/none", "", "Unknown driver 'runs/none'. There is no such file or folder."),
     ],
 )
 def test_a_program_that_cannot_start_says_why(driver, text, reason, tmp_path):
@@ -157,6 +162,43 @@ def test_a_season_goes_on_without_its_broken_teams_and_never_keeps_a_stale_race(
     assert raced_again() == ["Qualifying of =cmd", "Final"]
     assert "../x" not in (out / "results.json").read_text() and len(list(out.glob("races/*.json"))) == 3
     assert notes.exists() and len(list(out.glob("races/*.rec"))) == 2
+
+
+def test_a_resumed_season_names_the_file_that_is_the_cause(tmp_path, caplog):
+    teams = {"Red": "red/driver.py", "Blue": "client:python3 blue/client.py"}
+    file = season_of(tmp_path, teams, {"Dockerfile": "", "common.py": ""})
+
+    def causes():
+        caplog.clear()
+        with trusting():
+            SeasonRun(read_season(file), SeasonFolder(tmp_path / ".out"), print)
+        return [message.partition("since ")[2] for message in caplog.messages]
+
+    (tmp_path / ".out").mkdir()
+    assert causes() == []
+    season_of(tmp_path, teams, {"red/driver.py": MINE, "red/old.py": "", "blue/client.py": ""})
+    assert causes() == ["red/driver.py is new.", "blue/client.py is new."]
+    (tmp_path / "red/old.py").unlink()
+    (tmp_path / "blue/client.py").write_text("pass")
+    assert causes() == ["red/old.py is gone.", "blue/client.py has changed."]
+
+
+def test_a_season_warns_of_a_driver_that_was_trained_for_another_race(tmp_path, caplog):
+    teams = {"Green": "corkscrew-ow1", "House": "champion"}
+    read_season(season_of(tmp_path, teams, tracks=("corkscrew", "forza")))
+    assert caplog.messages == [
+        "The driver of Green was trained in car1-ow1, so it may crash in car1-trb1.",
+        "The driver of Green was trained only on corkscrew, so it may crash on forza.",
+    ]
+
+
+def test_the_page_says_that_a_finisher_was_lapped(tmp_path):
+    file = season_of(tmp_path, {"quick": "berniw", "slow": "slow/driver.py"}, {"slow/driver.py": CRAWLER})
+    file.write_text(file.read_text().replace("laps = 1", "laps = 2\nqualifying_laps = 1"))
+    lapped = racer.league(file, tmp_path / "out", trust=True)["rounds"][0]["final"]["results"][1]
+    assert lapped["position"] == 2 and len(lapped["laps"]) == 1
+    page = (tmp_path / "out/index.html").read_text()
+    assert "+1 lap" in page
 
 
 @pytest.mark.slow

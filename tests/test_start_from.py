@@ -65,6 +65,11 @@ def test_each_override_is_said(tmp_path, caplog):
     ]
 
 
+def test_it_says_that_a_specialists_rules_hold_on_its_track_alone(caplog):
+    build_config("fast", {"start_from": "champion", "sim": {"track": "forza"}, "episode": {"track_limit": 1}})
+    assert caplog.messages[-1] == "That holds only for the specialist for forza. The other networks stay as they are."
+
+
 def test_skipped_frames_do_not_lengthen_the_drivers_control_period():
     assert build_config("fast", {"start_from": "g-track-1", "net": {"frame_skip": 2}}).step_seconds == 0.1
 

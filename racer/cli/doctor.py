@@ -74,7 +74,7 @@ def _extra(package: str, extra: str) -> Callable[[], str]:
         try:
             return f"{package} {version(package)}"
         except PackageNotFoundError:
-            raise RacerError(f"In the project's folder, run `pip install '.[{extra}]'`.") from None
+            raise RacerError(f"In the project's folder, run `pip install -e '.[{extra}]'`.") from None
 
     return check
 

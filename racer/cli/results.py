@@ -74,7 +74,7 @@ def _print_remarks(summary: dict[str, Any], where: str) -> None:
     times = " ".join(f"{lap['time']:.3f}{'*' if lap['valid'] is False else ''}" for lap in summary["laps"])
     remarks = [f"Laps on {where}: {times or 'none'}."]
     if summary["penalty"]:
-        remarks.append(f"Time penalty {summary['penalty']:.2f} s.")
+        remarks.append(f"Time penalty {summary['penalty']:.3f} s.")
     if summary["recoveries"]:
         remarks.append(f"Recovery used {summary['recoveries']} times.")
     if summary["ticks"]:

@@ -198,7 +198,8 @@ def _serve(options: Options) -> None:
     with closing(_start(options, race, field)) as server:
         hosted = HostedRace(server, field)
         addresses = ", ".join(f"{options.host}:{server.ports[seat]}" for seat in field.followed)
-        announcement = f"Serving {race.laps} laps of {race.track.name} on UDP {addresses}. Ctrl-C ends it."
+        laps = f"{race.laps} lap{'s' * (race.laps != 1)}"
+        announcement = f"Serving {laps} of {race.track.name} on UDP {addresses}. Ctrl-C ends it."
         record = hosted.run(lambda: notes.print(announcement), partial(_tell, hosted.names, options.timeout_ms))
         counts = server.clients()
     clients = [

@@ -31,7 +31,7 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
     try:
         import ray
     except ImportError:
-        raise RacerError("--ray needs the ray extra. In the project's folder, run `pip install '.[ray]'`.") from None
+        raise RacerError("--ray needs the ray extra. In the project's folder, run `pip install -e '.[ray]'`.") from None
     if ray.is_initialized():
         yield ray
         return

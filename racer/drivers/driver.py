@@ -315,6 +315,8 @@ def find_driver(source: str | Path) -> tuple[Path, str]:
         )
     if path.is_dir():
         raise RacerError(f"{path} holds no {DRIVER_FILE}. Name a run folder or a driver folder.")
+    if len(path.parts) > 1:
+        raise RacerError(f"Unknown driver {str(source)!r}. There is no such file or folder.")
     raise unknown(
         "driver", str(source), [*shipped_names(), "scripted"], "A run folder, FILE.py or robot:NAME works too."
     )

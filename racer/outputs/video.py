@@ -31,7 +31,7 @@ def find_encoder() -> str:
     if found := shutil.which("ffmpeg"):
         return found
     raise RacerError(
-        "Video needs ffmpeg. Run `sudo apt-get install ffmpeg`, or `pip install '.[video]'` in the project's folder."
+        "Video needs ffmpeg. Run `sudo apt-get install ffmpeg`, or `pip install -e '.[video]'` in the project's folder."
     )
 
 

@@ -62,7 +62,7 @@ class SeasonRun:
         for name, contents in contents_of(list(self._season.teams.values()), self._season).items():
             revision = earlier.teams.get(name, Revision(contents))
             if changes := revision.changes(contents):
-                warn_once(f"The races of {name} are run again, since {min(changes) or 'its folder'} has changed.")
+                warn_once(f"The races of {name} are run again, since {revision.cause(contents)}.")
             state.teams[name] = Revision(contents, revision.number + 1) if changes else revision
         return state
 

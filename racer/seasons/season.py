@@ -65,7 +65,7 @@ def _settings_in(values: dict[str, Any]) -> Settings:
             raise RacerError(f"{name} stands below [teams], which makes it a team. Move it above that line.")
     for name, example in EXAMPLES.items():
         if not values.get(name):
-            raise RacerError(f"A season needs {example}.")
+            raise RacerError(f"A season needs {name}, such as {example}.")
     most = settings.heat_size**2  # so that every heat's winner has a seat in the final
     require(len(settings.teams) <= most, "The number of teams", len(settings.teams), f"at most {most}")
     points = list(settings.points)
@@ -102,5 +102,5 @@ def read_season(file: Path) -> Season:
         except RacerError as error:
             raise RacerError(f"{file}: {error}") from None
         require_consent(file, [request for entry in entries.values() for request in requests_of(entry)])
-        teams = teams_of(entries, settings.car, settings.torcs)
+        teams = teams_of(entries, settings.car, [track.name for track in tracks], settings.torcs)
     return Season(place, replace(settings, title=settings.title or file.stem), tracks, teams)

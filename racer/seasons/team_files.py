@@ -91,6 +91,16 @@ class Revision:
         differing = {name for name in self.contents | now if self.contents.get(name) != now.get(name)}
         return differing - self.outputs
 
+    def cause(self, now: Contents) -> str:
+        """One of its changes, in words. A team's own files are listed before the shared ones, so they come first."""
+        changes = self.changes(now)
+        name = next(name for name in now | self.contents if name in changes)
+        if not name:
+            return "its folder has changed"
+        if name not in self.contents:
+            return f"{name} is new"
+        return f"{name} has changed" if name in now else f"{name} is gone"
+
     def note_outputs(self, now: Contents) -> set[str]:
         """After one of its races. Gives the changed files that look like no output, and so like an edit."""
         changes = self.changes(now)

@@ -1,7 +1,7 @@
 """What each team has entered. The current folder is the season file's."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -52,6 +52,7 @@ class _Saved(Entrant):
         super().__init__(name)
         tree = load_tree(self.file, "driver")
         self.own_parts = list(_own_parts([tree.get("interface"), tree.get("policy")]))
+        self.trained_in, self.trained_on = str(tree.get("car", "")), tree.get("tracks", [])
 
 
 def _own_parts(value: Any) -> Iterator[str]:
@@ -79,7 +80,17 @@ def _files_in_command(words: list[str]) -> Iterator[Path]:
                     yield path.absolute()
 
 
-def _team_of(name: str, driver: str) -> Team:
+def _warn_if_unsuited(team: str, saved: _Saved, car: str, tracks: Sequence[str]) -> None:
+    """It may still race, but it puts the other cars at risk too."""
+    if saved.trained_in and saved.trained_in != car:
+        warn_once(f"The driver of {team} was trained in {saved.trained_in}, so it may crash in {car}.")
+    if isinstance(saved.trained_on, list) and len(saved.trained_on) == 1:
+        own = Path(str(saved.trained_on[0])).name
+        if others := ", ".join(track for track in tracks if track != own):
+            warn_once(f"The driver of {team} was trained only on {own}, so it may crash on {others}.")
+
+
+def _team_of(name: str, driver: str, car: str, tracks: Sequence[str]) -> Team:
     team = Team(name, driver, folder=Path.cwd())
     try:
         entrant = entrant_of(driver, _Saved).called(name, by_user=True)
@@ -96,6 +107,7 @@ def _team_of(name: str, driver: str) -> Team:
     file = entrant.file.resolve()
     if isinstance(entrant, FileEntrant):
         return replace(team, folder=file.parent, files=(file,), homes=(file.parent,))
+    _warn_if_unsuited(name, entrant, car, tracks)
     return replace(team, files=(file,), homes=(Path.cwd(),) if entrant.own_parts else ())
 
 
@@ -107,12 +119,12 @@ def _livery_of(name: str, entry: Entry) -> bytes:
         return b""
 
 
-def teams_of(entries: Mapping[str, Entry], car: str, torcs: str) -> dict[str, Team]:
+def teams_of(entries: Mapping[str, Entry], car: str, tracks: Sequence[str], torcs: str) -> dict[str, Team]:
     """A driver that is missing only keeps its team from starting. A robot in another car is the file's mistake."""
     teams: dict[str, Team] = {}
     taken: list[Robot] = []
     for name, entry in entries.items():
-        team = replace(_team_of(name, entry.driver), livery=_livery_of(name, entry))
+        team = replace(_team_of(name, entry.driver, car, tracks), livery=_livery_of(name, entry))
         if isinstance(team.built_in, RobotEntrant):
             team = replace(team, built_in=robot_in(car, team.built_in, taken, torcs))
         teams[name] = team

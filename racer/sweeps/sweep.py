@@ -129,7 +129,7 @@ class Sweep:
             import optuna
         except ImportError:
             raise RacerError(
-                "--search needs the search extra. In the project's folder, run `pip install '.[search]'`."
+                "--search needs the search extra. In the project's folder, run `pip install -e '.[search]'`."
             ) from None
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         space, lock = dict(distribution(optuna, text) for text in self._plan.search), threading.Lock()

@@ -103,7 +103,9 @@ class Session:
         episodes = [episode.figures for episode in rollout.episodes]
         trials = [trial.figures for trial in rollout.trials]
         best = {tag: figure for tag, figure in self._best_driver.best.items() if "/" in tag}
-        return Status(clock.steps, clock.seconds, clock.progress, episodes, trials, best, self.learner, self._phase)
+        return Status(
+            clock.steps, clock.seconds, self._budget_used(), episodes, trials, best, self.learner, self._phase
+        )
 
     def _log(self, report: Callback) -> None:
         self._logger.figures |= self.loop.figures

@@ -97,6 +97,9 @@ def overrides(driver: Driver, inherited: Values, values: Values, config: Config)
     for name in changed:
         new = (now[name] or "the stock set-up") if name == "sim.setup" else _shown(name, now[name])
         sentences.append(f"{name} is {new}, in place of {driver.name}'s {_shown(name, its[name])}.")
+    if changed and trains_a_specialist(config, driver):
+        track = config.sim.track[0]
+        sentences.append(f"That holds only for the specialist for {track}. The other networks stay as they are.")
     left = [name for name in ("setup", "fuel") if getattr(driver, name) and f"sim.{name}" not in its | given]
     if left and "sim.car" in its:
         reason = "a remote server sets that" if config.sim.connect else f"the car is not {driver.car}"

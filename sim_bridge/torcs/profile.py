@@ -14,6 +14,8 @@ from sim_bridge.torcs.player import PREFERENCES, preferences
 from sim_bridge.torcs.race import SCR_MODULE, Race, ScrCar
 from sim_bridge.torcs.view import View
 
+NAME_COLOUR = {"red": 1, "green": 1, "blue": 0}  # of the followed car in the window's standings; by default black
+
 
 def _link_children(source: Path, target: Path, but: Collection[str] = ()) -> None:
     target.mkdir(parents=True)
@@ -105,6 +107,7 @@ def write_profile(folder: Path, race: Race, view: View | None) -> None:
         if isinstance(car, ScrCar):
             name = _name_in_torcs(car, torcs)
             slots[str(car.slot)] = {"name": name, "team": name, "car name": car.car, "race number": car.slot + 1}
+            slots[str(car.slot)] |= NAME_COLOUR
             if setup := car.setup_file(torcs):
                 _write(folder / "drivers" / SCR_MODULE / f"setup-{car.slot}.xml", setup)
     _write(folder / "drivers" / SCR_MODULE / f"{SCR_MODULE}.xml", new_params({"Robots": {"index": slots}}))

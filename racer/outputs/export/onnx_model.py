@@ -45,7 +45,7 @@ def write_onnx(policy: Policy, path: Path) -> float:
         import onnxruntime
     except ImportError:
         raise RacerError(
-            "ONNX export needs the onnx extra. In the project's folder, run `pip install '.[onnx]'`."
+            "ONNX export needs the onnx extra. In the project's folder, run `pip install -e '.[onnx]'`."
         ) from None
     from racer.networks.onnx_graph import onnx_graph  # other exports need no torch
 

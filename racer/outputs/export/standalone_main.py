@@ -35,6 +35,8 @@ def _drive_race(client: ScrClient, pilot: Pilot, most_ticks: int, keep: Callable
             print(f"lap {laps}: {float(state.last_lap_time):.3f} s, damage {float(state.damage):.0f}", flush=True)
     if pilot.recognised_track:
         print(f"The track was {pilot.recognised_track}.")
+    elif pilot.own_map:
+        print("No map that it carries fits the track, so it raced by its own sketch.")
     print(f"Missed {client.misses} of {ticks} replies.")
 
 

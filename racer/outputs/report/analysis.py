@@ -15,7 +15,10 @@ from racer.records.record import CarRecord, Record
 from racer.records.standings import gap_text, standings
 from sim_bridge.errors import RacerError
 
-ROBOTS_IN_PRACTICE = "Elsewhere the best robot is timed in a practice session, where one that learns is quicker."
+ROBOTS_IN_PRACTICE = (
+    "The best robot's lap in racer evaluate and in the learning curves may be quicker. It comes from a practice "
+    "session, in which some robots learn as they drive."
+)
 
 
 def _result_table(record: Record, colours: Mapping[str, str]) -> Markup:
@@ -80,7 +83,7 @@ def _result_section(race: RaceData, reference: RaceData | None, colours: Mapping
         note += " Positions and times include the penalties."
     else:
         note += f" Outcome: {race.result.outcome}."
-        note += f" Time penalty {race.result.penalty:.2f} s." if race.result.penalty else ""
+        note += f" Time penalty {race.result.penalty:.3f} s." if race.result.penalty else ""
     return section("Result", note, *parts)
 
 

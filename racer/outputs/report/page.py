@@ -179,7 +179,7 @@ def _endings_section(subject: _Subject, track_map: TrackMap, colour: str) -> Sec
         for episode in record.get("episodes", ())
         if episode.get("track") in own_track and {"ending", "from_start"} <= set(episode)
     ]
-    return training.endings_section(track_map, episodes, colour) if episodes else None
+    return training.endings_section(subject.name, track_map, episodes, colour) if episodes else None
 
 
 def _is_at_hand(track: str, torcs: str, car: str, recorded_map: TrackMap) -> bool:

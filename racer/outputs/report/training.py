@@ -66,6 +66,7 @@ def learning_section(
     if not runs:
         return None
     note = "Dots are measurements, lines their moving mean. A trial is a test without noise."
+    note += " An episode is one attempt in training, and its return is the sum of its rewards."
     drawn = {
         "trials": _lap_curves(runs, colours, robot)
         if racing
@@ -98,7 +99,7 @@ def _outline(track: TrackMap) -> list[dict[str, Any]]:
     ]
 
 
-def endings_section(track: TrackMap, episodes: Sequence[dict[str, Any]], colour: str) -> Section:
+def endings_section(run: str, track: TrackMap, episodes: Sequence[dict[str, Any]], colour: str) -> Section:
     on_map, over_time, counts = _outline(track), [], []
     for ending, (symbol, sign) in FAILURES.items():
         ended_so = [(own["steps"], own["from_start"]) for own in episodes if own["ending"] == ending]
@@ -117,7 +118,8 @@ def endings_section(track: TrackMap, episodes: Sequence[dict[str, Any]], colour:
         "endings-map": chart(on_map, {"visible": False}, {"visible": False, "scaleanchor": "x"}, 380),
         "endings": chart(over_time, STEPS, axis("Metres from the line", range=[0, track.length]), 380),
     }
-    note = f"Training episodes that failed, from a sample of up to 20 episodes a second: {', '.join(counts) or 'none'}."
+    note = f"The training episodes of {run} that failed, from a sample of up to 20 episodes a second: "
+    note += f"{', '.join(counts) or 'none'}."
     return section("Where episodes ended", note, charts=drawn)
 
 
