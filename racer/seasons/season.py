@@ -24,9 +24,9 @@ QUALIFYING_LAPS = 3
 Laps = Annotated[int, Field(ge=1, le=MOST_LAPS)]
 Seconds = Annotated[float, Field(ge=1, le=3600)]
 EXAMPLES = {
-    "car": 'car = "car1-ow1"',
-    "tracks": 'tracks = ["corkscrew", "g-track-2"]',
-    "laps": "laps = 3",
+    "car": 'car, such as car = "car1-ow1"',
+    "tracks": 'tracks, such as tracks = ["corkscrew", "g-track-2"]',
+    "laps": "laps, such as laps = 3",
     "teams": 'a table [teams], with lines such as "Red Team" = "red/driver.py"',
 }
 
@@ -65,7 +65,7 @@ def _settings_in(values: dict[str, Any]) -> Settings:
             raise RacerError(f"{name} stands below [teams], which makes it a team. Move it above that line.")
     for name, example in EXAMPLES.items():
         if not values.get(name):
-            raise RacerError(f"A season needs {name}, such as {example}.")
+            raise RacerError(f"A season needs {example}.")
     most = settings.heat_size**2  # so that every heat's winner has a seat in the final
     require(len(settings.teams) <= most, "The number of teams", len(settings.teams), f"at most {most}")
     points = list(settings.points)
