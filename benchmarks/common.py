@@ -17,6 +17,7 @@ RACER = [sys.executable, "-m", "racer"]
 MOST_REVERSALS = 2  # of the steering, a second
 # A driver of the default recipe for g-track-1, whose policy suits the default environment.
 DEFAULT_DRIVER = Path(__file__).parents[1] / "tests/data/drivers/g-track-1"
+ROUNDS = 5  # of a timing, since on a shared machine a single reading may be a fifth out
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import racer
-from benchmarks.common import DEFAULT_DRIVER, seconds_each, serving, torcs_seconds
+from benchmarks.common import DEFAULT_DRIVER, ROUNDS, seconds_each, serving, torcs_seconds
 from benchmarks.report import Report
 from benchmarks.updates import check_updates
 from racer.collect.problems import problem_of
@@ -26,7 +26,6 @@ from sim_bridge.scr.client import ScrClient
 CONFIG = build_config()
 TICK = 0.02  # seconds
 STEPS = 500  # of the environment; longer than an episode, so that resets count in full
-ROUNDS = 5  # on a shared machine, a single reading may be a fifth out
 NOISE = 0.6  # on the driver's actions, so that cars crash as they do in training
 
 GYM_TORCS_CLIENT = """

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 import racer
-from benchmarks.common import DEFAULT_DRIVER, torcs_seconds
+from benchmarks.common import DEFAULT_DRIVER, ROUNDS, torcs_seconds
 from benchmarks.report import Report
 from racer.collect.problems import problem_of
 from racer.training.layers import build_config
 from sim_bridge.envs.vector import TorcsVectorEnv
 
 CARS, STEPS = 64, 400
-ROUNDS = 5  # on a shared machine, a single reading may be a fifth out
 DRIVER = racer.load(DEFAULT_DRIVER)
 SETTINGS = problem_of(build_config()).env_arguments()
 WITH_EYES = (*SETTINGS["observation"], "traffic")
