@@ -1,4 +1,4 @@
-"""Builds the TORCS module, the atlas and the fused TD3 update. Where it cannot, the package installs without them."""
+"""Builds the TORCS module and the C twins of numpy and torch code. Where it cannot, the package installs without."""
 
 import os
 import platform
@@ -22,14 +22,17 @@ module = Extension(
     extra_compile_args=[*FLAGS, "-O2", "-D_GNU_SOURCE", "-ffp-contract=off"],
     optional=not STRICT,
 )
-atlas = Extension(
-    "sim_bridge.road.native.atlas",
-    sources=["sim_bridge/road/native/atlas.c"],
-    depends=["sim_bridge/native/shared.h"],
-    libraries=["m"],
-    extra_compile_args=[*FLAGS, "-O2", "-ffp-contract=off"],
-    optional=not STRICT,
-)
+twins = [
+    Extension(
+        f"sim_bridge.{folder}.native.{name}",
+        sources=sorted(glob(f"sim_bridge/{folder}/native/*.c")),
+        depends=["sim_bridge/road/native/atlas.h", "sim_bridge/native/shared.h"],
+        libraries=["m"],
+        extra_compile_args=[*FLAGS, "-O2", "-ffp-contract=off"],
+        optional=not STRICT,
+    )
+    for folder, name in (("road", "atlas"), ("task", "terms"))
+]
 updates = [
     Extension(
         f"racer.algorithms.native.td3_{instructions}",
@@ -42,7 +45,7 @@ updates = [
     for instructions in ("avx2", "avx512")
 ]
 
-extensions = [module, atlas, *updates] if platform.machine() == "x86_64" else [module, atlas]
+extensions = [module, *twins, *updates] if platform.machine() == "x86_64" else [module, *twins]
 setup(
     packages=[*find_packages(include=["racer*", "sim_bridge*"]), "racer.models"],
     ext_modules=extensions if sys.platform == "linux" else [],

@@ -12,6 +12,7 @@ from sim_bridge.envs.resets import Reset
 from sim_bridge.envs.single import TorcsEnv
 from sim_bridge.envs.vector import TorcsVectorEnv
 from sim_bridge.errors import RacerError
+from sim_bridge.road.atlas import Atlas
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.task.scoring.scorer import Scorer
 from sim_bridge.task.terms.declared import Term
@@ -59,7 +60,7 @@ class StopVectorEnv(TorcsVectorEnv):
     def _reached(self, step: Step) -> Array:
         return self.compute_terminated(self._achieved(step.after), self._goals, None)
 
-    def _make_scorer(self, cars: int) -> Scorer:
+    def _make_scorer(self, cars: int, solo_atlas: Atlas | None = None) -> Scorer:
         reward = Term("goal", lambda step: self._reached(step).astype(float), cars)
         ending = Term("goal", self._reached, cars)
         return Scorer(self.episode, self.interface.control_period, cars, reward, [ending])

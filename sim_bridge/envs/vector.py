@@ -22,14 +22,17 @@ from sim_bridge.envs.spaces import action_space_of, observation_space_of
 from sim_bridge.envs.start_plan import StartPlan
 from sim_bridge.errors import RacerError, require
 from sim_bridge.field.naming import entrants_of
+from sim_bridge.road.atlas import Atlas
 from sim_bridge.road.native_atlas import quickest_atlas
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import Telemetry
 from sim_bridge.settings import overlay, share_out
-from sim_bridge.task.driving.cockpit import Cockpit, observation_terms
+from sim_bridge.task.driving.cockpit import observation_terms
 from sim_bridge.task.driving.interface import Interface
+from sim_bridge.task.native.cockpit import quickest_cockpit
+from sim_bridge.task.native.scorer import quickest_solo_scorer
 from sim_bridge.task.scoring.episode import Episode
-from sim_bridge.task.scoring.scorer import Scorer
+from sim_bridge.task.scoring.scorer import Drive, Scorer
 from sim_bridge.task.terms.declared import needs_of
 from sim_bridge.traffic.company import Company
 from sim_bridge.traffic.ghosts import Ghosts
@@ -94,8 +97,9 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
         vars(self).update(added)
         self._change(overlay(self.simulation, changes), self._all_cars)
 
-    def _make_scorer(self, cars: int) -> Scorer:
-        return Scorer(self.episode, self.interface.control_period, cars)
+    def _make_scorer(self, cars: int, solo_atlas: Atlas | None = None) -> Scorer:
+        """It gets the atlas only if every car is known to be alone on its track."""
+        return quickest_solo_scorer(self.episode, self.interface.control_period, cars, solo_atlas)
 
     def _build(self, simulation: Simulation) -> None:
         """Makes all that depends on the tracks and the car."""
@@ -120,12 +124,12 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
         self._races = RaceClocks(self.num_envs, simulation.cars_per_race, race_seconds)
         self.engines = factory.pool(noise_seed=0)
         atlas = quickest_atlas(self.maps, self.episode.sketch_share > 0) if self.maps else None
-        self.cockpit = Cockpit(self.interface, self.car_spec, atlas, self.num_envs)
-        self.scorer = self._make_scorer(self.num_envs)
+        self.cockpit = quickest_cockpit(self.interface, self.car_spec, atlas, self.num_envs)
         self._disturbances = Disturbances(self.episode, self.cockpit.atlas, self.num_envs)
         among_unknown_cars = not self.can_place_cars and bool(simulation.opponents or simulation.connect)
         self._company = Company(self.track_lengths, among_unknown_cars, self._make_ghosts())
         self._in_traffic = bool(self.episode.ghosts or simulation.opponents or simulation.cars_per_race > 1)
+        self.scorer = self._make_scorer(self.num_envs, atlas if self.can_place_cars and not self._in_traffic else None)
         self._started = False
 
     def _make_ghosts(self) -> Ghosts | None:
@@ -250,10 +254,10 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
             before.data[restarting] = after.data[restarting]
         observation = self._observe(driving | restarting)
 
-        step = scorer.advance(self.cockpit.cars(after), before, actions, steering_change, seconds, others)
-        scorer.judge(step, driving)
+        drive = Drive(driving, before, after, actions, steering_change, seconds, others)
+        scorer.judge(drive, self.cockpit)
         self._end_for_engines(driving)
-        rewards = scorer.reward(step, driving)
+        rewards = scorer.reward(drive)
         terminated, truncated = scorer.terminated, scorer.truncated
         info = self._info() | {"lap_time": after.last_lap_time * (after.laps > before.laps)}
 

@@ -4,102 +4,94 @@ import ctypes
 from collections.abc import Sequence
 from ctypes import POINTER, Structure, c_double, c_int64, c_void_p
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from sim_bridge.arrays import Array
+from sim_bridge.compiled import first_number, load_library
 from sim_bridge.road import atlas
 from sim_bridge.road.atlas import AIM_TIMES, LIMIT_TIMES, Atlas, Feature
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.scr.telemetry import COLUMN_COUNT, Telemetry
 
 
-class _Layout(Structure):
+class Layout(Structure):
     _fields_ = (("cars", c_int64), ("rows", c_void_p), ("first_row", c_void_p), ("rows_per_metre", c_void_p))
 
 
-class _Table(Structure):
+class Table(Structure):
     _fields_ = (("values", c_void_p), ("columns", c_int64))
 
 
 @cache
 def _library() -> ctypes.CDLL | None:
-    """None where it was not built."""
-    spec = find_spec("sim_bridge.road.native.atlas")
-    if not spec:
+    library = load_library("sim_bridge.road.native.atlas")
+    if not library:
         return None
-    library = ctypes.PyDLL(spec.origin)
-    first: list[Any] = [POINTER(_Layout), POINTER(c_double), POINTER(c_double), POINTER(_Table)]
+    first: list[Any] = [POINTER(Layout), POINTER(c_double), POINTER(c_double), POINTER(Table)]
     library.at_present.argtypes = library.ahead.argtypes = library.limits.argtypes = first
     library.at_places.argtypes = [*first, c_int64]
-    library.lookahead.argtypes, library.clearance.argtypes = [*first, POINTER(_Table)], [*first, c_double]
+    library.lookahead.argtypes, library.clearance.argtypes = [*first, POINTER(Table)], [*first, c_double]
     return library
-
-
-def _first_number(array: Array) -> c_double:
-    """For C, which reads on from there. Asking numpy for the address would take longer than the look-up."""
-    is_ready = array.flags.carray and array.dtype == np.float64
-    return c_double.from_buffer((array if is_ready else array.astype(float, order="C")).data)
 
 
 class NativeAtlas(Atlas):
     def __init__(self, maps: Sequence[TrackMap], with_sketches: bool = False) -> None:
         super().__init__(maps, with_sketches)
         arrays = (self._rows, self._first_row, self._rows_per_metre)
-        self._layout = _Layout(len(maps), *(array.ctypes.data for array in arrays))
-        self._described: dict[Feature, _Table] = {}
+        self.layout = Layout(len(maps), *(array.ctypes.data for array in arrays))
+        self._described: dict[Feature, Table] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy must not keep the addresses of this one's arrays."""
         return (
             Atlas.__new__,
             (Atlas,),
-            {name: own for name, own in vars(self).items() if name not in ("_layout", "_described")},
+            {name: own for name, own in vars(self).items() if name not in ("layout", "_described")},
         )
 
-    def _describe(self, feature: Feature) -> _Table:
+    def describe(self, feature: Feature) -> Table:
         if feature not in self._described:
             values, _ = self._table(feature)
-            self._described[feature] = _Table(values.ctypes.data, values.shape[1])
+            self._described[feature] = Table(values.ctypes.data, values.shape[1])
         return self._described[feature]
 
     def _call(self, function: str, given: Array, shape: tuple[int, ...], *arguments: object) -> Array:
         out = np.empty(shape)
-        getattr(_library(), function)(self._layout, _first_number(given), _first_number(out), *arguments)
+        getattr(_library(), function)(self.layout, first_number(given), first_number(out), *arguments)
         return out
 
     def _per_car(self, function: str, telemetry: Telemetry, columns: int, *arguments: object) -> Array:
-        return self._call(function, self._states(telemetry), (len(self._rows), columns), *arguments)
+        return self._call(function, self.states(telemetry), (len(self._rows), columns), *arguments)
 
-    def _states(self, telemetry: Telemetry) -> Array:
+    def states(self, telemetry: Telemetry) -> Array:
         assert telemetry.data.shape == (len(self._rows), COLUMN_COUNT)  # C checks no bounds
         return telemetry.data
 
     def here(self, feature: Feature, telemetry: Telemetry) -> Array:
-        table = self._describe(feature)
+        table = self.describe(feature)
         return self._per_car("at_present", telemetry, table.columns, table)
 
     def ahead(self, feature: Feature, telemetry: Telemetry) -> Array:
-        table = self._describe(feature)
-        return self._call("ahead", self._states(telemetry), (len(AIM_TIMES), len(self._rows), table.columns), table)
+        table = self.describe(feature)
+        return self._call("ahead", self.states(telemetry), (len(AIM_TIMES), len(self._rows), table.columns), table)
 
     def at_places(self, feature: Feature, from_start: Array) -> Array:
-        table, cars = self._describe(feature), len(self._rows)
+        table, cars = self.describe(feature), len(self._rows)
         if from_start.shape[-1:] != (cars,) or not from_start.size:  # numpy broadcasts these, or refuses them
             return super().at_places(feature, from_start)
         return self._call("at_places", from_start, (*from_start.shape, table.columns), table, from_start.size // cars)
 
     def lookahead(self, telemetry: Telemetry) -> Array:
-        bends, line = self._describe(atlas.bends_table), self._describe(atlas.centre_table)
+        bends, line = self.describe(atlas.bends_table), self.describe(atlas.centre_table)
         return self._per_car("lookahead", telemetry, bends.columns + len(AIM_TIMES) - 1, bends, line)
 
     def limits(self, telemetry: Telemetry) -> Array:
-        return self._per_car("limits", telemetry, 2 * len(LIMIT_TIMES), self._describe(atlas.corridor_table))
+        return self._per_car("limits", telemetry, 2 * len(LIMIT_TIMES), self.describe(atlas.corridor_table))
 
     def clearance(self, telemetry: Telemetry, track_limit: float) -> Array:
-        return self._per_car("clearance", telemetry, 1, self._describe(atlas.corridor_table), track_limit)[:, 0]
+        return self._per_car("clearance", telemetry, 1, self.describe(atlas.corridor_table), track_limit)[:, 0]
 
 
 def quickest_atlas(maps: Sequence[TrackMap], with_sketches: bool = False) -> Atlas:

@@ -99,13 +99,20 @@ class Cockpit:
     def observe(self, telemetry: Telemetry, moved: Array | None = None) -> Observation:
         """A row of numbers per car or, with a picture among the terms, a dict of `image` and `state`. Call it once per
         decision, or mark the cars that have `moved` since the last call: terms may have a memory."""
-        cars, moved = self.cars(telemetry), self._all_cars if moved is None else moved
+        moved = self._all_cars if moved is None else moved
         self._tracker.note_move(moved)
-        observation = {"image": self._picture(cars, moved)} if self._picture else {}
-        if self._numbers:
-            numbers = np.concatenate([part(cars, moved) for part in self._numbers], 1)
-            observation["state"] = numbers.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32, order="C")
-        return observation if self._picture else observation["state"]
+        if not self._picture:
+            return self._state(telemetry, moved)
+        observation = {"image": self._picture(self.cars(telemetry), moved)}
+        return observation | {"state": self._state(telemetry, moved)} if self._numbers else observation
+
+    def _state(self, telemetry: Telemetry, moved: Array) -> Array:
+        return self._side_by_side(self._numbers, telemetry, moved)
+
+    def _side_by_side(self, terms: list[Term], telemetry: Telemetry, moved: Array) -> Array:
+        cars = self.cars(telemetry)
+        numbers = np.concatenate([part(cars, moved) for part in terms], 1)
+        return numbers.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32, order="C")
 
     def _blank_telemetry(self) -> Telemetry:
         telemetry = Telemetry.blank(len(self.wished))

@@ -3,17 +3,17 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sim_bridge.arrays import Array
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import Telemetry
+from sim_bridge.task.driving.cockpit import Cockpit
 from sim_bridge.task.scoring.endings import ACCIDENTS, ENDINGS, ENGINE_ENDINGS
 from sim_bridge.task.scoring.episode import Episode
 from sim_bridge.task.scoring.rewards import PACE_REWARDS, REWARD_TERMS, REWARDS, margin_if_mapped
-from sim_bridge.task.terms.cars import Cars
 from sim_bridge.task.terms.declared import Term, needs_of
 from sim_bridge.task.terms.own import OwnEnding, OwnTerm, make_term
 from sim_bridge.task.terms.step import Encounters, Step
@@ -21,6 +21,18 @@ from sim_bridge.task.terms.step import Encounters, Step
 RUNNING = 0  # the ending of an episode that has none yet
 # A crash sooner than this after the start may have been unavoidable, and is not worth repeating.
 SHORTEST_RETRIED = 1.6  # seconds
+
+
+class Drive(NamedTuple):
+    """What happened in one control period. Step explains the fields that it shares."""
+
+    driving: Array  # the other cars get no ending and no reward
+    before: Telemetry
+    after: Telemetry
+    action: Array
+    steering_change: Array
+    seconds: Array
+    others: Encounters
 
 
 class _OwnReward(OwnTerm):
@@ -86,7 +98,7 @@ class Scorer:
         self._terminates = np.array([False, *(not truncates for _, truncates in rows)])
         self._is_accident = np.array([name in ACCIDENTS for name in self._names])
 
-        self._endings = np.full(cars, RUNNING)
+        self._endings = np.full(cars, RUNNING, np.int64)
         self.seconds, self.distance, self.damage = np.zeros((3, cars))  # of each car's episode
         self._race_laps, self._time_limit = np.zeros(cars), np.zeros(cars)
 
@@ -123,45 +135,47 @@ class Scorer:
         if np.count_nonzero(racing := cars & (race_laps > 0)):
             self._race_laps[racing] = race_laps[racing]
             self._time_limit[racing] = race_laps[racing] * (84.5 + track_lengths[racing] / 10)
+        self._reset_terms(cars)
+
+    def _reset_terms(self, cars: Array) -> None:
         for part in self._terms:
             part.reset(cars)
 
-    def advance(
-        self, cars: Cars, before: Telemetry, action: Array, steering_change: Array, seconds: Array, others: Encounters
-    ) -> Step:
-        """Adds a control period to the episodes, and describes it for the terms."""
-        self.seconds += seconds
-        self.distance += cars.telemetry.raced - before.raced
-        self.damage += cars.telemetry.damage - before.damage
+    def _describe(self, drive: Drive, cockpit: Cockpit) -> Step:
         return Step(
-            **vars(cars),
-            before=before,
-            action=action,
-            steering_change=steering_change,
-            seconds=seconds,
+            **vars(cockpit.cars(drive.after)),
+            before=drive.before,
+            action=drive.action,
+            steering_change=drive.steering_change,
+            seconds=drive.seconds,
             control_period=self._control_period,
             episode=self._episode,
             episode_seconds=self.seconds,
             episode_distance=self.distance,
             time_limit=self._time_limit,
             race_laps=self._race_laps,
-            others=others,
-            terminated=np.zeros(len(seconds), bool),
+            others=drive.others,
+            terminated=np.zeros(len(drive.driving), bool),
         )
 
-    def judge(self, step: Step, driving: Array) -> None:
-        """Ends the episodes that an ending calls for. Cars that are not driving have no ending."""
-        endings = np.zeros(len(driving), int)
+    def judge(self, drive: Drive, cockpit: Cockpit) -> None:
+        """Adds the drive to the episodes, and ends those that an ending calls for."""
+        self.seconds += drive.seconds
+        self.distance += drive.after.raced - drive.before.raced
+        self.damage += drive.after.damage - drive.before.damage
+        self._step = self._describe(drive, cockpit)
+        endings = np.zeros(len(drive.driving), int)
         for index, ending in enumerate(self._ending_terms, 1):
-            endings[ending(step, driving)] = index
-        self._endings = endings * driving
+            endings[ending(self._step, drive.driving)] = index
+        self._endings = endings * drive.driving
 
     def end(self, cars: Array, name: str) -> None:
         """For one of ENGINE_ENDINGS."""
         self._endings[cars] = self._engine_endings[name]
 
-    def reward(self, step: Step, driving: Array) -> Array:
-        """Call it once the endings are settled."""
+    def reward(self, drive: Drive) -> Array:
+        """For the drive that was judged last. Call it once the endings are settled."""
+        step, driving = self._step, drive.driving
         step.terminated = self.terminated
         total = self._reward(step, driving)
         for part, weight in self._weighted:
