@@ -68,7 +68,7 @@ class Starts:
     def at_random(self, car: int, random: np.random.Generator) -> Array:
         """Anywhere, with a speed, a fuel load and a clock that the car might have in a race."""
         track = self._maps[car]
-        along, across, angle, pace, used, clock = random.random(6)
+        along, across, angle, pace, used, clock = random.random(6).tolist()
         return _command(
             Kind.PLACE,
             from_start=along * track.length,

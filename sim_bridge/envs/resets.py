@@ -31,7 +31,7 @@ class Reset:
 
     @classmethod
     def ordinary(cls, cars: Array) -> "Reset":
-        return cls(cars, *np.zeros((3, len(cars))))
+        return cls(cars, np.zeros(len(cars)), np.zeros(len(cars)), np.zeros(len(cars)))
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any], count: int) -> "Reset":

@@ -271,7 +271,8 @@ class TorcsVectorEnv(Remade, VectorEnv[Any, Array, Array]):
         engines, cockpit, commands = self.engines, self.cockpit, self._commands
         cars = cars & ~(engines.failed | engines.race_over)
         commands["kind"] = Kind.DRIVE.value * cars
-        commands["steering"], commands["throttle"], commands["brake"] = cockpit.wished.T
+        for column, name in enumerate(("steering", "throttle", "brake")):
+            commands[name] = cockpit.wished[:, column]
         commands["gear"] = np.nan if cockpit.manual_gear is None else cockpit.manual_gear
         commands["late_seed"] = self.np_random.random(self.num_envs)
         engines.run(commands)

@@ -2,13 +2,16 @@
  * operations come in the same order, so that both round alike. */
 #pragma once
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "../../native/shared.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define PREFETCHER static inline __attribute__((always_inline)) void /* gcc drops calls that seem to do nothing */
 #define SLOWEST_AIM 15
 #define HALF_LENGTH 2.3
+#define DOUBLES_PER_CACHE_LINE 8
 
 enum { X, Y, HEADING, WIDTH, LINE_COLUMNS };
 enum { LEFT_WALL, RIGHT_WALL, LEFT_CORNER, RIGHT_CORNER, HALF_ROAD, CORRIDOR_COLUMNS };
@@ -46,10 +49,25 @@ static inline void interpolate(const Layout *layout, const Table *table, int car
 }
 
 /* Where the car will be in so many seconds, if it keeps its speed. */
-static inline void look_up(const Layout *layout, const Table *table, int car, const Telemetry *state, double seconds, double *out)
+static inline double place_in(const Telemetry *state, double seconds)
 {
     double speed = state->speed_x / 3.6;
-    interpolate(layout, table, car, state->from_start + (speed > SLOWEST_AIM ? speed : SLOWEST_AIM) * seconds, out);
+    return state->from_start + (speed > SLOWEST_AIM ? speed : SLOWEST_AIM) * seconds;
+}
+
+static inline void look_up(const Layout *layout, const Table *table, int car, const Telemetry *state, double seconds, double *out)
+{
+    interpolate(layout, table, car, place_in(state, seconds), out);
+}
+
+/* Starts to bring the two rows of a later look_up into the cache, from which TORCS has pushed the tables. */
+PREFETCHER prefetch(const Layout *layout, const Table *table, int car, const Telemetry *state, double seconds)
+{
+    double exact = place_in(state, seconds) * layout->rows_per_metre[car];
+    if (!(table->values && exact >= 0 && exact < (double)layout->rows[car])) return;
+    const double *rows = table->values + (layout->first_row[car] + (int64_t)exact) * table->columns;
+    for (int index = 0; index < 2 * table->columns; index += DOUBLES_PER_CACHE_LINE) __builtin_prefetch(rows + index);
+    __builtin_prefetch(rows + 2 * table->columns - 1);
 }
 
 static inline double wrapped(double angle)

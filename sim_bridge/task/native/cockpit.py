@@ -16,12 +16,13 @@ from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.native.library import LIBRARY
 
 TERMS = ("motion", "lookahead", "terrain", "limits")  # those that observations.c has
+READERS = {bends_table: "lookahead", centre_table: "lookahead", terrain_table: "terrain", corridor_table: "limits"}
 
 
 class _Observer(Structure):
     _fields_ = (
         ("layout", Layout),
-        *((name, Table) for name in ("bends", "line", "terrain", "corridor")),
+        *((table.__name__, Table) for table in READERS),
         ("front_radius", c_double),
         ("rear_radius", c_double),
         ("terms", c_char_p),
@@ -38,7 +39,9 @@ class NativeCockpit(Cockpit):
         self._native_atlas, self._in_numpy = atlas, self._numbers[len(in_c) :]
         columns = sum(len(part.declared.columns) for part in in_c)
         self._latest = np.zeros((cars, columns), np.float32)  # a car that has not moved keeps its row
-        tables = map(atlas.describe, (bends_table, centre_table, terrain_table, corridor_table))
+        tables = (
+            atlas.describe(table) if name in interface.observation else Table() for table, name in READERS.items()
+        )
         terms = bytes([*(TERMS.index(part.name) for part in in_c), len(TERMS)])
         self._observer = _Observer(atlas.layout, *tables, *car.wheel_radii, terms, columns, self._latest.ctypes.data)
         self._observe = LIBRARY.observe

@@ -1,6 +1,4 @@
 /* The twins of four terms of task/observations. The operations come in the same order, so that both round alike. */
-#include <stdbool.h>
-
 #include "../../road/native/atlas.h"
 
 #define OBSERVATION_LIMIT 10.0
@@ -12,7 +10,7 @@ typedef struct { double steering, throttle, brake; } Wishes;
 
 typedef struct {
     Layout layout;
-    Table bends, line, terrain, corridor;
+    Table bends, line, terrain, corridor; /* empty where no term reads it */
     double front_radius, rear_radius;
     const unsigned char *terms; /* up to NO_MORE */
     int64_t columns;
@@ -37,6 +35,15 @@ static void motion_of(const Observer *observer, const Telemetry *state, Wishes w
     *out++ = wished.throttle - wished.brake;
 }
 
+PREFETCHER prefetch_road(const Observer *observer, int car, const Telemetry *state)
+{
+    const Layout *layout = &observer->layout;
+    prefetch(layout, &observer->bends, car, state, 0);
+    prefetch(layout, &observer->terrain, car, state, 0);
+    for (int time = 0; time < COUNT(AIM_TIMES); time++) prefetch(layout, &observer->line, car, state, AIM_TIMES[time]);
+    for (int time = 0; time < COUNT(LIMIT_TIMES); time++) prefetch(layout, &observer->corridor, car, state, LIMIT_TIMES[time]);
+}
+
 static float clipped(double value)
 {
     return (float)(value < -OBSERVATION_LIMIT ? -OBSERVATION_LIMIT : value > OBSERVATION_LIMIT ? OBSERVATION_LIMIT : value);
@@ -47,6 +54,7 @@ EXPORTED void observe(const Observer *observer, const bool *moved, const Telemet
     const Layout *layout = &observer->layout;
     for (int car = 0; car < layout->cars; car++) {
         if (!moved[car]) continue;
+        if (car + 1 < layout->cars) prefetch_road(observer, car + 1, &states[car + 1]);
         const Telemetry *state = &states[car];
         double row[observer->columns], *next = row;
         for (const unsigned char *term = observer->terms; *term != NO_MORE; term++) switch (*term) {

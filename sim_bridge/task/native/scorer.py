@@ -39,9 +39,10 @@ class NativeScorer(Scorer):
             atlas.describe(corridor_table),
             control_period,
             *(getattr(episode, name) for name in RULES),
-            *(episode.weights.get(term, 0) for term in PACE_WEIGHTS),
+            *(episode.weights[term] for term in PACE_WEIGHTS),
             *(getattr(self, name).ctypes.data for name in ARRAYS),
         )
+        self._arguments: tuple[object, ...] = ()  # of the drive that was judged last
         self._judge, self._reward_in_c = LIBRARY.judge, LIBRARY.reward
         self._judge.argtypes = [POINTER(_Scorer), c_char_p, *[POINTER(c_double)] * 3]
         self._reward_in_c.argtypes = [*self._judge.argtypes, *[POINTER(c_double)] * 2]
@@ -61,7 +62,7 @@ class NativeScorer(Scorer):
 
 
 def quickest_solo_scorer(episode: Episode, control_period: float, cars: int, atlas: Atlas | None) -> Scorer:
-    has_twins = episode.reward == "pace" and set(episode.weights) <= set(PACE_WEIGHTS) and not episode.endings
+    has_twins = episode.reward == "pace" and set(episode.weights) == set(PACE_WEIGHTS) and not episode.endings
     if LIBRARY and isinstance(atlas, NativeAtlas) and has_twins:
         return NativeScorer(episode, control_period, cars, atlas)
     return Scorer(episode, control_period, cars)

@@ -1,7 +1,5 @@
 /* The twins of the endings and of the reward `pace` in task/scoring, for cars that drive alone. The operations come in
  * the same order, so that both round alike. */
-#include <stdbool.h>
-
 #include "../../road/native/atlas.h"
 
 #define STALL_SPEED 5.0
@@ -39,10 +37,8 @@ EXPORTED void judge(const Scorer *scorer, const bool *driving, const Telemetry *
         scorer->seconds[car] += seconds[car];
         scorer->distance[car] += after->raced - before->raced;
         scorer->damage[car] += after->damage - before->damage;
-        if (driving[car]) {
-            bool is_slow = after->speed_x * cos(after->angle) < STALL_SPEED;
-            scorer->slow_seconds[car] = is_slow ? scorer->slow_seconds[car] + seconds[car] : 0;
-        }
+        bool is_slow = after->speed_x * cos(after->angle) < STALL_SPEED;
+        scorer->slow_seconds[car] = is_slow ? scorer->slow_seconds[car] + seconds[car] : 0;
         scorer->endings[car] = driving[car] ? ending_of(scorer, car, before, after) : RUNNING;
     }
 }

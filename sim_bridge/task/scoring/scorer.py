@@ -72,6 +72,8 @@ class Scorer:
     """Making one imports the user's own terms. Another task passes its `reward`, in place of the episode's, and its
     further `endings`."""
 
+    _step: Step  # the drive that was judged last, as the terms see it
+
     def __init__(
         self,
         episode: Episode,

@@ -168,12 +168,14 @@ class Tracker:
     def __init__(self, cars: int) -> None:
         self._estimates = np.zeros((len(Estimates._fields), TRACKED, cars))
         self._clock, self._raced = np.zeros(cars), np.zeros(cars)  # each observer's, when it last saw a car
+        self._has_followed = False  # until then there is nothing to forget
         self._due = np.zeros(cars, bool)  # the observers that have moved since they were last followed
         self._nearby = NearbyCars(*np.zeros((len(NearbyCars._fields), TRACKED, cars)))
 
     def reset(self, cars: Array) -> None:
-        self._estimates = np.where(cars, 0, self._estimates)
-        self._nearby = self._nearby._replace(seen=self._estimates[0])
+        if self._has_followed:
+            self._estimates = np.where(cars, 0, self._estimates)
+            self._nearby = self._nearby._replace(seen=self._estimates[0])
 
     def note_move(self, cars: Array) -> None:
         self._due |= cars
@@ -190,6 +192,7 @@ class Tracker:
             if np.count_nonzero(self._nearby.seen):
                 self.reset(due)
             return
+        self._has_followed = True
         own_gain = state.raced - self._raced
         seconds = _seconds_since(self._clock, own_gain, state)
         known = _predicted(Estimates(*self._estimates), atlas, state, seconds, own_gain)
