@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 from helpers import DATA
+from report_pages import Page
 
 from racer.cli import main
 from racer.sweeps.curves import LAP, group_curve
@@ -76,6 +77,10 @@ def test_sweep_2_gives_its_tables_and_figures_without_training_again(tmp_path, c
     assert (folder / "curves.pdf").read_bytes().startswith(b"%PDF") and "warm_up=100" in (
         folder / "curves.svg"
     ).read_text()
+    page = Page(folder / "report.html")
+    assert page.column("sweep", "IQM return") == [f"{float(group['iqm']):.3f}" for group in groups]
+    names = {f"warm_up={steps}, seed {seed}" for steps in (0, 100) for seed in (0, 1)}
+    assert set(page.column("training", "Driver")) == names
 
 
 def test_a_sweep_plots_any_logged_figure(tmp_path, refused):

@@ -10,7 +10,7 @@ from racer.cli.config_flags import layered, parse_with_settings
 from racer.cli.terminal import notes, print_table, printable
 from racer.resources import usable_cores
 from racer.sweeps.plan import Plan
-from racer.sweeps.summary import by_group, figure_of, summaries, write_tables
+from racer.sweeps.summary import IQM_NOTE, by_group, figure_of, short_name, summary_table, write_tables
 from racer.sweeps.sweep import CORES_PER_RUN, Row, Sweep, cost
 from sim_bridge.errors import RacerError
 
@@ -53,19 +53,6 @@ def _tell(row: Row) -> None:
     notes.print(printable(f"{row['group']}, seed {row['seed']}: {outcome}"))
 
 
-def _print_summaries(rows: list[Row]) -> None:
-    table = []
-    for own in summaries(rows):
-        interval = " to ".join("-" if end is None else f"{end:.3f}" for end in (own.low, own.high))
-        known = own.low is not None or own.high is not None
-        table.append(
-            (own.group, f"{own.with_result} of {own.runs}", own.iqm, interval if known else None, own.mean, own.std_dev)
-        )
-    measure = "return" if any("mean_return" in row for row in rows) else "best lap"
-    print_table(["Runs", "With a result", f"IQM {measure}", "95% interval", f"Mean {measure}", "Std dev"], table)
-    print("IQM is the mean without the best and the worst quarter. With under ten seeds its interval is too narrow.")
-
-
 def _measures(options: Options) -> list["Measure"]:
     from racer.sweeps.curves import measure_named
 
@@ -73,7 +60,8 @@ def _measures(options: Options) -> list["Measure"]:
 
 
 def _write_results(options: Options, rows: list[Row], done: list[Row]) -> None:
-    from racer.outputs.report.page import MOST_DRIVERS, write_report  # matplotlib is slow to import
+    from racer.outputs.report.markup import section, table  # matplotlib is slow to import
+    from racer.outputs.report.page import MOST_DRIVERS, write_study_report
     from racer.sweeps.curves import write_curves
 
     write_tables(options.out, rows)
@@ -85,7 +73,10 @@ def _write_results(options: Options, rows: list[Row], done: list[Row]) -> None:
     ranked = sorted(done, key=cost)[:MOST_DRIVERS]
     leaders = [rows[0] for rows in by_group(ranked).values()]  # first, since the report compares its first two
     best = leaders + [row for row in ranked if row not in leaders]
-    write_report([str(options.out / row["name"]) for row in best], options.out / "report.html")
+    runs = {str(options.out / row["name"]): short_name(row, rows) for row in best}
+    note = f"{IQM_NOTE} The rest of this page shows the best {len(best)} runs, and runs.csv names their folders."
+    summary = section("All runs", note, table(*summary_table(rows), "sweep"))
+    write_study_report(options.out.resolve().name, summary, runs, options.out / "report.html")
     print(f"The best {len(best)} runs are in {options.out / 'report.html'}")
 
 
@@ -104,7 +95,8 @@ def run(arguments: list[str]) -> None:
         with suppress(OSError):  # the terminal may be gone
             notes.print("Stopped. Repeat the command to resume.")
         os._exit(130)  # at once: the runs notice, save and end
-    _print_summaries(rows)
+    print_table(*summary_table(rows))
+    print(IQM_NOTE)
     done = [row for row in rows if "error" not in row]
     _write_results(options, rows, done)
     if failed := len(rows) - len(done):

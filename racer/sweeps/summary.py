@@ -1,6 +1,7 @@
 """A sweep's results by group, and as CSV files."""
 
 import math
+import re
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from racer.sweeps.estimates import estimate
 from racer.sweeps.sweep import Row
 
 RUN_COLUMNS = ("name", "group", "seed", "best_lap", "mean_return", "success_rate", "damage", "outcome", "error")
+SETTING_PATH = re.compile(r"^[^=]*[.:](?=[^=]*=)")  # the "learner." of learner.rate=0.001
+IQM_NOTE = "IQM is the mean without the best and the worst quarter. With under ten seeds its interval is too narrow."
 
 
 class GroupSummary(NamedTuple):
@@ -51,6 +54,26 @@ def summaries(rows: Sequence[Row]) -> list[GroupSummary]:
             spread = statistics.stdev(figures)
         found.append(GroupSummary(group, len(own), len(figures), iqm, low, high, mean, spread))
     return found
+
+
+def summary_table(rows: Sequence[Row]) -> tuple[list[str], list[tuple[object, ...]]]:
+    """The headings, and a row for each group."""
+    table: list[tuple[object, ...]] = []
+    for own in summaries(rows):
+        interval = " to ".join("-" if end is None else f"{end:.3f}" for end in (own.low, own.high))
+        known = own.low is not None or own.high is not None
+        table.append(
+            (own.group, f"{own.with_result} of {own.runs}", own.iqm, interval if known else None, own.mean, own.std_dev)
+        )
+    measure = "return" if any("mean_return" in row for row in rows) else "best lap"
+    return ["Runs", "With a result", f"IQM {measure}", "95% interval", f"Mean {measure}", "Std dev"], table
+
+
+def short_name(row: Row, rows: Sequence[Row]) -> str:
+    """What tells this run from the others, with only the last word of each setting's name."""
+    shared = set.intersection(*(set(group.split()) for group in {other["group"] for other in rows}))
+    own = [SETTING_PATH.sub("", word) for word in row["group"].split() if word not in shared]
+    return ", ".join([*own, f"seed {row['seed']}"])
 
 
 def write_tables(folder: Path, rows: Sequence[Row]) -> None:

@@ -82,14 +82,14 @@ def _subject(given: DriverLike) -> _Subject:
     return _Subject(entrant.name, entrant, folder.whole_history() if config else [], config)
 
 
-def _subjects(drivers: Sequence[DriverLike]) -> list[_Subject]:
-    """Those that share a name go by their paths, or are numbered."""
+def _subjects(drivers: Sequence[DriverLike], names: Sequence[str] = ()) -> list[_Subject]:
+    """Without `names` they have their own. Those that share a name go by their paths, or are numbered."""
     subjects = [_subject(given) for given in drivers]
-    names = [subject.name for subject in subjects]
-    for index, given in enumerate(drivers):
-        if names.count(names[index]) > 1:
-            name = str(given) if isinstance(given, str | Path) else f"{names[index]} {index + 1}"
-            subjects[index] = replace(subjects[index], name=name)
+    names = names or [subject.name for subject in subjects]
+    for index, (given, name) in enumerate(zip(drivers, names, strict=True)):
+        if names.count(name) > 1:
+            name = str(given) if isinstance(given, str | Path) else f"{name} {index + 1}"
+        subjects[index] = replace(subjects[index], name=name)
     return subjects
 
 
@@ -254,13 +254,18 @@ def _configs(subjects: list[_Subject]) -> Section | None:
     return section("Config", "", *parts) if parts else None
 
 
+def _sections(subjects: list[_Subject], choices: Choices) -> list[Section | None]:
+    racing = {not env_driver_of(subject.entrant) for subject in subjects}
+    if len(racing) > 1:
+        raise RacerError("Racing drivers and --env runs have no common measure. Report them apart.")
+    sections = _racing_sections(subjects, choices) if racing.pop() else _environment_sections(subjects)
+    return [*sections, _configs(subjects)]
+
+
 def _page(drivers: Sequence[DriverLike], out: Path, choices: Choices) -> str:
     require(choices.lap >= 0, "--lap", choices.lap, "0 for the best, or a lap's number")
     require(1 <= len(drivers) <= MOST_DRIVERS, "The number of runs", len(drivers), f"from 1 to {MOST_DRIVERS}")
     subjects = _subjects(drivers)
-    racing = {not env_driver_of(subject.entrant) for subject in subjects}
-    if len(racing) > 1:
-        raise RacerError("Racing drivers and --env runs have no common measure. Report them apart.")
     names = [subject.name for subject in subjects]
     title = " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"
     if not isinstance(first := subjects[0].entrant, RecordedEntrant):
@@ -268,11 +273,17 @@ def _page(drivers: Sequence[DriverLike], out: Path, choices: Choices) -> str:
         require(not choices.follow, "--follow", choices.follow, "left out, since only a recording can be followed anew")
     elif len(first.record.cars) > 1:  # its car keeps the name that it has among the others
         subjects[0] = replace(subjects[0], name=first.record.followed.name)
-    sections = _racing_sections(subjects, choices) if racing.pop() else _environment_sections(subjects)
-    return document(title, [*sections, _configs(subjects)], out)
+    return document(title, _sections(subjects, choices), out)
 
 
 def write_report(drivers: Sequence[DriverLike], out: Path, choices: Choices | None = None) -> None:
     choices = choices or Choices()
     with writing([out], drivers, vars(choices)):
         write_text(out, _page(drivers, out, choices))
+
+
+def write_study_report(title: str, summary: Section, runs: Mapping[str, str], out: Path) -> None:
+    """The summary of many runs, above the report of a few. `runs` has the name to show for each of their folders."""
+    with writing([out], list(runs), {}):
+        subjects = _subjects(list(runs), list(runs.values()))
+        write_text(out, document(title, [summary, *_sections(subjects, Choices())], out))
