@@ -1,5 +1,7 @@
 """The report of staged races, whose story is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from lanes import in_lane, staged_race
@@ -10,6 +12,7 @@ from racer.outputs.report.pages import write_chart_library
 from racer.outputs.report.race_page import write_race_report
 from racer.racing.entrants import entrant_of, entrants_of
 from racer.racing.runner import LocalRunner, RaceSettings
+from racer.records.record import Event
 from racer.records.recording import read_record, save_record
 from sim_bridge.errors import RacerError
 from sim_bridge.scr.telemetry import Telemetry
@@ -41,6 +44,14 @@ def test_a_pass_and_a_repass_within_one_lap_are_listed_charted_and_replayed(duel
     assert np.flatnonzero(np.diff(lead > 0)) * replay["period"] == pytest.approx([first, second], abs=0.2)
     gap = page.content["charts"]["gaps"]["data"][1]
     assert np.interp(6, gap["x"], gap["y"]) == 0 and gap["y"][-1] == pytest.approx(lead[-1] / (50 / 3.6), rel=0.1)
+
+
+def test_slight_landings_are_counted_and_not_listed(duel, tmp_path):
+    hits = [("ground", 8), ("ground", 49), ("ground", 50), ("wall", 3)]
+    events = [Event(kind, 3, 1, 20, (0,), {"damages": [damage], "damage": damage}) for kind, damage in hits]
+    page = page_of(replace(duel, events=events), tmp_path)
+    assert page.column("incidents", "What") == ["Ann hit the ground: damage 50", "Ann hit the wall: damage 3"]
+    assert len(page.content["replay"]["incidents"]) == 2 and "They number 2, and did 57 in all." in page.text
 
 
 def test_a_driver_keeps_one_colour(duel, tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 
 from racer.outputs.report import charts
 from racer.outputs.report.corners import corners_of
-from racer.outputs.report.incidents import incidents_of
+from racer.outputs.report.incidents import BUMP_DAMAGE, incidents_of, is_a_bump
 from racer.outputs.report.markup import PARTS, Section, driver_label, section, table
 from racer.outputs.report.pages import render
 from racer.outputs.report.races import RaceData
@@ -177,6 +177,8 @@ def replay_section(race: RaceData, courses: Sequence[Course], colours: Sequence[
         seats=[course.seat for course in courses],
         duration=np.ceil(10 * duration) / 10,
         incidents=incidents,
+        bumps=[event.details["damage"] for event in record.events if is_a_bump(event)],
+        bump_damage=BUMP_DAMAGE,
         has_recoveries=record.has_recoveries,
         rule=RULE if any(own.event.details.get("manner") for own in incidents) else "",
         passes=[(event, _position_of_pass(record, event)) for event in record.events if event.kind == "pass"],
