@@ -29,6 +29,10 @@ def client(tmp_path, code):
     return f"client:{PYTHON} {shlex.quote(str(file))} {{port}}"
 
 
+def test_a_client_whose_script_is_missing_is_told_so(refused):
+    assert "There is no file blue/gone.py" in refused("evaluate", f"client:{PYTHON} -u blue/gone.py {{port}}")
+
+
 def test_a_client_drives_the_lap_that_it_drives_on_the_server():
     with (
         serving("--track", "e-track-5", "--laps", 1, "--json") as (server, (port,)),

@@ -25,6 +25,7 @@ from sim_bridge.torcs.server import LOOPBACK, bind
 PORT_MARK = "{port}"
 MISSPELT_MARK = re.compile(r"\{\s*port\s*\}|\$port\b|<port>", re.IGNORECASE)
 INTERPRETER = re.compile(r"(py|python|pypy|java|node|sh|bash)[\d.]*(exe)?")
+SCRIPT_SUFFIXES = (".py", ".js", ".jar", ".sh")
 GREETING_PATIENCE, REPLY_PATIENCE, EXIT_PATIENCE = 60.0, 1.0, 2.0  # seconds
 HINT_PATIENCE = 5.0  # seconds without a greeting
 LOOK_INTERVAL = 0.1  # seconds
@@ -140,10 +141,7 @@ class ClientPilot(Pilot):
                 if any(self._is_greeted(line, port) for line in ready):
                     return
                 if status is not None:
-                    raise RacerError(
-                        f"The client {self._name} ended with status {status} before the race. See what it printed, "
-                        f"and check its arguments. It must send SCR(init ...) to {LOOPBACK}, port {port}."
-                    )
+                    raise self._early_end(status, port)
                 if strays and not has_guessed:
                     has_guessed = True
                     for guess in client_ports.likely_ports(self._words, strays):
@@ -156,6 +154,16 @@ class ClientPilot(Pilot):
                 if line is not self._socket:
                     line.close()
         raise RacerError(f"The client {self._name} sent no greeting in {GREETING_PATIENCE:g} s. {self._way_out(port)}")
+
+    def _early_end(self, status: int, port: int) -> RacerError:
+        ended = f"The client {self._name} ended with status {status} before the race."
+        script = next((word for word in self._words[1:] if not word.startswith("-")), "")
+        if Path(script).suffix in SCRIPT_SUFFIXES and not os.path.exists(script):
+            return RacerError(f"{ended} There is no file {script}. Check the path in its command.")
+        return RacerError(
+            f"{ended} See what it printed, and check its arguments. "
+            f"It must send SCR(init ...) to {LOOPBACK}, port {port}."
+        )
 
     def _way_out(self, port: int) -> str:
         return (
