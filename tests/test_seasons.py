@@ -217,6 +217,7 @@ def test_the_example_season(tmp_path):
     assert sum(points for _, points in table(results)) == 2 * (25 + 18 + 15 + 12)
     final = read_record(tmp_path / results["rounds"][0]["final"]["recording"])
     assert [car.name for car in final.cars if car.livery] == ["Careful"]
+    assert final.events_of(final.names.index("Careful"), "pass")  # for the film of the teacher's guide
     assert {team for team, _ in table(results)[:2]} == {"Network", "Robot"}
 
 
