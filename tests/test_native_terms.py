@@ -4,6 +4,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from helpers import DEFAULT_DRIVER
 
 import racer
 from racer.collect.problems import problem_of
@@ -17,7 +18,6 @@ from sim_bridge.task.driving.interface import Interface
 from sim_bridge.task.native import cockpit, scorer
 from sim_bridge.task.native.cockpit import NativeCockpit
 from sim_bridge.task.native.scorer import NativeScorer
-from tests.helpers import DEFAULT_DRIVER
 
 CARS = 12
 RECIPE = problem_of(build_config()).env_arguments()

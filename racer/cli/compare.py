@@ -10,6 +10,7 @@ from racer.cli.race_options import TorcsName
 from racer.cli.terminal import CarName, DriverNames, TrackNames, notes, parse, print_table, printable
 from racer.comparison.comparing import compared
 from racer.comparison.races import Terms
+from racer.records.standings import laps_text
 from sim_bridge.settings import overlay
 
 # The heading, how a figure is written, and how a driver is better.
@@ -75,7 +76,7 @@ def _remarks(part: dict[str, Any], seeds: int) -> list[str]:
 
 def _print_part(part: dict[str, Any], whole: dict[str, Any]) -> None:
     rows = [[row["driver"], *(_figure(row[name], WORDS[name][1]) for name in WORDS)] for row in part["drivers"]]
-    laps = f"{whole['laps']} lap{'s' * (whole['laps'] > 1)}"
+    laps = laps_text(whole["laps"])
     title = f"{', '.join(part['tracks'])} in {whole['car']}: {part['races']} races of {laps}, with 95% intervals"
     print_table(["Driver", *(words[0] for words in WORDS.values())], rows, printable(title))
     print(*map(printable, _remarks(part, whole["seeds"])), sep="\n")

@@ -22,7 +22,7 @@ from racer.racing.entrants import entrants_of
 from racer.racing.hosting import HostedRace, field_for_clients, field_of_file
 from racer.records.record import Record
 from racer.records.recording import save_record
-from racer.records.standings import standings
+from racer.records.standings import laps_text, standings
 from racer.records.summary import summary_of
 from sim_bridge.errors import RacerError, require
 from sim_bridge.field.seats import DEFAULT_CAR, DEFAULT_TRACK, Field, Garage
@@ -198,7 +198,7 @@ def _serve(options: Options) -> None:
     with closing(_start(options, race, field)) as server:
         hosted = HostedRace(server, field)
         addresses = ", ".join(f"{options.host}:{server.ports[seat]}" for seat in field.followed)
-        laps = f"{race.laps} lap{'s' * (race.laps != 1)}"
+        laps = laps_text(race.laps)
         announcement = f"Serving {laps} of {race.track.name} on UDP {addresses}. Ctrl-C ends it."
         record = hosted.run(lambda: notes.print(announcement), partial(_tell, hosted.names, options.timeout_ms))
         counts = server.clients()

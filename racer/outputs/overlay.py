@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from racer.outputs.timing import Timing
-from racer.records.standings import gap_text
+from racer.records.standings import gap_text, laps_text
 from sim_bridge.arrays import Array
 from sim_bridge.road.track_map import TrackMap
 from sim_bridge.torcs.frames import Frame
@@ -214,7 +214,7 @@ class Overlay:
         time_at = right - (5.2 if wide else 0.5)
         canvas.fill((left, top, right, top + height), (*PANEL[:3], 225))
         canvas.text(left + 0.5, top + 1, self._title, size=0.95, room=2 * half - 1)
-        canvas.text(time_at, top + 2.2, f"{self._laps} lap{'s' * (self._laps > 1)}", GREY, "r", 0.6)
+        canvas.text(time_at, top + 2.2, laps_text(self._laps), GREY, "r", 0.6)
         canvas.text(right - 0.5, top + 2.2, "Best lap" * wide, GREY, "r", 0.6)
         for row, position in enumerate(shown):
             (seat, time, best), y, colour = rows[position], top + 3.2 + 1.1 * row, OURS if position == own else WHITE

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from racer.records.standings import laps_text
 from sim_bridge.torcs.frames import Frame
 
 
@@ -22,7 +23,7 @@ class Timing:
     def _gap(self, distance: float, time: float) -> str:
         """How long ago the leader was here."""
         if laps_down := int((self._distances[-1] - distance) / self._lap_length):
-            return f"+{laps_down} lap{'s' * (laps_down > 1)}"
+            return f"+{laps_text(laps_down)}"
         if distance < self._distances[0]:  # still behind the leader's place on the grid
             return ""
         return f"+{time - np.interp(distance, self._distances, self._times):.1f}"

@@ -30,7 +30,11 @@ def standings(record: Record) -> list[dict[str, Any]]:
     return rows
 
 
+def laps_text(laps: int) -> str:
+    return f"{laps} lap" if abs(laps) == 1 else f"{laps} laps"
+
+
 def gap_text(row: dict[str, Any], winners_laps: int) -> str | None:
     if laps_down := winners_laps - len(row["laps"]):
-        return f"{laps_down:+} lap{'s' * (abs(laps_down) > 1)}"
+        return f"{'+' * (laps_down > 0)}{laps_text(laps_down)}"
     return f"{row['gap']:+.3f}" if row["position"] > 1 and row["gap"] is not None else None
