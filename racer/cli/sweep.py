@@ -59,8 +59,13 @@ def _measures(options: Options) -> list["Measure"]:
     return list(dict.fromkeys(map(measure_named, options.plot)))
 
 
-def _write_results(options: Options, rows: list[Row], done: list[Row]) -> None:
-    from racer.outputs.report.markup import section, table  # matplotlib is slow to import
+def _show_results(options: Options, rows: list[Row], done: list[Row]) -> None:
+    headings, groups = summary_table(rows)
+    print_table(headings, groups)
+    print(IQM_NOTE)
+
+    # The chart libraries are slow to import.
+    from racer.outputs.report.markup import section, table
     from racer.outputs.report.page import MOST_DRIVERS, write_study_report
     from racer.sweeps.curves import write_curves
 
@@ -75,7 +80,7 @@ def _write_results(options: Options, rows: list[Row], done: list[Row]) -> None:
     best = leaders + [row for row in ranked if row not in leaders]
     runs = {str(options.out / row["name"]): short_name(row, rows) for row in best}
     note = f"{IQM_NOTE} The rest of this page shows the best {len(best)} runs, and runs.csv names their folders."
-    summary = section("All runs", note, table(*summary_table(rows), "sweep"))
+    summary = section("All runs", note, table(headings, groups, "sweep"))
     write_study_report(options.out.resolve().name, summary, runs, options.out / "report.html")
     print(f"The best {len(best)} runs are in {options.out / 'report.html'}")
 
@@ -95,10 +100,8 @@ def run(arguments: list[str]) -> None:
         with suppress(OSError):  # the terminal may be gone
             notes.print("Stopped. Repeat the command to resume.")
         os._exit(130)  # at once: the runs notice, save and end
-    print_table(*summary_table(rows))
-    print(IQM_NOTE)
     done = [row for row in rows if "error" not in row]
-    _write_results(options, rows, done)
+    _show_results(options, rows, done)
     if failed := len(rows) - len(done):
         raise RacerError(
             f"{failed} runs failed, as shown above. Mend the cause, and repeat the command to try them again."

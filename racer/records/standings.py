@@ -36,5 +36,5 @@ def laps_text(laps: int) -> str:
 
 def gap_text(row: dict[str, Any], winners_laps: int) -> str | None:
     if laps_down := winners_laps - len(row["laps"]):
-        return f"{'+' * (laps_down > 0)}{laps_text(laps_down)}"
+        return f"+{laps_text(laps_down)}" if laps_down > 0 else laps_text(laps_down)
     return f"{row['gap']:+.3f}" if row["position"] > 1 and row["gap"] is not None else None
